@@ -1,0 +1,3 @@
+from ragsnap.cli import run
+
+run()

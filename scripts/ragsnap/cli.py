@@ -1,0 +1,137 @@
+"""The `ragsnap` command: parses flags, runs one verb, and turns errors into exit codes."""
+
+import argparse
+import gc
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import NoReturn
+
+from ragsnap import __version__
+from ragsnap.core.console import complain
+from ragsnap.core.errors import BLOCKED, CANNOT_TELL, BlockedError, InputError, suggestion
+from ragsnap.core.settings import KB_SCOPE, SEARCH_MODE, parse_assignments, split_assignments
+from ragsnap.core.suite import open_suite
+
+# Verb -> its module in ragsnap.commands, and what it does. Only the module in use is imported.
+VERBS = {
+    "loop": ("loop", "Seed, snapshot, eval and diff."),
+    "seed": ("seed", "Import the corpus into Milvus."),
+    "snapshot": ("snapshot", "Record one fixture for each case."),
+    "eval": ("evaluate", "Check the cases against the fixtures."),
+    "diff": ("diff", "The CI gate: compare with the baseline."),
+    "baseline-update": ("baseline_update", "Print that diff, then accept it as the new baseline."),
+    "why": ("why", "Explain one case."),
+    "report": ("report", "Write reports/report.html and reports/junit.xml."),
+    "compare": ("compare", "Try dense against hybrid, or other settings against the current ones."),
+    "tune": ("tune", "Search for better fusion settings."),
+    "import": ("import_", "Bring in cases, or recorded results."),
+    "export": ("export", "Write TREC qrels and a run."),
+    "judge": ("judge", "Review unlabelled hits and rotted labels."),
+    "init": ("init", "Write the example suite and a Makefile into a folder."),
+}
+_OFFLINE = {"eval", "diff", "baseline-update", "why", "report", "export", "judge"}
+_CREATING = {"init", "import"}
+# Their --set values are the ones on trial, not the suite's.
+_TRIALS = {"compare"}
+
+
+def run(argv: Sequence[str] | None = None) -> NoReturn:
+    """The entry point of a process."""
+    argv = sys.argv[1:] if argv is None else argv
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    if argv and argv[0] in _OFFLINE:
+        gc.disable()  # These build many small objects and no cycles, so collecting only costs time.
+    code = main(argv)
+    if code == BLOCKED:
+        # A thread may be stuck in a call to the frozen service, and would hold up a normal exit.
+        sys.stdout.flush()
+        os._exit(code)
+    sys.exit(code)
+
+
+def main(argv: Sequence[str]) -> int:
+    try:
+        return _dispatch(list(argv))
+    except InputError as error:
+        complain(str(error))
+    except BlockedError as error:
+        complain(f"Blocked: {error}")
+        return BLOCKED
+    except KeyboardInterrupt:
+        complain("Interrupted.")
+        return 130
+    except OSError as error:
+        complain(f"{error.filename or 'A file'}: {error.strerror or error}. Check it, then run the command again.")
+    except Exception:
+        import traceback
+
+        # Python's own exit code would be 1, which here means that retrieval got worse.
+        complain(f"{traceback.format_exc()}This is a fault in ragsnap {__version__}. Please report it.")
+    return CANNOT_TELL
+
+
+def _dispatch(argv: list[str]) -> int:
+    if not argv or argv[0] in ("-h", "--help", "help", "--version"):
+        print(f"ragsnap {__version__}" if argv == ["--version"] else _usage())
+        return 0
+    verb, *flags = argv
+    if verb not in VERBS:
+        raise InputError(f"`{verb}` is not a verb.{suggestion(verb, VERBS)} `ragsnap --help` lists them.")
+    command = importlib.import_module(f"ragsnap.commands.{VERBS[verb][0]}")
+    flags = _with_make_flags(flags)
+    try:
+        args = _parser(verb, command).parse_args(flags)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    args.typed = parse_assignments(args.assignments)
+    chosen = {SEARCH_MODE: args.search_mode, KB_SCOPE: args.kb_scope}
+    run_choices = {key: value for key, value in chosen.items() if value is not None}
+    args.command_line = ["ragsnap", verb, *flags]
+    root = Path(getattr(args, "folder", None) or args.suite).expanduser()
+    typed = run_choices if verb in _TRIALS else args.typed | run_choices
+    code: int = command.run(open_suite(root, typed, must_exist=verb not in _CREATING), args)
+    return code
+
+
+def _usage() -> str:
+    verbs = "\n".join(f"  {verb:<17}{summary}" for verb, (_, summary) in VERBS.items())
+    return f"usage: ragsnap VERB [flags]\n\n{verbs}\n\n`ragsnap VERB --help` lists a verb's flags."
+
+
+def _parser(verb: str, command: ModuleType) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(f"ragsnap {verb}", description=VERBS[verb][1], allow_abbrev=False)
+    parser.add_argument("--suite", default=".", metavar="DIR", help="the suite's folder (default: the current one)")
+    parser.add_argument("--search-mode", metavar="MODE", help="hybrid or dense")
+    parser.add_argument("--kb-scope", metavar="SCOPE", help="search only this scope")
+    parser.add_argument(
+        "--set", dest="assignments", action="append", default=[], metavar="KEY=VALUE", help="any setting (repeatable)"
+    )
+    if hasattr(command, "add_flags"):
+        command.add_flags(parser)
+    return parser
+
+
+def _with_make_flags(flags: list[str]) -> list[str]:
+    """Make hands over WITH and ARGS as one word each, so that no shell ever reads them."""
+    expanded = []
+    for flag in flags:
+        name, _, words = flag.partition("=")
+        if name == "--make-with":
+            expanded += [f"--set={assignment}" for assignment in split_assignments(words)]
+        elif name == "--make-args":
+            import shlex
+
+            try:
+                expanded += shlex.split(words)
+            except ValueError as error:
+                raise InputError(f"ARGS cannot be split into words: {error}. Check its quotes.") from None
+        else:
+            expanded.append(flag)
+    return expanded

@@ -1,0 +1,1 @@
+"""One module for each verb: flags in, calls down, exit code out."""

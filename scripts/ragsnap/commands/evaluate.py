@@ -1,0 +1,29 @@
+"""eval: check the cases against the fixtures."""
+
+from argparse import ArgumentParser, Namespace
+
+from ragsnap.core.atomic import write_text
+from ragsnap.core.console import show, wants_colour
+from ragsnap.core.errors import PASSED, WORSE
+from ragsnap.core.suite import Suite
+from ragsnap.offline.baseline import failing_ids_and_rankings, refuse_interrupted
+from ragsnap.offline.evaluation import evaluate
+from ragsnap.offline.verdict import judge_failures
+from ragsnap.render.markdown import latest_markdown
+from ragsnap.render.report_json import latest_json
+from ragsnap.render.terminal import eval_text
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--strict", action="store_true", help="allow no known failures")
+
+
+def run(suite: Suite, args: Namespace) -> int:
+    refuse_interrupted(suite)
+    evaluation = evaluate(suite)
+    known, rankings = failing_ids_and_rankings(suite) if evaluation.failed else (set(), {})
+    verdict = judge_failures(evaluation, () if args.strict else known, rankings)
+    write_text(suite.reports / "latest.json", latest_json(verdict), durable=False)
+    write_text(suite.reports / "latest.md", latest_markdown(verdict), durable=False)
+    show(eval_text(verdict, wants_colour()))
+    return WORSE if verdict.failing else PASSED

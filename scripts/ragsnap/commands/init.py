@@ -1,0 +1,36 @@
+"""init: write the example suite and a Makefile into a folder."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ragsnap.core.atomic import write_text
+from ragsnap.core.console import say
+from ragsnap.core.errors import PASSED, InputError, bullets
+from ragsnap.core.files import shown
+from ragsnap.core.schema import packaged
+from ragsnap.core.suite import SETTINGS_FILE, Suite
+
+_EXAMPLE_FILES = (SETTINGS_FILE, "cases/**/*", "fixtures/*", "reports/baseline.*")
+_TEMPLATES = Path(__file__).parent.parent / "make"
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", help="where to write (default: the current folder)")
+
+
+def run(suite: Suite, args: Namespace) -> int:
+    example = packaged("example")
+    sources = [path for pattern in _EXAMPLE_FILES for path in sorted(example.glob(pattern)) if path.is_file()]
+    texts = {suite.root / path.relative_to(example): path.read_text("utf-8") for path in sources}
+    texts[suite.root / "Makefile"] = "\n".join((_TEMPLATES / n).read_text("utf-8") for n in ("flags.mk", "suite.mk"))
+    texts[suite.reports / ".gitignore"] = "*\n!.gitignore\n!baseline.*\n"
+    taken = [shown(path) for path, text in texts.items() if path.exists() and path.read_bytes() != text.encode()]
+    if taken:
+        raise InputError(
+            f"init would overwrite these, so it wrote nothing:\n{bullets(taken, 10)}\n"
+            "Name a new folder, as in `ragsnap init retrieval-tests`."
+        )
+    for path, text in texts.items():
+        write_text(path, text, durable=False)
+    say(f"Wrote the example suite and a Makefile to {suite.root}. There, run `ragsnap eval` or `ragsnap loop`.")
+    return PASSED

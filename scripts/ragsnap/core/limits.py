@@ -1,0 +1,12 @@
+"""Sizes beyond which input is refused at once. docs/formats.md lists them."""
+
+MEBIBYTE = 1 << 20
+
+SETTINGS_BYTES = 1 * MEBIBYTE
+FIXTURE_BYTES = 32 * MEBIBYTE
+DOCUMENT_BYTES = 32 * MEBIBYTE
+# Files that grow with the number of cases: the golden set, the baseline and imports.
+TABLE_BYTES = 512 * MEBIBYTE
+NESTING = 100
+CASES = 1_000_000
+BLOCKS = 100_000

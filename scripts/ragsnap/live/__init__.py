@@ -1,0 +1,1 @@
+"""Chunking, embedding, Milvus and lookups: the only code that uses third-party packages."""

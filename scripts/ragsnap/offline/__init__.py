@@ -1,0 +1,1 @@
+"""Checks, metrics and the baseline gate. Standard library only."""

@@ -1,0 +1,83 @@
+"""Reads reports/baseline.json."""
+
+from typing import Any, NamedTuple
+
+from ragsnap.core import jsonio
+from ragsnap.core.cases import Case, case_from
+from ragsnap.core.errors import InputError
+from ragsnap.core.files import shown
+from ragsnap.core.schema import validator
+from ragsnap.core.suite import Suite
+from ragsnap.offline.weakening import Gate
+
+
+class Entry(NamedTuple):
+    case: Case
+    passed: bool
+    docs: list[str]
+    ranks: dict[str, dict[str, int | None]] | None
+
+
+class Baseline(NamedTuple):
+    mode: str
+    scope: str
+    entries: dict[str, Entry]
+    gate: Gate
+    lock: dict[str, Any] | None
+    accepted: list[dict[str, Any]]
+    last_change: dict[str, Any]
+
+
+def absence_notice(suite: Suite) -> str:
+    return f"{shown(suite.baseline)}: no baseline yet. Review `make eval`, then run `make baseline-update`."
+
+
+def refuse_interrupted(suite: Suite) -> None:
+    if suite.baseline_marker.exists():
+        raise InputError(
+            f"{shown(suite.baseline_marker)}: a baseline update was cut short. Run `make baseline-update` again."
+        )
+
+
+def load_baseline(suite: Suite) -> Baseline | None:
+    document = _read(suite)
+    if document is None:
+        return None
+    entries = {}
+    for row in document["cases"]:
+        case = case_from(row["caseId"], row["expect"])
+        if case.case_id in entries:
+            raise _damaged(suite, f"case {case.case_id} stands twice")
+        entries[case.case_id] = Entry(case, row["passed"], list(dict.fromkeys(row["docs"])), row.get("ranks"))
+    gate = document["gate"]
+    return Baseline(
+        document["searchMode"],
+        document.get("kbScope", ""),
+        entries,
+        Gate(gate["metric"], gate["maxDrop"], gate["paths"]),
+        document["lock"],
+        document["accepted"],
+        document["lastChange"],
+    )
+
+
+def failing_ids_and_rankings(suite: Suite) -> tuple[set[str], dict[str, list[str]]]:
+    """The little that eval needs of the baseline."""
+    rows = document["cases"] if (document := _read(suite)) else []
+    return {row["caseId"] for row in rows if not row["passed"]}, {row["caseId"]: row["docs"] for row in rows}
+
+
+def _read(suite: Suite) -> dict[str, Any] | None:
+    if not suite.baseline.exists():
+        return None
+    document: dict[str, Any] = jsonio.read_versioned(suite.baseline)
+    if problem := validator("report", "baseline").first_problem(document):
+        raise _damaged(suite, problem)
+    return document
+
+
+def _damaged(suite: Suite, problem: str) -> InputError:
+    return InputError(
+        f"{shown(suite.baseline)}: not a valid baseline: {problem}. Restore it from version control, "
+        "or delete it and run `make baseline-update` to start anew."
+    )

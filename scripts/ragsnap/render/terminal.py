@@ -1,0 +1,120 @@
+"""Terminal text: the verdict first, then the worst cases, at about a screen's length for any suite."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from ragsnap.core.text import listed, printable, quoted, shorten
+from ragsnap.offline.diff import ADDED, LISTED, NEWLY_FAILING, Change, Diff
+from ragsnap.offline.evaluation import Evaluation, Result
+from ragsnap.offline.verdict import Verdict
+from ragsnap.offline.weakening import Weakening
+from ragsnap.render import phrases
+
+Item = TypeVar("Item")
+_COLOURS = {"PASS": "32", "FAIL": "31"}
+_DETAILED, _BRIEF, _WIDTH = 8, 5, 400
+
+
+def headline(word: str, text: str, colour: bool) -> str:
+    return (f"\x1b[1;{_COLOURS.get(word, '33')}m{word}\x1b[0m" if colour else word) + f": {text}"
+
+
+def table(rows: phrases.Table, left: int = 1) -> list[str]:
+    """Columns, of which the first `left` are aligned left and the others right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+
+    def padded(index: int, cell: str) -> str:
+        gap = " " * (widths[index] - _width(cell))
+        return cell + gap if index < left else gap + cell
+
+    return [("  " + "  ".join(padded(*cell) for cell in enumerate(row))).rstrip() for row in cells]
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+
+
+def paragraphs(*groups: Sequence[str]) -> str:
+    return "\n\n".join("\n".join(lines) for group in groups if (lines := [line for line in group if line]))
+
+
+def section(
+    title: str, items: Sequence[Item], describe: Callable[[Item], list[str]], name: Callable[[Item], str], most: int
+) -> list[str]:
+    if not items:
+        return []
+    lines = [f"{title} ({len(items):,}):"]
+    lines += ["  " + printable(shorten(line, _WIDTH)) for item in items[:most] for line in describe(item)]
+    if len(items) > most:
+        lines.append(f"  also: {listed([shorten(name(item), 60) for item in items[most:]], 20)}")
+    return lines
+
+
+def eval_text(verdict: Verdict, colour: bool) -> str:
+    evaluation = verdict.evaluation
+
+    def detailed(result: Result) -> list[str]:
+        return _failure_lines(result, verdict.causes[result.case.case_id].text, "")
+
+    def brief(result: Result) -> list[str]:
+        return [f"{result.case.case_id}: {verdict.causes[result.case.case_id].text}"]
+
+    return paragraphs(
+        [headline(*phrases.eval_headline(verdict), colour), *_warnings(evaluation.warnings)],
+        section("Failing", verdict.failing, detailed, lambda result: result.case.case_id, _DETAILED),
+        section("Known failures", verdict.known, brief, lambda result: result.case.case_id, _BRIEF),
+        table([list(evaluation.metrics), [f"{value:.4f}" for value in evaluation.metrics.values()]], left=0),
+        _tags(evaluation),
+        [*phrases.shares(evaluation), "Full results: reports/latest.md"],
+    )
+
+
+def diff_text(diff: Diff, colour: bool, advise: bool = True) -> str:
+    metric = diff.evaluation.gate_metric
+
+    def describe(change: Change) -> list[str]:
+        moved = phrases.movement(change, metric)
+        if change.new and change.cause and not change.known_failure:
+            return _failure_lines(change.new, change.cause.text, f"  ({moved})" if moved else "")
+        line = change.case_id + (f": {moved}" if moved else "")
+        return [line, f"  still failing: {change.cause.text}"] if change.cause else [line]
+
+    def listing(status: str) -> list[str]:
+        most = _DETAILED if status in (NEWLY_FAILING, ADDED) else _BRIEF
+        return section(phrases.STATUS_TITLES[status], diff.changes[status], describe, lambda each: each.case_id, most)
+
+    moved = any(change.wins or change.losses for change in diff.metrics)
+    return paragraphs(
+        [
+            headline(*phrases.diff_headline(diff), colour),
+            *(f"Differs from the baseline: {printable(line)}" for line in diff.setup),
+            phrases.change_counts(diff) if diff.baseline else "",
+            *_warnings(diff.warnings),
+        ],
+        section("Weakened", diff.weakenings, _weakening_lines, lambda weakening: weakening.subject, _DETAILED),
+        *map(listing, LISTED),
+        table(phrases.change_table(diff.metrics)) if moved else [],
+        [phrases.confidence(diff.gate_change) if diff.baseline else "", phrases.next_step(diff) if advise else ""],
+    )
+
+
+def _failure_lines(result: Result, cause: str, suffix: str) -> list[str]:
+    reason = result.failure.reason if result.failure else ""
+    return [f"{result.case.case_id}  {quoted(result.case.query, 80)}{suffix}", f"  {reason}", f"  cause: {cause}"]
+
+
+def _weakening_lines(weakening: Weakening) -> list[str]:
+    details = [*map(str, weakening.edits[:_BRIEF]), weakening.under_old]
+    return [weakening.subject, *(f"  {line}" for line in details if line)]
+
+
+def _warnings(warnings: list[str]) -> list[str]:
+    return [f"Warning: {printable(warning)}" for warning in warnings]
+
+
+def _tags(evaluation: Evaluation) -> list[str]:
+    header, *rows = phrases.tag_table(evaluation)
+    rest = [f"  and {len(rows) - 12:,} more tags"] if len(rows) > 12 else []
+    return table([header, *([shorten(row[0], 40), *row[1:]] for row in rows[:12])]) + rest if rows else []

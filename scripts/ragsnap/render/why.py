@@ -1,0 +1,84 @@
+"""One case: the baseline and now, side by side."""
+
+from itertools import zip_longest
+
+from ragsnap.core.cases import Case
+from ragsnap.core.fixtures import Fixture
+from ragsnap.core.text import listed, normalize, printable, quoted, shorten
+from ragsnap.offline.baseline import Entry
+from ragsnap.offline.diagnosis import LEGS, causes, leg_ranks
+from ragsnap.offline.evaluation import Result
+from ragsnap.render.terminal import headline, paragraphs, table
+
+_ROWS = 20
+
+
+def why_text(new: Result, fixture: Fixture, old: Entry | None, warnings: list[str], colour: bool) -> str:
+    case = new.case
+    history = "not in the baseline" if old is None else f"{'passed' if old.passed else 'failed'} in the baseline"
+    scope = fixture.document.get("kbScope")
+    return paragraphs(
+        [
+            headline("PASS" if new.passed else "FAIL", f"{printable(case.case_id)} ({history})", colour),
+            f"query:   {quoted(case.query, 1000)}",
+            f"search:  {fixture.document['searchMode']}" + (f", scope {quoted(scope)}" if scope else ""),
+            f"expects: {_expectation(case)}",
+            f"reason:  {new.failure.reason}" if new.failure else "",
+            *(f"cause:   {cause.text}" for cause in causes(new, old.docs if old else None)),
+            *(f"Warning: {printable(warning)}" for warning in warnings),
+        ],
+        _rankings(new, old),
+        _legs(new, old),
+        _keywords(case, fixture),
+    )
+
+
+def _expectation(case: Case) -> str:
+    if not case.expect_found:
+        return "nothing"
+    docs = f"{case.match + ' of ' if len(case.relevant) > 1 else ''}{listed(case.relevant, 10)}"
+    parts = [part for part in (docs, listed([quoted(keyword) for keyword in case.keywords], 10)) if part]
+    return f"{' with '.join(parts)} in the top {case.window}"
+
+
+def _rankings(new: Result, old: Entry | None) -> list[str]:
+    def marked(doc: str | None) -> str:
+        return "" if doc is None else ("* " if new.case.grades.get(doc, 0) > 0 else "  ") + shorten(doc, 60)
+
+    before = old.docs if old else []
+    rows = [["rank", "  baseline", "  now", ""]]
+    for rank, (left, right) in enumerate(zip_longest(before[:_ROWS], new.docs[:_ROWS]), 1):
+        was = before.index(right) + 1 if right in before else None
+        move = "" if right is None or old is None or was == rank else f"was {was}" if was else "new"
+        rows.append([str(rank), marked(left), marked(right), move])
+    if len(rows) == 1:
+        return ["The lookup returned nothing."]
+    if old is None:
+        rows = [[rank, now] for rank, _, now, _ in rows]
+    return [*table(rows, left=4), "  * relevant" if new.case.relevant else ""]
+
+
+def _legs(new: Result, old: Entry | None) -> list[str]:
+    now, before = leg_ranks(new), (old.ranks if old else None) or {}
+    if not now:
+        return ["This fixture has no trace for the expected documents, so each leg's ranks are unknown."] * bool(
+            new.case.relevant
+        )
+    columns = {**LEGS, "fused": "final"}
+
+    def cell(doc: str, leg: str) -> str:
+        sides = [side[doc] for side in (before, now) if doc in side]
+        return " -> ".join("n/a" if leg not in ranks else str(ranks[leg] or "not found") for ranks in sides)
+
+    title = "rank of" + (" (baseline -> now)" if before else "")
+    return table([[title, *columns.values()], *([doc, *(cell(doc, leg) for leg in columns)] for doc in now)])
+
+
+def _keywords(case: Case, fixture: Fixture) -> list[str]:
+    texts = [normalize(content) for content in fixture.blocks.contents]
+    lines = []
+    for keyword in case.keywords:
+        wanted = normalize(keyword)
+        holders = [f"{at + 1} ({fixture.blocks.doc_ids[at]})" for at, text in enumerate(texts) if wanted in text]
+        lines.append(f"{quoted(keyword)} is in " + (f"block {listed(holders)}." if holders else "no recorded block."))
+    return lines
