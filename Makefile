@@ -28,12 +28,12 @@ compare: $(VENV)/live.txt ## Dense against hybrid, or WITH='key=value' against t
 	@$(LIVE) $(SCRIPTS)/run.py $@ $(FLAGS)
 tune: $(VENV)/live.txt ## Search for better fusion settings.
 	@$(LIVE) $(SCRIPTS)/run.py $@ $(FLAGS)
-import: ## Bring in cases or results (FROM=path).
-	@$(OFFLINE) $(SCRIPTS)/run.py $@ $(FLAGS) $(call flag,FROM,from)
+import: ## Bring in cases or results (FROM=path, CORPUS=folder).
+	@$(OFFLINE) $(SCRIPTS)/run.py $@ $(FLAGS) $(call flag,FROM,from) $(call flag,CORPUS,corpus)
 export: ## Write TREC qrels and a run (TO=dir).
 	@$(OFFLINE) $(SCRIPTS)/run.py $@ $(FLAGS) $(call flag,TO,to)
 judge: ## Review unlabelled hits; merge the grades with FROM=file.
-	@$(OFFLINE) $(SCRIPTS)/run.py $@ $(FLAGS) $(call flag,FROM,from)
+	@$(OFFLINE) $(SCRIPTS)/run.py $@ $(FLAGS) $(call flag,FROM,from) $(call flag,TO,to)
 
 .PHONY: test lint reproduce bench
 test: $(VENV)/dev.txt ## Run the tests.

@@ -14,7 +14,9 @@ from ragsnap.offline.evaluation import scorer_for
 
 def add_flags(parser: ArgumentParser) -> None:
     evaluate.add_flags(parser)
-    parser.add_argument("--allow-blocked", action="store_true", help="if the refresh is blocked, check the old fixtures")
+    parser.add_argument(
+        "--allow-blocked", action="store_true", help="if the refresh is blocked, check the old fixtures"
+    )
 
 
 def run(suite: Suite, args: Namespace) -> int:

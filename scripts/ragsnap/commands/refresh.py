@@ -35,5 +35,9 @@ def refreshing(suite: Suite, args: Namespace) -> Iterator[None]:
     except BlockedError as error:
         tried = args.command_line
         later = ["ragsnap", "loop", *(flag for flag in tried[2:] if flag not in ("--allow-blocked", "--rebuild"))]
-        record_blocked(suite, [shlex.join(tried)], str(error), f"{shlex.join(later)}\n(or `make loop`, or `make snapshot`)")
-        raise BlockedError(f"{error}\nFixtures and baseline are unchanged. See {shown(suite.blocked_record)}.") from None
+        record_blocked(
+            suite, [shlex.join(tried)], str(error), f"{shlex.join(later)}\n(or `make loop`, or `make snapshot`)"
+        )
+        raise BlockedError(
+            f"{error}\nFixtures and baseline are unchanged. See {shown(suite.blocked_record)}."
+        ) from None

@@ -12,11 +12,24 @@ from ragsnap.core.files import shown
 
 def write_text(path: Path, text: str, durable: bool = True) -> None:
     """Replaces one file. Reports that any run writes anew need not be `durable` against a power cut."""
+    with _replacing(path) as temporary:
+        _write(temporary, text, durable)
+
+
+def copy_file(source: Path, path: Path) -> None:
+    import shutil
+
+    with _replacing(path) as temporary:
+        shutil.copyfile(source, temporary)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     with _explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            _write(temporary, text, durable)
+            yield temporary
             os.replace(temporary, path)
         finally:
             with suppress(OSError):

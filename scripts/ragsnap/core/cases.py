@@ -74,7 +74,7 @@ def read_golden(path: Path) -> Any:
             f"{shown(path)}: not found. Write it, bring cases in with `make import FROM=<file>`, "
             "or start from the example with `ragsnap init`."
         )
-    return jsonio.read_versioned(path, edited=True)
+    return jsonio.read_versioned(path, jsonio.EDITED)
 
 
 def load_cases(path: Path) -> list[Case]:

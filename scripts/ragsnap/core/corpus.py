@@ -29,6 +29,8 @@ class Document(NamedTuple):
     kind: str
     scope: str
     origin: str
+    # The file's name, for a document that has neither a title nor a top heading.
+    fallback_title: str = ""
 
 
 def fingerprint(suite: Suite) -> str:
@@ -115,7 +117,7 @@ def _file_documents(suite: Suite, read_yaml: YamlReader) -> Iterator[Document]:
         fields, body = _split_front_matter(text, origin, read_yaml)
         folder = name.partition("/")[0] if "/" in name and suite.settings["corpus.scope-from-folder"] else ""
         doc_id, title, scope = (_scalar(fields, key, origin) for key in ("docId", "title", "kbScope"))
-        yield Document(doc_id or name, title, body, kind, scope or folder, origin)
+        yield Document(doc_id or name, title, body, kind, scope or folder, origin, Path(name).stem)
 
 
 def _split_front_matter(text: str, origin: str, read_yaml: YamlReader) -> tuple[dict[str, Any], str]:

@@ -87,7 +87,8 @@ def _doubt_about_windows_1252(data: bytes) -> str:
         return "It mixes encodings, or is in one such as GBK or Shift JIS."
     # Western text has accents here and there. Chinese or Cyrillic has runs of high bytes, or only pairs.
     runs = re.findall(rb"[\x80-\xff]+", data)
-    if any(len(run) > 3 for run in runs) or all(len(run) == 2 for run in runs):
+    pairs = all(len(run) == 2 for run in runs) and "\ufffd" not in data.decode("gb2312", "replace")
+    if pairs or any(len(run) > 3 for run in runs):
         return "It could be GBK or Windows-1252, among others."
     return ""
 

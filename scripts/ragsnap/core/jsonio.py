@@ -39,14 +39,21 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
-_EDITED_DECODER = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_refuse_repeats)
+# For files that people edit: a repeated key is refused, not overwritten.
+EDITED = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_refuse_repeats)
+# For imports: a number stays as it was spelled, since it may be an id. pandas writes a blank as NaN.
+NUMBERS_AS_TEXT = json.JSONDecoder(
+    parse_int=str,
+    parse_float=lambda number: number.removesuffix(".0"),
+    parse_constant=lambda name: None,
+    object_pairs_hook=_refuse_repeats,
+)
 inline = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
 
 
-def parse(text: str, source: Path | str, *, edited: bool = False, first_line: int = 1) -> Any:
-    """Parses JSON. In a file that is `edited` by people, a repeated key is refused, not overwritten."""
+def parse(text: str, source: Path | str, decoder: json.JSONDecoder = _DECODER, first_line: int = 1) -> Any:
     try:
-        return (_EDITED_DECODER if edited else _DECODER).decode(text)
+        return decoder.decode(text)
     except json.JSONDecodeError as error:
         problem, position = _describe(error), error.pos
     except _SlipError as slip:
@@ -100,8 +107,8 @@ def check_version(document: Any, source: Path | str) -> None:
         )
 
 
-def read_versioned(path: Path, *, edited: bool = False) -> Any:
-    document = parse(read_text(path, limits.TABLE_BYTES), path, edited=edited)
+def read_versioned(path: Path, decoder: json.JSONDecoder = _DECODER) -> Any:
+    document = parse(read_text(path, limits.TABLE_BYTES), path, decoder)
     check_version(document, path)
     return document
 

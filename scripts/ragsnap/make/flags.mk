@@ -9,7 +9,7 @@ override $(1) := $$(value $(1))
 export RAGSNAP_$(1) := $$($(1))
 endif
 endef
-$(foreach name,SUITE SEARCH_MODE KB_SCOPE NOTE WITH ARGS CASE FROM TO DATA,$(eval $(call pass_untouched,$(name))))
+$(foreach name,SUITE SEARCH_MODE KB_SCOPE NOTE WITH ARGS CASE FROM TO CORPUS DATA,$(eval $(call pass_untouched,$(name))))
 
 flag = $(if $(RAGSNAP_$(1)),--$(2)="$$RAGSNAP_$(1)")
 switch = $(if $(filter-out 0 no false,$(value $(1))),--$(2))

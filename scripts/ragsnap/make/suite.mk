@@ -14,12 +14,12 @@ why: ## Explain one case (CASE=id).
 report: ## Write an HTML page and JUnit XML.
 compare: ## Dense against hybrid, or WITH='key=value' against the current settings.
 tune: ## Search for better fusion settings.
-import: ## Bring in cases or results (FROM=path).
+import: ## Bring in cases or results (FROM=path, CORPUS=folder).
+	@$(RAGSNAP) $@ $(FLAGS) $(call flag,FROM,from) $(call flag,CORPUS,corpus)
 export: ## Write TREC qrels and a run (TO=dir).
 	@$(RAGSNAP) $@ $(FLAGS) $(call flag,TO,to)
 judge: ## Review unlabelled hits; merge the grades with FROM=file.
+	@$(RAGSNAP) $@ $(FLAGS) $(call flag,FROM,from) $(call flag,TO,to)
 
 seed snapshot diff report compare tune:
 	@$(RAGSNAP) $@ $(FLAGS)
-import judge:
-	@$(RAGSNAP) $@ $(FLAGS) $(call flag,FROM,from)

@@ -41,7 +41,7 @@ def causes(result: Result, before: Sequence[str] | None = None) -> Iterator[Caus
     if failure is None:
         return
     if not case.expect_found:
-        yield Cause("not-empty", f"no similarity floor stopped this query: {printable(result.docs[0])} came first")
+        yield Cause("not-empty", f"{printable(result.docs[0])} came first, and no similarity floor held it back")
         return
     trace = usable_trace(result)
     once_in_window = (before or ())[: case.window]
@@ -85,7 +85,7 @@ def _ranking_cause(doc: str, entry: dict[str, Any], depth: int, result: Result, 
     best, worst = min(ranks.values(), default=_UNRANKED), max(ranks.values(), default=_UNRANKED)
     fused = _rank(doc, result) or entry.get("fused") or _UNRANKED
     near = window + max(window, 5)
-    if entry.get("underFloor") and (ranks.get("dense", _UNRANKED) <= window or (not result.docs and best <= near)):
+    if entry.get("underFloor") and (best <= near or not result.docs):
         return Cause("under-floor", f"{name} is under the similarity floor{legs}")
     if fused <= window:
         return Cause("cut-by-top-k", f"{name} ranks {fused}{legs}, but other documents' blocks used up top-k")
@@ -102,7 +102,9 @@ def _ranking_cause(doc: str, entry: dict[str, Any], depth: int, result: Result, 
 
 def _below_window(doc: str, rank: int, legs: str, result: Result, before: Sequence[str] | None) -> Cause:
     window, ahead = result.case.window, result.docs[: rank - 1]
-    newcomers = [other for other in ahead if other not in before[: before.index(doc)]] if before and doc in before else []
+    newcomers = (
+        [other for other in ahead if other not in before[: before.index(doc)]] if before and doc in before else []
+    )
     others = f"overtaken by {listed(newcomers, 3)}" if newcomers else f"behind {listed(ahead, 3)}"
     just = "just " if rank <= window + max(window, 5) else ""
     return Cause("below-window", f"{printable(doc)} ranks {rank}{legs}, {just}below the window of {window}, {others}")

@@ -120,7 +120,9 @@ def compare(evaluation: Evaluation, baseline: Baseline | None) -> Diff:
         cause = main_cause(new, old.docs if old else None) if new.failure else None
         changes[status].append(Change(case_id, status, old, new, delta, cause))
     current = {result.case.case_id for result in evaluation.results}
-    changes[REMOVED] = [Change(key, REMOVED, old, None, None, None) for key, old in entries.items() if key not in current]
+    changes[REMOVED] = [
+        Change(key, REMOVED, old, None, None, None) for key, old in entries.items() if key not in current
+    ]
     for group in changes.values():
         group.sort(key=lambda change: (change.delta or 0.0, change.cause is None))
     weakenings += _removals(evaluation, changes)
@@ -183,7 +185,9 @@ def _setup_changes(evaluation: Evaluation, baseline: Baseline) -> Iterator[str]:
         changed = differences(old["inputs"], new["inputs"])
         named = {line.partition(":")[0] for line in changed}
         yield from changed
-        yield from (line for line in differences(old["resolved"], new["resolved"]) if line.partition(":")[0] not in named)
+        yield from (
+            line for line in differences(old["resolved"], new["resolved"]) if line.partition(":")[0] not in named
+        )
     elif old:
         yield "fixtures/snapshot.lock is gone, so stale fixtures cannot be detected"
     elif new:

@@ -103,7 +103,9 @@ def _by_tag(results: list[Result], scorer: Scorer) -> dict[str, TagSummary]:
         for tag in set(result.case.tags):
             groups.setdefault(tag, []).append(result)
     return {
-        tag: TagSummary(len(group), sum(not each.failure for each in group), scorer.means(each.scores for each in group))
+        tag: TagSummary(
+            len(group), sum(not each.failure for each in group), scorer.means(each.scores for each in group)
+        )
         for tag, group in sorted(groups.items())
     }
 

@@ -62,7 +62,11 @@ def _failure(result: Result, cause: str) -> str:
 
 def _figures(evaluation: Evaluation) -> list[str]:
     metrics = [["metric", "mean"], *([name, f"{value:.4f}"] for name, value in evaluation.metrics.items())]
-    return [_table(metrics), _table(phrases.tag_table(evaluation)), "\n".join(f"- {s}" for s in phrases.shares(evaluation))]
+    return [
+        _table(metrics),
+        _table(phrases.tag_table(evaluation)),
+        "\n".join(f"- {s}" for s in phrases.shares(evaluation)),
+    ]
 
 
 def latest_markdown(verdict: Verdict) -> str:
@@ -138,3 +142,8 @@ def baseline_markdown(evaluation: Evaluation, accepted: list[dict[str, Any]], la
         _section("Accepted weakenings", accepted, acceptance),
         _section("Cases", sorted(evaluation.results, key=lambda result: result.case.case_id), describe),
     )
+
+
+def findings_markdown(title: str, findings: dict[str, list[str]]) -> str:
+    sections = [_section(heading, lines, lambda line: text(line, 2000)) for heading, lines in findings.items()]
+    return _document(f"# {title}", *(sections if any(sections) else ["Nothing to report."]))

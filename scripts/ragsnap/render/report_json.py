@@ -24,7 +24,11 @@ def _case_metrics(names: tuple[str, ...], scores: Scores | None) -> dict[str, fl
 
 
 def _share(share: Share) -> dict[str, float | None]:
-    return {"count": share.part, "of": share.whole, "share": round(share.part / share.whole, 6) if share.whole else None}
+    return {
+        "count": share.part,
+        "of": share.whole,
+        "share": round(share.part / share.whole, 6) if share.whole else None,
+    }
 
 
 def _head(evaluation: Evaluation) -> dict[str, Any]:

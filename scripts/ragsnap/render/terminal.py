@@ -118,3 +118,16 @@ def _tags(evaluation: Evaluation) -> list[str]:
     header, *rows = phrases.tag_table(evaluation)
     rest = [f"  and {len(rows) - 12:,} more tags"] if len(rows) > 12 else []
     return table([header, *([shorten(row[0], 40), *row[1:]] for row in rows[:12])]) + rest if rows else []
+
+
+def findings_text(findings: dict[str, list[str]]) -> str:
+    def shown(heading: str, lines: list[str]) -> list[str]:
+        rest = [f"  and {len(lines) - _DETAILED:,} more"] if len(lines) > _DETAILED else []
+        return [f"{heading}:", *(f"  {printable(shorten(line, _WIDTH))}" for line in lines[:_DETAILED]), *rest]
+
+    return paragraphs(*(shown(heading, lines) for heading, lines in findings.items() if lines))
+
+
+def remarks_text(remarks: dict[str, list[str]]) -> str:
+    lines = (f"{what} ({len(places):,}): {listed(places, 10)}" for what, places in remarks.items() if places)
+    return "\n".join(lines)

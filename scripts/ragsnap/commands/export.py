@@ -1,0 +1,35 @@
+"""export: write TREC qrels and a run."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ragsnap.core.atomic import write_text
+from ragsnap.core.console import say, warn
+from ragsnap.core.errors import PASSED, InputError
+from ragsnap.core.files import shown
+from ragsnap.core.suite import Suite
+from ragsnap.core.text import counted
+from ragsnap.exchange.trec import QRELS_FILE, RUN_FILE, export_files, is_own_run
+from ragsnap.offline.evaluation import evaluate
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--to", type=Path, metavar="DIR", help="the folder to write (default: reports/trec)")
+
+
+def run(suite: Suite, args: Namespace) -> int:
+    folder: Path = args.to.expanduser() if args.to else suite.reports / "trec"
+    evaluation = evaluate(suite)
+    files = export_files(evaluation.results)
+    if (taken := [name for name in files if (folder / name).exists()]) and not is_own_run(folder / RUN_FILE):
+        raise InputError(
+            f"{shown(folder / taken[0])}: not from an earlier export, so it was kept. Name another folder."
+        )
+    for warning in evaluation.warnings:
+        warn(warning)
+    for name, text in files.items():
+        write_text(folder / name, text, durable=False)
+    scored = sum(bool(result.scores) for result in evaluation.results)
+    say(f"Wrote {', '.join(files)} to {shown(folder)}: {counted(scored, 'case')} with a relevant document.")
+    say(f"Score them with: trec_eval -m ndcg_cut.10 {shown(folder / QRELS_FILE)} {shown(folder / RUN_FILE)}")
+    return PASSED

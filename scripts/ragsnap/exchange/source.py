@@ -1,0 +1,50 @@
+"""A file on its way in: how to read it, and what to tell the user about it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ragsnap.core import jsonio, limits
+from ragsnap.core.errors import InputError
+from ragsnap.core.files import decode_guessing, marked_encoding, read_bytes, shown, unify_line_ends
+
+
+@dataclass
+class Source:
+    path: Path
+    encoding: str = ""
+    delimiter: str = ""
+    sheet: str = ""
+    list_separator: str = ""
+    round_grades: bool = False
+    # Role -> the column or key that the user named for it.
+    columns: dict[str, str] = field(default_factory=dict)
+    # Remark -> the places that it applies to. Whatever is left out or guessed is listed here.
+    remarks: dict[str, list[str]] = field(default_factory=dict)
+
+    def remark(self, what: str, place: str) -> None:
+        self.remarks.setdefault(what, []).append(place)
+
+    def error(self, place: str, problem: str) -> InputError:
+        return InputError(f"{shown(self.path)}{', ' if place else ''}{place}: {problem}")
+
+    def text(self) -> str:
+        data = read_bytes(self.path, limits.TABLE_BYTES)
+        if data.startswith((b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"%PDF", b"PK\x03\x04", b"PAR1")):
+            raise self.error("", "a packed or binary file. Save it as CSV, xlsx, JSON or plain text.")
+        text = decode_guessing(data, self.path, self.encoding, "--encoding")
+        if not (self.encoding or marked_encoding(data[:4])) and text.encode() != data:
+            self.remark("Not UTF-8, so read as Windows-1252 (--encoding says otherwise)", shown(self.path))
+        return unify_line_ends(text).lstrip("\ufeff").rstrip("\x1a")
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    stripped = (line.lstrip("\ufeff").strip() for line in text.split("\n"))
+    return ((number, line) for number, line in enumerate(stripped, 1) if line)
+
+
+def json_lines(source: Source, text: str, decoder: Any = jsonio.NUMBERS_AS_TEXT) -> list[tuple[str, Any]]:
+    return [
+        (f"line {number}", jsonio.parse(line, source.path, decoder, number)) for number, line in numbered_lines(text)
+    ]

@@ -1,0 +1,143 @@
+"""A connection to Milvus, embedded or remote, whose failures come out as plain messages."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from ragsnap.core import secrets
+from ragsnap.core.errors import BlockedError, InputError
+from ragsnap.core.files import shown
+from ragsnap.core.lock import is_server
+from ragsnap.core.suite import Suite
+from ragsnap.live.waiting import finishes, in_background
+
+
+def _import_pymilvus() -> Any:
+    # BM25 statistics are per segment, so Lite must never flush in the middle of a seed.
+    for limit in ("MILVUS_LITE_MEMTABLE_MEMORY_LIMIT_BYTES", "MILVUS_LITE_WAL_SIZE_LIMIT_BYTES"):
+        os.environ[limit] = str(1 << 40)
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # At import pymilvus loads .env, and crashes if MILVUS_URI names a file. Neither is meant for ragsnap.
+    masked = {"PYTHON_DOTENV_DISABLED": "1", "MILVUS_URI": ""}
+    before = {name: os.environ.get(name) for name in masked}
+    os.environ.update(masked)
+    try:
+        import pymilvus
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name) if value is None else os.environ.update({name: value})
+    # Each failed call would log a traceback, and ragsnap reports the failure itself.
+    for name in ("pymilvus", "pymilvus.milvus_client", "milvus_lite"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    logging.getLogger("jieba").disabled = True
+    return pymilvus
+
+
+pymilvus = _import_pymilvus()
+_UNREACHABLE = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED", "Retry timeout", "Fail connecting", "closed channel")
+# Flushing, indexing and loading take minutes on a large collection. They get so many timeouts.
+_SLOW_CALLS, _SLOW_FACTOR = {"flush", "create_index", "load_collection"}, 90
+# The client's pings during a long search make Lite hang up, and a proxy cannot reach our loopback port.
+_EMBEDDED_OPTIONS = {"grpc.keepalive_time_ms": 2**31 - 1, "grpc.enable_http_proxy": 0}
+
+
+class Milvus:
+    def __init__(self, name: str, timeout: float | None, **options: Any) -> None:
+        """Only a server has a `timeout`. The embedded database cannot freeze without us."""
+        self.name, self._timeout = name, timeout
+        self._client = self._guarded(lambda: pymilvus.MilvusClient(timeout=timeout, dedicated=True, **options))
+
+    @property
+    def is_embedded(self) -> bool:
+        return self._timeout is None
+
+    def call(self, method: str, *args: Any, **options: Any) -> Any:
+        slow = method in _SLOW_CALLS
+        timeout = self._timeout and self._timeout * (_SLOW_FACTOR if slow else 1)
+        return self._guarded(lambda: getattr(self._client, method)(*args, timeout=timeout, **options), slow)
+
+    def close(self) -> None:
+        finishes(in_background(self._client.close), 1)
+
+    def _guarded(self, call: Callable[[], Any], slow: bool = False) -> Any:
+        import grpc
+
+        try:
+            return call() if self._timeout is None else self._watched(call, self._timeout, slow)
+        except (pymilvus.MilvusException, grpc.RpcError) as error:
+            raise self._explained(error) from None
+
+    def _watched(self, call: Callable[[], Any], timeout: float, slow: bool) -> Any:
+        """pymilvus does not hand its timeout to every step of a call, so the clock is also kept here."""
+        running, started = in_background(call), time.monotonic()
+        while not finishes(running, timeout + 0.5):
+            if not slow or time.monotonic() - started > timeout * _SLOW_FACTOR:
+                raise BlockedError(f"{self.name} did not answer within {timeout:g} s (remote.timeout).")
+            self.call("list_collections")  # A slow call may go on while the server still answers.
+        return running.result()
+
+    def _explained(self, error: Any) -> Exception:
+        code = error.code() if callable(error.code) else error.code
+        said = f"{getattr(code, 'name', '')} {error.details() if callable(error.code) else error.message}".strip()
+        cause = str(error.__cause__ or "")
+        if any(word in said + cause for word in ("UNAUTHENTICATED", "PERMISSION_DENIED")):
+            return InputError(f"{self.name} refused the credentials: {said}\nCheck {secrets.MILVUS_TOKEN}.")
+        if not self.is_embedded and any(word in said for word in _UNREACHABLE):
+            return BlockedError(f"{self.name} cannot be reached: {said.splitlines()[0]}")
+        remedy = "Check the free space, or delete that folder and seed again." if self.is_embedded else ""
+        return InputError(f"{self.name} refused a request: {said}\n{remedy or 'Check the milvus.* settings.'}")
+
+
+@contextmanager
+def connect(suite: Suite) -> Iterator[Milvus]:
+    settings = suite.settings
+    with ExitStack() as stack:
+        if is_server(settings):
+            uri, token = settings["milvus.uri"], secrets.from_environment(secrets.MILVUS_TOKEN)
+            name = f"Milvus at {secrets.redact(uri)}"
+            milvus = Milvus(name, settings["remote.timeout"], uri=uri, token=token, db_name=settings["milvus.database"])
+        else:
+            uri, name = (
+                stack.enter_context(_embedded_server(suite)),
+                f"Milvus Lite at {shown(suite.path_from('milvus.uri'))}",
+            )
+            milvus = Milvus(name, None, uri=uri, db_name=settings["milvus.database"], grpc_options=_EMBEDDED_OPTIONS)
+        stack.callback(milvus.close)
+        yield milvus
+
+
+@contextmanager
+def _embedded_server(suite: Suite) -> Iterator[str]:
+    """Starts Lite directly: pymilvus would hide why it failed, and keep its lock after close()."""
+    folder = suite.path_from("milvus.uri")
+    if sys.platform == "win32":
+        raise InputError("Milvus Lite is not installed on Windows. Set milvus.uri to a server, or use WSL.")
+    if folder.suffix != ".db" or folder.is_file() or (suite.settings["milvus.read-only"] and not folder.exists()):
+        raise InputError(
+            f"milvus.uri {shown(folder)} is neither a server nor a Milvus Lite 3 database. "
+            "Give http://host:port, or a folder whose name ends in .db."
+        )
+    from milvus_lite.adapter.grpc.server import start_server_in_thread
+    from milvus_lite.exceptions import DataDirLockedError, MilvusLiteError
+
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if folder.parent.name == ".ragsnap":
+        (folder.parent / ".gitignore").write_text("*\n")
+    try:
+        server, database, port = start_server_in_thread(str(folder.absolute()), host="127.0.0.1")
+    except DataDirLockedError:
+        raise BlockedError(
+            f"another process is using the embedded database {shown(folder)}, and only one can at a time. "
+            "Wait for it to finish, or give this run its own milvus.uri."
+        ) from None
+    except (MilvusLiteError, ValueError) as error:
+        raise InputError(f"{shown(folder)}: cannot be opened ({error}). Delete it and seed again.") from None
+    try:
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.stop(grace=0)
+        database.close()
