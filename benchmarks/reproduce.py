@@ -36,7 +36,9 @@ def main() -> int:
             ragsnap("eval", suite, f"--search-mode={mode}")
             report = json.loads(Path(folder, "reports", "latest.json").read_bytes())
             scores[mode] = report["metrics"][target["metric"]]
-        documents = json.loads(Path(folder, "fixtures", "snapshot.lock").read_bytes())["resolved"]["corpus"]["documents"]
+        documents = json.loads(Path(folder, "fixtures", "snapshot.lock").read_bytes())["resolved"]["corpus"][
+            "documents"
+        ]
     dense, least, queries = target["dense"], target["hybrid"]["at-least"], report["summary"]["cases"]
     checks = {
         f"{documents} documents, of {target['documents']}": documents == target["documents"],

@@ -24,7 +24,7 @@ def add_flags(parser: ArgumentParser) -> None:
 def run(suite: Suite, args: Namespace) -> int:
     note = args.note.strip()
     with exclusive(suite.reports):
-        diff = fresh_diff(suite)
+        diff = fresh_diff(suite, repairing=True)
         show(diff_text(diff, wants_colour(), advise=False))
         if diff.weakenings and not note:
             complain(

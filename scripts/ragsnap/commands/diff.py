@@ -6,25 +6,21 @@ from ragsnap.core.atomic import write_text
 from ragsnap.core.console import show, wants_colour
 from ragsnap.core.errors import InputError
 from ragsnap.core.suite import Suite
-from ragsnap.offline.baseline import absence_notice, load_baseline, refuse_interrupted
-from ragsnap.offline.diff import Diff, compare, stale_notice
-from ragsnap.offline.evaluation import evaluate
+from ragsnap.offline.baseline import absence_notice
+from ragsnap.offline.diff import Diff, diff_of, stale_notice
 from ragsnap.render.markdown import diff_markdown
 from ragsnap.render.report_json import diff_json
 from ragsnap.render.terminal import diff_text
 
 
-def fresh_diff(suite: Suite) -> Diff:
-    # The baseline goes first, so that its parsed JSON is freed before the fixtures are read.
-    baseline = load_baseline(suite)
-    diff = compare(evaluate(suite), baseline)
+def fresh_diff(suite: Suite, repairing: bool = False) -> Diff:
+    diff = diff_of(suite, repairing)
     if diff.is_stale:
         raise InputError(stale_notice(diff.evaluation))
     return diff
 
 
 def run(suite: Suite, args: Namespace) -> int:
-    refuse_interrupted(suite)
     diff = fresh_diff(suite)
     if diff.baseline is None:
         raise InputError(absence_notice(suite))

@@ -78,9 +78,10 @@ def _import_cases(suite: Suite, source: Source, content: formats.CaseImport, arg
     outcomes = merging.merge_cases(suite, content.drafts, source.path.name, args.overwrite)
     off_topic = sum(draft.entry().get("expectFound") is False for draft in content.drafts)
     added, changed = len(outcomes[merging.ADDED]), len(outcomes[merging.CHANGED] + outcomes[merging.REPLACED])
+    unchanged = len(outcomes.pop(merging.UNCHANGED))
     say(
         f"Read {counted(len(content.drafts), 'case')}{f' ({off_topic} off-topic)' if off_topic else ''} for "
-        f"{shown(suite.golden)}: {added:,} added, {changed:,} changed, {len(outcomes.pop(merging.UNCHANGED)):,} unchanged."
+        f"{shown(suite.golden)}: {added:,} added, {changed:,} changed, {unchanged:,} unchanged."
     )
     if args.corpus:
         _point_at_corpus(suite, {"path": Path(os.path.relpath(args.corpus.expanduser(), suite.root)).as_posix()})

@@ -30,7 +30,7 @@ def merge_cases(suite: Suite, drafts: Sequence[Draft], source_name: str, overwri
     ledger_path = suite.golden.with_name("imported.json")
     outcomes: dict[str, list[str]] = {name: [] for name in (ADDED, CHANGED, UNCHANGED, REPLACED, EDITED, DELETED)}
     with exclusive(suite.golden.parent):
-        document = read_golden(suite.golden) if suite.golden.exists() else {"schemaVersion": 1, "cases": []}
+        document: Any = read_golden(suite.golden) if suite.golden.exists() else {"schemaVersion": 1, "cases": []}
         is_new = type(document) is dict and document.get("cases") == []
         known = {} if is_new else {(c.query, c.scope): c.case_id for c in parse_cases(document, suite.golden)}
         entries = {id_text(entry["caseId"]): entry for entry in document["cases"]}

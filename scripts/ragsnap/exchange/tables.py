@@ -76,7 +76,7 @@ def _text_grids(source: Source, text: str) -> Iterator[Iterator[tuple[int, list[
 def _rows(source: Source, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(limits.DOCUMENT_BYTES)
     # Tab-separated files are often written with no quoting at all, so a quote may be plain text there.
-    quoting = csv.QUOTE_MINIMAL if delimiter != "\t" or _is_well_quoted(text) else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if delimiter != "\t" or _is_well_quoted(text) else csv.QUOTE_NONE
     lines = io.StringIO(text + "\n\0\n")
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=delimiter != " ")
     first = 1

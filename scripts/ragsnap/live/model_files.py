@@ -81,7 +81,8 @@ def _download(name: str, revision: str | None, candidates: tuple[str, ...], pati
 
     class Watched(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, name: str = "", **options: Any) -> None:
-            super().__init__(*args, **options | {"disable": None, "leave": False})
+            options.update(disable=None, leave=False)
+            super().__init__(*args, **options)
 
         def update(self, n: float | None = 1) -> bool | None:
             nonlocal last_progress

@@ -32,9 +32,12 @@ def describe_change(old: dict[str, Any], new: dict[str, Any], reader: BlockReade
         if (old.get(key) or "") != (new.get(key) or "")
     ]
     parts += ["query reworded"] if old["query"] != new["query"] else []
+    # Across modes every score differs, which says nothing.
+    ignored = ("score", "scoreLabel") if old["searchMode"] != new["searchMode"] else ()
     if not same_but_for_noise(old["lookupResult"], new["lookupResult"]):
         try:
-            parts += _block_changes(*(_keyed(each["lookupResult"], reader) for each in (old, new)))
+            before, after = (_keyed(each["lookupResult"], reader) for each in (old, new))
+            parts += _block_changes(before, after, ignored)
         except InputError:
             parts.append("the result has another shape")
     return "; ".join(parts) or "the trace changed"
@@ -50,7 +53,7 @@ def _keyed(result: Any, reader: BlockReader) -> dict[str, Any]:
     return keyed
 
 
-def _block_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+def _block_changes(old: dict[str, Any], new: dict[str, Any], ignored: tuple[str, ...]) -> list[str]:
     from deepdiff import DeepDiff
 
     entered, left = [key for key in new if key not in old], [key for key in old if key not in new]
@@ -63,6 +66,7 @@ def _block_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     for change in (change for changes in difference.values() for change in changes):
         key, *path = change.path(output_format="list")
         edited.setdefault(str(path[0]) if path else "value", set()).add(key)
-    for field, keys in sorted(edited.items()):
+    for field in sorted(edited.keys() - set(ignored)):
+        keys = edited[field]
         parts.append(f"{field} changed in {min(keys) if len(keys) == 1 else counted(len(keys), 'block')}")
-    return parts or ["fields beside the blocks changed"]
+    return parts if parts or ignored else ["fields beside the blocks changed"]

@@ -41,7 +41,7 @@ def look_up(suite: Suite, cases: Sequence[Case]) -> list[Lookup]:
 
         return with_retries(attempt, settings["remote.retries"], name, threading.Event())
 
-    def ask(case: Case) -> Any:
+    def ask(function: Any, case: Case) -> Any:
         keywords = {"query": case.query, "search_mode": settings[SEARCH_MODE], "top_k": settings["retrieval.top-k"]}
         returned = function(**keywords, **_scope_keyword(function, scope_of(case, settings)))
         return as_lookup_result(loop.run_until_complete(returned) if inspect.isawaitable(returned) else returned, suite)
@@ -52,7 +52,7 @@ def look_up(suite: Suite, cases: Sequence[Case]) -> list[Lookup]:
         function = guarded(partial(_load, suite), timeout * _IMPORT_FACTOR, "on import")
         with progress("Looking up", len(cases), "queries") as bar:
             for case in cases:
-                reply = guarded(partial(ask, case), timeout, f"for case {printable(case.case_id)}")
+                reply = guarded(partial(ask, function, case), timeout, f"for case {printable(case.case_id)}")
                 lookups.append(checked_reply(reply, case, settings))
                 bar.update()
     finally:

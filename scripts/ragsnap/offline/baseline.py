@@ -10,6 +10,8 @@ from ragsnap.core.schema import validator
 from ragsnap.core.suite import Suite
 from ragsnap.offline.weakening import Gate
 
+NO_BASELINE = "no baseline yet. Review `make eval`, then run `make baseline-update`."
+
 
 class Entry(NamedTuple):
     case: Case
@@ -29,7 +31,7 @@ class Baseline(NamedTuple):
 
 
 def absence_notice(suite: Suite) -> str:
-    return f"{shown(suite.baseline)}: no baseline yet. Review `make eval`, then run `make baseline-update`."
+    return f"{shown(suite.baseline)}: {NO_BASELINE}"
 
 
 def refuse_interrupted(suite: Suite) -> None:

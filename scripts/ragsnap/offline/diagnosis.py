@@ -8,6 +8,8 @@ from ragsnap.core.text import counted, listed, printable, quoted
 from ragsnap.offline.evaluation import Result
 
 LEGS = {"dense": "dense", "bm25": "BM25"}
+# Document -> "dense", "bm25" or "fused" -> its rank there, or None where it was not found.
+Ranks = dict[str, dict[str, int | None]]
 _NO_TRACE: dict[str, Any] = {"docs": {}}
 _UNRANKED = 10**9
 
@@ -22,7 +24,7 @@ def usable_trace(result: Result) -> dict[str, Any]:
     return result.trace if validator("fixture", "trace").accepts(result.trace) else _NO_TRACE
 
 
-def leg_ranks(result: Result) -> dict[str, dict[str, int | None]]:
+def leg_ranks(result: Result) -> Ranks:
     traced = usable_trace(result)["docs"]
     return {
         doc: {name: traced[doc][name] for name in (*LEGS, "fused") if name in traced[doc]}

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from ragsnap.core.errors import CANNOT_TELL, PASSED, WORSE, bullets
 from ragsnap.core.lock import differences
+from ragsnap.core.suite import Suite
 from ragsnap.core.text import counted, printable, quoted
-from ragsnap.offline.baseline import Baseline, Entry
+from ragsnap.offline.baseline import Baseline, Entry, load_baseline, refuse_interrupted
 from ragsnap.offline.checks import check
 from ragsnap.offline.diagnosis import Cause, main_cause
-from ragsnap.offline.evaluation import Evaluation, Result
+from ragsnap.offline.evaluation import Evaluation, Result, evaluate
 from ragsnap.offline.metrics import Scores
 from ragsnap.offline.significance import MetricChange, compare_paired
 from ragsnap.offline.weakening import Edit, Weakening, case_edits, gate_edits, gate_of
@@ -97,7 +98,16 @@ def stale_notice(evaluation: Evaluation) -> str:
     )
 
 
-def compare(evaluation: Evaluation, baseline: Baseline | None) -> Diff:
+def diff_of(suite: Suite, repairing: bool = False) -> Diff:
+    """Evaluates afresh. Only the command that is `repairing` it may read a baseline whose update was cut short."""
+    if not repairing:
+        refuse_interrupted(suite)
+    # The baseline goes first, so that its parsed JSON is freed before the fixtures are read.
+    baseline = load_baseline(suite)
+    return _compare(evaluate(suite), baseline)
+
+
+def _compare(evaluation: Evaluation, baseline: Baseline | None) -> Diff:
     """Without a baseline, every case counts as added."""
     entries = baseline.entries if baseline else {}
     scorer, gate = evaluation.scorer, evaluation.scorer.names.index(evaluation.gate_metric)

@@ -27,7 +27,8 @@ def against_corpus(cases: Sequence[Case], documents: Iterable[Document], hits: M
     """`hits` has each case's recorded documents, among which a renamed file tends to turn up."""
     with_keywords = {doc for case in cases if case.keywords for doc in case.relevant}
     homeless = {normalize(keyword) for case in cases if not case.relevant for keyword in case.keywords}
-    ids, texts = [], {}
+    ids = []
+    texts: dict[str, str] = {}
     for document in documents:
         if document.text.strip():
             ids.append(document.doc_id)

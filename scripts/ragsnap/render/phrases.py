@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from ragsnap.core.text import counted, quoted
+from ragsnap.core.cases import Case
+from ragsnap.core.text import counted, listed, printable, quoted
+from ragsnap.offline.diagnosis import LEGS, Ranks
 from ragsnap.offline.diff import ADDED, FIXED, LISTED, MOVED, NEWLY_FAILING, REMOVED, UNCHANGED, Change, Diff
 from ragsnap.offline.evaluation import JUDGED_DEPTH, Evaluation
 from ragsnap.offline.significance import ENOUGH_CHANGES, MetricChange
@@ -125,3 +127,23 @@ def next_step(diff: Diff) -> str:
     if diff.objections:
         return "`make why CASE=<id>` explains a case. If the change is intended, run `make baseline-update`."
     return ""
+
+
+def expectation(case: Case) -> str:
+    if not case.expect_found:
+        return "nothing"
+    docs = f"{case.match + ' of ' if len(case.relevant) > 1 else ''}{listed(case.relevant, 10)}"
+    parts = [part for part in (docs, listed([quoted(keyword) for keyword in case.keywords], 10)) if part]
+    return f"{' with '.join(parts)} in the top {case.window}"
+
+
+def leg_table(now: Ranks, before: Ranks) -> Table:
+    """Each expected document's rank in each leg."""
+    columns = {**LEGS, "fused": "final"}
+
+    def cell(doc: str, leg: str) -> str:
+        sides = [side[doc] for side in (before, now) if doc in side]
+        return " -> ".join("n/a" if leg not in ranks else str(ranks[leg] or "not found") for ranks in sides)
+
+    title = "rank of" + (" (baseline -> now)" if before else "")
+    return [[title, *columns.values()], *([printable(doc), *(cell(doc, leg) for leg in columns)] for doc in now)]

@@ -105,13 +105,13 @@ def diff_json(diff: Diff) -> str:
         "warnings": diff.warnings,
         "baselineSearchMode": diff.baseline.mode if diff.baseline else None,
         "differences": diff.setup,
-        "metricChanges": {change.name: _metric_change(change) for change in diff.metrics},
+        "metricChanges": {change.name: metric_change_fields(change) for change in diff.metrics},
         "weakenings": [_weakening(weakening) for weakening in diff.weakenings],
     }
     return layout(document | {status: [case(change) for change in diff.changes[status]] for status in LISTED}, 2)
 
 
-def _metric_change(change: MetricChange) -> dict[str, Any]:
+def metric_change_fields(change: MetricChange) -> dict[str, Any]:
     return {
         **_rounded([("before", change.before), ("after", change.after), ("delta", change.delta)]),
         "wins": change.wins,

@@ -6,8 +6,9 @@ from ragsnap.core.cases import Case
 from ragsnap.core.fixtures import Fixture
 from ragsnap.core.text import listed, normalize, printable, quoted, shorten
 from ragsnap.offline.baseline import Entry
-from ragsnap.offline.diagnosis import LEGS, causes, leg_ranks
+from ragsnap.offline.diagnosis import causes, leg_ranks
 from ragsnap.offline.evaluation import Result
+from ragsnap.render.phrases import expectation, leg_table
 from ragsnap.render.terminal import headline, paragraphs, table
 
 _ROWS = 20
@@ -22,7 +23,7 @@ def why_text(new: Result, fixture: Fixture, old: Entry | None, warnings: list[st
             headline("PASS" if new.passed else "FAIL", f"{printable(case.case_id)} ({history})", colour),
             f"query:   {quoted(case.query, 1000)}",
             f"search:  {fixture.document['searchMode']}" + (f", scope {quoted(scope)}" if scope else ""),
-            f"expects: {_expectation(case)}",
+            f"expects: {expectation(case)}",
             f"reason:  {new.failure.reason}" if new.failure else "",
             *(f"cause:   {cause.text}" for cause in causes(new, old.docs if old else None)),
             *(f"Warning: {printable(warning)}" for warning in warnings),
@@ -31,14 +32,6 @@ def why_text(new: Result, fixture: Fixture, old: Entry | None, warnings: list[st
         _legs(new, old),
         _keywords(case, fixture),
     )
-
-
-def _expectation(case: Case) -> str:
-    if not case.expect_found:
-        return "nothing"
-    docs = f"{case.match + ' of ' if len(case.relevant) > 1 else ''}{listed(case.relevant, 10)}"
-    parts = [part for part in (docs, listed([quoted(keyword) for keyword in case.keywords], 10)) if part]
-    return f"{' with '.join(parts)} in the top {case.window}"
 
 
 def _rankings(new: Result, old: Entry | None) -> list[str]:
@@ -59,19 +52,13 @@ def _rankings(new: Result, old: Entry | None) -> list[str]:
 
 
 def _legs(new: Result, old: Entry | None) -> list[str]:
-    now, before = leg_ranks(new), (old.ranks if old else None) or {}
-    if not now:
-        return ["This fixture has no trace for the expected documents, so each leg's ranks are unknown."] * bool(
-            new.case.relevant
-        )
-    columns = {**LEGS, "fused": "final"}
-
-    def cell(doc: str, leg: str) -> str:
-        sides = [side[doc] for side in (before, now) if doc in side]
-        return " -> ".join("n/a" if leg not in ranks else str(ranks[leg] or "not found") for ranks in sides)
-
-    title = "rank of" + (" (baseline -> now)" if before else "")
-    return table([[title, *columns.values()], *([doc, *(cell(doc, leg) for leg in columns)] for doc in now)])
+    if ranks := leg_ranks(new):
+        return table(leg_table(ranks, (old.ranks if old else None) or {}))
+    return (
+        ["This fixture has no trace of the expected documents, so each leg's ranks are unknown."]
+        if new.case.relevant
+        else []
+    )
 
 
 def _keywords(case: Case, fixture: Fixture) -> list[str]:

@@ -1,0 +1,26 @@
+"""reports/junit.xml."""
+
+from xml.etree import ElementTree
+
+from ragsnap.core.text import printable_lines
+from ragsnap.offline.diff import Diff
+from ragsnap.render.outcomes import case_outcomes, gate_outcome
+
+_ELEMENTS = {"failed": "failure", "error": "error", "known": "skipped"}
+
+
+def junit_xml(diff: Diff) -> str:
+    outcomes = [("ragsnap.cases", outcome) for outcome in case_outcomes(diff)] + [("ragsnap", gate_outcome(diff))]
+    states = [outcome.state for _, outcome in outcomes]
+    counts = {"tests": len(states), "failures": states.count("failed"), "errors": states.count("error")}
+    totals = {name: str(count) for name, count in counts.items()} | {"name": "ragsnap"}
+    root = ElementTree.Element("testsuites", totals)
+    suite = ElementTree.SubElement(root, "testsuite", totals, skipped=str(states.count("known")))
+    for group, outcome in outcomes:
+        test = ElementTree.SubElement(suite, "testcase", classname=group, name=outcome.name)
+        if outcome.state in _ELEMENTS:
+            message = f"known failure: {outcome.summary}" if outcome.state == "known" else outcome.summary
+            problem = ElementTree.SubElement(test, _ELEMENTS[outcome.state], message=printable_lines(message))
+            problem.text = printable_lines(outcome.details)
+    ElementTree.indent(root)
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"

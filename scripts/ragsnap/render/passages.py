@@ -1,0 +1,39 @@
+"""Excerpts of passages, with the keywords marked where the check would find them."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from ragsnap.core.text import normalize, printable
+
+
+def keyword_spans(text: str, keywords: Sequence[str]) -> list[tuple[int, int]]:
+    """Where each keyword first stands in `text`, whose white space is already collapsed."""
+    folded = normalize(text)
+    wanted = [word for word in map(normalize, keywords) if word in folded]
+    starts: Sequence[int] = range(len(text))
+    ends: Sequence[int] = range(1, len(text) + 1)
+    if wanted and not text.isascii():
+        # Folding changes lengths, so each letter is folded apart, together with its accents.
+        cuts = [at for at, char in enumerate(text) if not at or not unicodedata.combining(char)] + [len(text)]
+        parts = [(normalize(text[a:b]) or " ", a, b) for a, b in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
+        folded = "".join(part for part, _, _ in parts)
+        starts, ends = [a for part, a, _ in parts for _ in part], [b for part, _, b in parts for _ in part]
+    return sorted((starts[at], ends[at + len(word) - 1]) for word in wanted if (at := folded.find(word)) >= 0)
+
+
+def excerpt(contents: Sequence[str], keywords: Sequence[str], length: int) -> list[str]:
+    """Plain and marked pieces in turn, from the block that has most keywords."""
+    texts = (" ".join(content.split()) for content in (contents if keywords else contents[:1]))
+    text, spans = max(
+        ((text, keyword_spans(text, keywords) if keywords else []) for text in texts), key=lambda t: len(t[1])
+    )
+    pieces, position = [], 0
+    for start, end in spans:
+        start = max(start, position)
+        if end > start:
+            gap = text[position:start]
+            shown = gap if len(gap) <= length else f"{gap[: length // 3]} … {gap[-length // 3 :]}"
+            pieces += [shown, text[start:end]]
+            position = end
+    rest, room = text[position:], length // 2 if spans else length
+    return [printable(piece) for piece in (*pieces, rest if len(rest) <= room else rest[:room] + " …")]
