@@ -1,0 +1,69 @@
+"""Times whole processes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+ALTERNATIVES_BIN = ROOT / ".venv-bench" / "bin"
+Command = Sequence[str | Path]
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    gigabytes: float
+    output: str
+
+
+class Row(NamedTuple):
+    work: str
+    ours: float
+    against: str
+    theirs: float
+    # The highest ratio of ours to theirs that meets the target. None for a row that only informs.
+    most: float | None = None
+    remark: str = ""
+    # Any further condition, such as a memory limit or equal results.
+    holds: bool = True
+
+    @property
+    def met(self) -> bool:
+        return self.holds and (self.most is None or self.ours / self.theirs <= self.most)
+
+
+def ragsnap(verb: str, suite: Path, *flags: str) -> Command:
+    isolation = ["-S"] if verb in ("eval", "diff", "baseline-update", "export", "import") else []
+    return [sys.executable, *isolation, ROOT / "scripts" / "run.py", verb, "--suite", suite, *flags]
+
+
+def alternative(name: str, *arguments: str | Path) -> Command:
+    return [ALTERNATIVES_BIN / "python", ROOT / "benchmarks" / "alternatives.py", name, *arguments]
+
+
+def once(command: Command, cache: Path | None = None, codes: Sequence[int] = (0,)) -> Cost:
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    environment |= {"RAGSNAP_CACHE_DIR": str(cache)} if cache else {}
+    with tempfile.TemporaryFile("w+") as log:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        output = log.read()
+    if process.returncode not in codes:
+        sys.exit(f"{' '.join(map(str, command))} ended with {process.returncode}:\n{output}")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(wall, usage.ru_utime + usage.ru_stime, peak / 1e9, output)
+
+
+def medians(commands: Sequence[Command], runs: int, codes: Sequence[int] = (0,)) -> list[Cost]:
+    """The commands take turns, so that a noisy moment hits them alike. A first round warms the caches."""
+    rounds = [[once(command, codes=codes) for command in commands] for _ in range(runs + 1)][1:]
+    return [sorted(costs)[runs // 2] for costs in zip(*rounds, strict=True)]

@@ -1,0 +1,107 @@
+"""eval and diff, on generated suites whose blocks are those of the example's fixtures."""
+
+import json
+import random
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from measure import ALTERNATIVES_BIN, ROOT, Command, Cost, Row, alternative, medians, once, ragsnap
+
+
+def write_suite(suite: Path, size: int, moved: bool) -> None:
+    """Ten blocks and a trace for each case. Half the cases have a keyword, and a tenth fail."""
+    recorded = (json.loads(path.read_bytes()) for path in sorted((ROOT / "fixtures").glob("*.json")))
+    pool = [block for fixture in recorded for block in fixture["lookupResult"]["blocks"]]
+    chance, cases = random.Random(size), []
+    for folder in ("cases", "fixtures"):
+        (suite / folder).mkdir(parents=True, exist_ok=True)
+    for number in range(size):
+        blocks = [block | {"docId": f"{chance.randrange(10**6)}/{block['docId']}"} for block in chance.sample(pool, 10)]
+        answer = blocks[chance.randrange(3)] if number % 10 else blocks[chance.randrange(6, 10)]
+        words = answer["content"].split()
+        docs = [answer["docId"], *(f"other/{chance.randrange(10**6)}.md" for _ in range(chance.randrange(2)))]
+        case: dict[str, Any] = {"caseId": f"case-{number}", "query": f"{' '.join(words[:9])} {number}?"}
+        keywords = [" ".join(words[-3:])] * (number % 2)
+        cases.append(case | {"expectedDocs": docs, "maxRank": 5, "tags": [f"tag-{number % 8}"]})
+        cases[-1] |= {"expectedKeywords": keywords} if keywords else {}
+        if moved and number % 3 == 0:
+            random.Random(number).shuffle(blocks)
+        rank = blocks.index(answer) + 1
+        ranks = {"inCollection": True, "inScope": True, "dense": rank, "bm25": rank + 1, "fused": rank}
+        missed = ranks | {"dense": None, "bm25": None, "fused": None}
+        trace = {"depth": 50, "docs": dict(zip(docs, (ranks, missed), strict=False))}
+        trace |= {"keywords": {word: {"state": "whole", "chunks": [answer["evidenceKey"]]} for word in keywords}}
+        fixture = {"schemaVersion": 1, **case, "retrievedAt": "2026-01-31T09:30:00Z", "searchMode": "hybrid"}
+        fixture |= {"lookupResult": {"found": True, "blocks": blocks}, "trace": trace}
+        text = json.dumps(fixture, indent=2, ensure_ascii=False)
+        (suite / "fixtures" / f"case-{number}.json").write_text(text, "utf-8")
+    (suite / "cases" / "golden.json").write_text(json.dumps({"schemaVersion": 1, "cases": cases}, indent=2))
+
+
+def _with_baseline(work: Path, size: int) -> Path:
+    suite = work / f"offline-{size}"
+    write_suite(suite, size, moved=False)
+    once(ragsnap("baseline-update", suite))
+    once(ragsnap("export", suite, f"--to={suite / 'before'}"))
+    return suite
+
+
+def _scorers(suite: Path, export: str) -> dict[str, Command]:
+    qrels, run = suite / export / "qrels.txt", suite / export / "run.txt"
+    toolkit: Command = [ALTERNATIVES_BIN / "toolkit-rag", "score", "--queries", qrels, "--retrieved", run, "--k", "10"]
+    return {
+        "ir_measures": alternative("with_ir_measures", qrels, run),
+        "ranx": alternative("with_ranx", qrels, run),
+        "toolkit-rag-quality": [*toolkit, "--out", suite / f"{export}.json"],
+    }
+
+
+def _parse(suite: Path) -> Command:
+    return [sys.executable, "-S", ROOT / "benchmarks" / "alternatives.py", "parse", suite / "fixtures"]
+
+
+def small(work: Path) -> Iterator[Row]:
+    suite = _with_baseline(work, 50)
+    others = _scorers(suite, "before")
+    ranx = medians([others.pop("ranx")], 1)
+    ours, *theirs = medians([ragsnap("eval", suite), *others.values()], 15)
+    metrics = json.loads((suite / "reports" / "latest.json").read_bytes())["metrics"]
+    agrees = all(abs(metrics[name] - value) < 1e-6 for name, value in json.loads(theirs[0].output).items())
+    yield Row("eval, 50 cases (CPU)", ours.cpu, "ir_measures", theirs[0].cpu, 0.5, "same figures", agrees)
+    for name, cost in (("toolkit-rag-quality", theirs[1]), ("ranx", ranx[0])):
+        yield Row("eval, 50 cases (CPU)", ours.cpu, name, cost.cpu)
+
+
+def _eval_and_diff(suite: Path, size: int, runs: int) -> tuple[list[Cost], list[Cost]]:
+    evals = medians([ragsnap("eval", suite), _parse(suite)], runs)
+    write_suite(suite, size, moved=True)
+    return evals, medians([ragsnap("diff", suite), _parse(suite)], runs, codes=(0, 1))
+
+
+def large(work: Path) -> Iterator[Row]:
+    suite = _with_baseline(work, 10_000)
+    (evaluated, parsed), (diffed, parsed_again) = _eval_and_diff(suite, 10_000, 7)
+    yield Row("eval, 10,000 fixtures", evaluated.wall, "json.loads alone", parsed.wall, 4)
+    others = _scorers(suite, "before")
+    for name, cost in zip(others, medians(list(others.values()), 1), strict=True):
+        yield Row("eval, 10,000 fixtures", evaluated.wall, f"{name}, on ids alone", cost.wall)
+    yield Row("diff, 10,000 cases", diffed.wall, "json.loads alone", parsed_again.wall, 6)
+    once(ragsnap("export", suite, f"--to={suite / 'after'}"))
+    scored = once(_scorers(suite, "after")["toolkit-rag-quality"])
+    reports: Command = ["--baseline", suite / "before.json", "--candidate", suite / "after.json", "--test", "t-test"]
+    compared = once([ALTERNATIVES_BIN / "toolkit-rag", "compare", *reports], codes=(0, 4))
+    yield Row("diff, 10,000 cases", diffed.wall, "toolkit-rag-quality, on ids alone", scored.wall + compared.wall)
+    trec = (suite / name for name in ("before/qrels.txt", "after/run.txt", "before/run.txt"))
+    yield Row(
+        "diff, 10,000 cases", diffed.wall, "ranx, on ids alone", medians([alternative("with_ranx", *trec)], 1)[0].wall
+    )
+    huge = _with_baseline(work, 100_000)
+    for verb, smaller, (cost, _) in zip(
+        ("eval", "diff"), (evaluated, diffed), _eval_and_diff(huge, 100_000, 3), strict=True
+    ):
+        memory = f"{cost.gigabytes:.2f} GB, limit 1"
+        yield Row(f"{verb}, 100,000 cases", cost.wall, "itself at 10,000", smaller.wall, 12, memory, cost.gigabytes < 1)
+    shutil.rmtree(huge)

@@ -1,0 +1,50 @@
+"""Parts of ragsnap that the benchmark runs by themselves: `search SUITE`, and `inputs SUITE FOLDER`."""
+
+import json
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from ragsnap.core.cases import load_cases
+from ragsnap.core.suite import Suite, open_suite
+from ragsnap.live.collection import Collection
+from ragsnap.live.connection import connect
+from ragsnap.live.fields import OWN_LAYOUT
+from ragsnap.live.model_files import find_model
+from ragsnap.live.retrieval import open_retriever
+
+
+def search(suite: Suite) -> None:
+    """Both legs, fusion, the passages and the trace. The queries' vectors are already in the cache."""
+    cases = load_cases(suite.golden)
+    with open_retriever(suite) as retriever:
+        started = time.perf_counter()
+        retriever.look_up(cases)
+        print(f"stage {time.perf_counter() - started}")
+
+
+def inputs(suite: Suite, folder: Path) -> None:
+    """Gives fastembed the same chunks, model file and token limit."""
+    files = find_model(suite)
+    folder.mkdir()
+    shutil.copyfile(files.weights, folder / "model.onnx")
+    (folder / "config.json").write_text(json.dumps({"pad_token_id": 0}))
+    (folder / "tokenizer_config.json").write_text(
+        json.dumps({"model_max_length": files.max_tokens, "pad_token": "[PAD]"})
+    )
+    # The file asks for a fixed padding, which would make fastembed slower than it is.
+    tokenizer = json.loads(files.tokenizer.read_bytes()) | {"padding": None, "truncation": None}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    with connect(suite) as milvus:
+        milvus.call("load_collection", "ragsnap")
+        texts = [row.text for row in Collection(milvus, "ragsnap", OWN_LAYOUT).scan(with_text=True)]
+    (folder / "texts.json").write_text(json.dumps(texts))
+
+
+if __name__ == "__main__":
+    opened = open_suite(Path(sys.argv[2]), {})
+    if sys.argv[1] == "search":
+        search(opened)
+    else:
+        inputs(opened, Path(sys.argv[3]))
