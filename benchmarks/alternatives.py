@@ -53,7 +53,7 @@ def seed(texts_file: str, model_folder: str, database: str) -> None:
     schema.add_field("sparse", DataType.SPARSE_FLOAT_VECTOR)
     schema.add_function(Function("bm25", FunctionType.BM25, ["text"], ["sparse"]))
     client.create_collection("docs", schema=schema)
-    # fastembed is faster with small batches than with its default of 256.
+    # Small batches spare fastembed the padding of its default of 256.
     vectors = _embedder(model_folder).embed(texts, batch_size=8)
     rows = [{"id": at, "text": texts[at], "vector": vector.tolist()} for at, vector in enumerate(vectors)]
     for start in range(0, len(rows), 500):

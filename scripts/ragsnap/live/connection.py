@@ -1,5 +1,6 @@
 """A connection to Milvus, embedded or remote, whose failures come out as plain messages."""
 
+import gc
 import logging
 import os
 import sys
@@ -136,8 +137,12 @@ def _embedded_server(suite: Suite) -> Iterator[str]:
         ) from None
     except (MilvusLiteError, ValueError) as error:
         raise InputError(f"{shown(folder)}: cannot be opened ({error}). Delete it and seed again.") from None
+    # Lite keeps millions of small objects in this process, and the collector would walk them over and over.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000, *thresholds[1:])
     try:
         yield f"http://127.0.0.1:{port}"
     finally:
+        gc.set_threshold(*thresholds)
         server.stop(grace=0)
         database.close()

@@ -6,10 +6,12 @@ from typing import Any
 
 from ragsnap.live.embedding import Model
 
-# The 33 words that Lucene's English analyzer drops. Milvus Lite has no list of its own.
-STOP_WORDS = """a an and are as at be but by for if in into is it no not of on or such that the their then there
-these they this to was will with""".split()  # noqa: SIM905
-# Those of them that are not also words of a neighbouring language.
+# Milvus Lite has no list of its own. Questions are full of pronouns and auxiliaries that documents lack, so
+# BM25 would take them for rare, telling words. Words such as "down" and "out" do tell something, and stay.
+STOP_WORDS = """a an the this that these those such and or but if then than as no not at by for from in into of on
+to with i me my we our you your it its they them their there am is are was were be been do does did has have had
+can could should will would how what when where which who why""".split()  # noqa: SIM905
+# Common words that are not also words of a neighbouring language.
 _ONLY_ENGLISH = {"and", "are", "but", "for", "into", "it", "not", "that", "the", "their", "they", "this", "to", "with"}
 _PUNCTUATION = list(string.punctuation + "，。、；：？！“”‘’（）《》【】…—·")
 ANALYZERS: dict[str, dict[str, Any]] = {

@@ -112,7 +112,7 @@ class Seeder:
                 if not tally.rows:
                     self._create(building, len(vectors[0]), analyzer)
                 rows = [
-                    chunk._asdict() | {"position": position, "vector": vector.tolist()}
+                    chunk._asdict() | {"position": position, "vector": vector}
                     for position, (chunk, vector) in enumerate(zip(batch, vectors, strict=True), tally.rows)
                 ]
                 self._milvus.call("insert", building, rows)
@@ -131,7 +131,14 @@ class Seeder:
     def _fingerprint(self) -> str:
         shaping = [self._inputs[part] for part in ("corpus", "chunking", "analyzer")]
         model = self._embedder.model
-        described = [__version__, shaping, model.identity, model.max_tokens, self._embedder.document_prefix]
+        described = [
+            __version__,
+            language.ANALYZERS,
+            shaping,
+            model.identity,
+            model.max_tokens,
+            self._embedder.document_prefix,
+        ]
         return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
     def _own_properties(self, name: str) -> dict[str, str] | None:
@@ -210,7 +217,8 @@ class Seeder:
         # AUTOINDEX turns approximate after a reopen. FLAT stays exact.
         indexes.add_index("vector", index_type="FLAT", metric_type="COSINE")
         indexes.add_index("sparse", index_type="SPARSE_INVERTED_INDEX", metric_type="BM25")
-        call("create_index", building, indexes)
+        # Lite has built them when the call returns, and pymilvus's wait would only sleep.
+        call("create_index", building, indexes, sync=not self._milvus.is_embedded)
         if (stored := self._count(building)) != seed.chunks or current_inputs(self._suite) != self._inputs:
             raise InputError(
                 f"The corpus or the collection {building} changed during the seed ({seed.chunks} rows sent, "
