@@ -20,9 +20,9 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def run(suite: Suite, args: Namespace) -> int:
     refuse_interrupted(suite)
-    evaluation = evaluate(suite)
-    known, rankings = failing_ids_and_rankings(suite) if evaluation.failed else (set(), {})
-    verdict = judge_failures(evaluation, () if args.strict else known, rankings)
+    # The baseline goes first, so that its parsed JSON is freed before the fixtures are read.
+    known, rankings = failing_ids_and_rankings(suite)
+    verdict = judge_failures(evaluate(suite), () if args.strict else known, rankings)
     write_text(suite.reports / "latest.json", latest_json(verdict), durable=False)
     write_text(suite.reports / "latest.md", latest_markdown(verdict), durable=False)
     show(eval_text(verdict, wants_colour()))

@@ -83,8 +83,9 @@ def decode_guessing(data: bytes, path: Path | str, encoding: str, option: str) -
 def _doubt_about_windows_1252(data: bytes) -> str:
     import re
 
-    if not data.decode("utf-8", "ignore").isascii() or re.search(rb"[\x81\x8d\x8f\x90\x9d]", data):
-        return "It mixes encodings, or is in one such as GBK or Shift JIS."
+    is_partly_utf8 = not data.decode("utf-8", "ignore").isascii()
+    if is_partly_utf8 or re.search(rb"[\x81\x8d\x8f\x90\x9d]", data):
+        return "It could be GBK or Windows-1252, among others, or a mixture of encodings."
     # Western text has accents here and there. Chinese or Cyrillic has runs of high bytes, or only pairs.
     runs = re.findall(rb"[\x80-\xff]+", data)
     pairs = all(len(run) == 2 for run in runs) and "\ufffd" not in data.decode("gb2312", "replace")

@@ -98,7 +98,9 @@ class Collection:
         return rows
 
     def rows_of_docs(self, docs: Sequence[str], with_text: bool) -> Iterator[Row]:
-        return self._rows_among(self.layout.doc, docs, with_text, 50 if with_text else _IDS_PER_CALL)
+        return self._rows_among(
+            self.layout.doc, docs, with_text, 50 if with_text or self.layout.doc.path else _IDS_PER_CALL
+        )
 
     def _rows_among(self, field: Field, values: Sequence[str], with_text: bool, size: int) -> Iterator[Row]:
         for start in range(0, len(values), size):

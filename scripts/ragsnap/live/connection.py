@@ -1,6 +1,7 @@
 """A connection to Milvus, embedded or remote, whose failures come out as plain messages."""
 
 import gc
+import importlib
 import logging
 import os
 import sys
@@ -13,8 +14,9 @@ from ragsnap.core import secrets
 from ragsnap.core.errors import BlockedError, InputError
 from ragsnap.core.files import shown
 from ragsnap.core.lock import is_server
+from ragsnap.core.settings import Settings
 from ragsnap.core.suite import Suite
-from ragsnap.live.waiting import finishes, in_background
+from ragsnap.live.waiting import TransientError, finishes, in_background, with_retries
 
 
 def _import_pymilvus() -> Any:
@@ -39,11 +41,16 @@ def _import_pymilvus() -> Any:
 
 
 pymilvus = _import_pymilvus()
+grpc = importlib.import_module("grpc")  # After GRPC_VERBOSITY is set.
 _UNREACHABLE = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED", "Retry timeout", "Fail connecting", "closed channel")
 # Flushing, indexing and loading take minutes on a large collection. They get so many timeouts.
 _SLOW_CALLS, _SLOW_FACTOR = {"flush", "create_index", "load_collection"}, 90
 # The client's pings during a long search make Lite hang up, and a proxy cannot reach our loopback port.
 _EMBEDDED_OPTIONS = {"grpc.keepalive_time_ms": 2**31 - 1, "grpc.enable_http_proxy": 0}
+
+
+class _UnavailableError(BlockedError):
+    """Nothing listens at the address, which a server that is just starting will mend."""
 
 
 class Milvus:
@@ -65,8 +72,6 @@ class Milvus:
         finishes(in_background(self._client.close), 1)
 
     def _guarded(self, call: Callable[[], Any], slow: bool = False) -> Any:
-        import grpc
-
         try:
             return call() if self._timeout is None else self._watched(call, self._timeout, slow)
         except (pymilvus.MilvusException, grpc.RpcError) as error:
@@ -82,13 +87,14 @@ class Milvus:
         return running.result()
 
     def _explained(self, error: Any) -> Exception:
-        code = error.code() if callable(error.code) else error.code
-        said = f"{getattr(code, 'name', '')} {error.details() if callable(error.code) else error.message}".strip()
-        cause = str(error.__cause__ or "")
-        if any(word in said + cause for word in ("UNAUTHENTICATED", "PERMISSION_DENIED")):
+        # pymilvus wraps a refused connection and a wrong token in the same words. gRPC's own tell them apart.
+        error = error.__cause__ if isinstance(error.__cause__, grpc.RpcError) else error
+        said = f"{error.code().name}: {error.details()}" if isinstance(error, grpc.RpcError) else str(error.message)
+        if said.startswith(("UNAUTHENTICATED", "PERMISSION_DENIED")):
             return InputError(f"{self.name} refused the credentials: {said}\nCheck {secrets.MILVUS_TOKEN}.")
         if not self.is_embedded and any(word in said for word in _UNREACHABLE):
-            return BlockedError(f"{self.name} cannot be reached: {said.splitlines()[0]}")
+            kind = _UnavailableError if said.startswith("UNAVAILABLE") else BlockedError
+            return kind(f"{self.name} cannot be reached: {said.splitlines()[0]}")
         remedy = "Check the free space, or delete that folder and seed again." if self.is_embedded else ""
         return InputError(f"{self.name} refused a request: {said}\n{remedy or 'Check the milvus.* settings.'}")
 
@@ -98,17 +104,27 @@ def connect(suite: Suite) -> Iterator[Milvus]:
     settings = suite.settings
     with ExitStack() as stack:
         if is_server(settings):
-            uri, token = settings["milvus.uri"], secrets.from_environment(secrets.MILVUS_TOKEN)
-            name = f"Milvus at {secrets.redact(uri)}"
-            milvus = Milvus(name, settings["remote.timeout"], uri=uri, token=token, db_name=settings["milvus.database"])
+            milvus = _connect_to_server(settings)
         else:
-            uri, name = (
-                stack.enter_context(_embedded_server(suite)),
-                f"Milvus Lite at {shown(suite.path_from('milvus.uri'))}",
-            )
+            uri = stack.enter_context(_embedded_server(suite))
+            name = f"Milvus Lite at {shown(suite.path_from('milvus.uri'))}"
             milvus = Milvus(name, None, uri=uri, db_name=settings["milvus.database"], grpc_options=_EMBEDDED_OPTIONS)
         stack.callback(milvus.close)
         yield milvus
+
+
+def _connect_to_server(settings: Settings) -> Milvus:
+    """pymilvus retries every call but the first."""
+    uri, token = settings["milvus.uri"], secrets.from_environment(secrets.MILVUS_TOKEN)
+    name = f"Milvus at {secrets.redact(uri)}"
+
+    def attempt() -> Milvus:
+        try:
+            return Milvus(name, settings["remote.timeout"], uri=uri, token=token, db_name=settings["milvus.database"])
+        except _UnavailableError as error:
+            raise TransientError(str(error).removeprefix(f"{name} ")) from None
+
+    return with_retries(attempt, settings["remote.retries"], name)
 
 
 @contextmanager

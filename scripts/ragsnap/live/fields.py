@@ -35,6 +35,8 @@ class Field(NamedTuple):
         else:
             literals = [value for value in values if not re.search("[\x00-\x1f\ud800-\udfff]", value)]
         target = self.column + "".join(f"[{json.dumps(step, ensure_ascii=False)}]" for step in self.path)
+        if self.path:  # Lite takes no JSON path before `in`.
+            return " or ".join(f"{target} == {json.dumps(literal, ensure_ascii=False)}" for literal in literals)
         return f"{target} in {json.dumps(literals, ensure_ascii=False)}" if literals else ""
 
 

@@ -4,7 +4,6 @@ import asyncio
 import importlib
 import inspect
 import sys
-import threading
 import traceback
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
@@ -39,7 +38,7 @@ def look_up(suite: Suite, cases: Sequence[Case]) -> list[Lookup]:
                 raise _explained(error, name, during)
             return running.result()
 
-        return with_retries(attempt, settings["remote.retries"], name, threading.Event())
+        return with_retries(attempt, settings["remote.retries"], name)
 
     def ask(function: Any, case: Case) -> Any:
         keywords = {"query": case.query, "search_mode": settings[SEARCH_MODE], "top_k": settings["retrieval.top-k"]}

@@ -59,8 +59,11 @@ def finishes(future: Future[Any], seconds: float) -> bool:
     return bool(wait([future], seconds).done)
 
 
-def with_retries(attempt: Callable[[], Value], retries: int, service: str, abandoned: threading.Event) -> Value:
-    tried = 0
+def with_retries(
+    attempt: Callable[[], Value], retries: int, service: str, abandoned: threading.Event | None = None
+) -> Value:
+    """Pauses twice as long after each TransientError, unless the caller has `abandoned` the work."""
+    abandoned, tried = abandoned or threading.Event(), 0
     while True:
         try:
             return attempt()

@@ -1,0 +1,62 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support import HANDBOOK, HANDBOOK_CASES, Project, Service
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        # `make test` hands its own variables down, and they must not reach the make that a test runs.
+        for name in [name for name in os.environ if name.startswith(("RAGSNAP_", "MAKE", "MFLAGS"))]:
+            patch.delenv(name)
+        patch.setenv("RAGSNAP_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def model():
+    """The default model's files, downloaded if need be."""
+    from ragsnap.core.settings import Settings
+    from ragsnap.core.suite import Suite
+    from ragsnap.live.model_files import find_model
+
+    return find_model(Suite(Path("/nonexistent"), Settings({"remote.timeout": 150.0})))
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "suite")
+
+
+@pytest.fixture
+def handbook(project, model):
+    project.settings("[corpus]\nscope-from-folder = true\n")
+    return project.corpus(HANDBOOK).cases(*HANDBOOK_CASES)
+
+
+@pytest.fixture
+def serve():
+    services = []
+
+    def start(answer):
+        services.append(Service(answer))
+        return services[-1]
+
+    yield start
+    for service in services:
+        service.stop()
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAGSNAP_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
