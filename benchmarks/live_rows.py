@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from measure import ROOT, Command, Cost, Row, alternative, medians, once, ragsnap
 
 
