@@ -93,7 +93,7 @@ def test_an_explicit_mode_or_scope_is_an_assertion(project):
 def test_files_as_powershell_and_jackson_write_them(project, encoding):
     project.cases(case("q", "é"), case("off", None, expectFound=False)).settings("[gate]\nmax-drop = 0\n")
     project.fixture("q", "é", kbScope=None, retrievedAt="2026-01-31T09:30:00.123456789+08:00", trace="theirs", more=1)
-    project.fixture("off", lookupResult={"found": False, "blocks": None})
+    project.fixture("off", lookupResult={"found": False, "blocks": None}, retrievedAt="2026-01-31T09:30:00.000+0000")
     for name, data in project.stored("**/*.*").items():
         text = data.decode().replace("\\u00e9", "é")
         project.write(name, text.replace("\n", "\r\n").encode(encoding))

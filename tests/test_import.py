@@ -83,13 +83,29 @@ def test_beir_makes_a_suite_that_runs(project, tmp_path, model):
         table([ROWS[0], ["", "", ""], ROWS[1], [], *ROWS[2:], ROWS[0]]),
         table([[" QUERY ", "Doc ID", "Rating\u00a0", ""], *ROWS[1:]]),
         table([["", *row] for row in ROWS]),
+        table(ROWS).replace("é", "e\u0301").replace("disk full", "disk\u00a0full").replace(",2", ",2e+00"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_files_as_people_save_them(project, content):
     project.run("import", project.write("in.csv", content)).expect(0)
     assert labels(project) == GRADED
     assert list(project.golden()) == ["disk-full-what-now-cf25ad", "cafe-refund-137913"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "ids"),
+    [
+        ("['a, b' 'c']", ["a, b", "c"]),
+        ("[007, 1e3]", ["007", "1e3"]),
+        ("a.md, b.md", ["a.md", "b.md"]),
+        ("Smith, 2020", ["Smith, 2020"]),
+        ("a|b\nc", ["a", "b", "c"]),
+    ],
+)
+def test_lists_in_a_cell(project, cell, ids):
+    project.run("import", project.write("in.csv", table([["query", "doc"], ["ザ q", cell]]))).expect(0, ": ザ-q-")
+    assert labels(project) == {"ザ q": ids}
 
 
 def test_a_workbook(project):
@@ -146,6 +162,7 @@ def test_the_message_names_the_flag_that_settles_it(project, content, phrases, f
         ("a.csv", "id,query,doc\n1,q,a\n1,r,b\n", "another query in row 2"),
         ("a.csv", "query,doc,Doc\nq,a,b\n", "have one name"),
         ("a.csv", "query,doc\nq,\n", "gives no case"),
+        ("a.csv", "query,docs\nq,[“a”; “b”]\n", "starts like a list"),
         ("a.csv", "", "no header row"),
         ("a.jsonl", '{"query": "q", "doc": "a"}\n\n{"query": }\n', "line 3, column 11"),
         ("a.json", '[{"prose": "q"}]', "among the keys prose"),

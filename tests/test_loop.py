@@ -83,6 +83,7 @@ def test_scopes_filter_both_legs(handbook):
     odd = 'it\'s "x" \\ or 1==1 `中`'
     handbook.corpus({"loose.md": "The disk is out of space."})
     handbook.cases(*HANDBOOK_CASES[:2], HANDBOOK_CASES[2] | {"kbScope": "ops"})
+    handbook.run("snapshot", "--kb-scope=opps").expect(2, "seeded first", "The scopes are: billing, ops.")
     handbook.run("seed", f"--kb-scope={odd}").expect(0, "1 document with no scope")
     handbook.run("snapshot", "--kb-scope=billing").expect(0)
     assert sorted(handbook.docs("tls")) == ["billing/invoice.md", "billing/refund.md"]
@@ -95,6 +96,12 @@ def test_scopes_filter_both_legs(handbook):
     assert "kbScope" not in handbook.json("fixtures/disk.json")
     handbook.run("snapshot", f"--kb-scope={odd}").expect(0)
     assert handbook.docs("disk") == ["loose.md"]
+
+
+def test_a_first_snapshot_gives_its_scope_to_a_corpus_that_has_none(handbook):
+    handbook.settings("")
+    handbook.run("snapshot", "--kb-scope=team").expect(0, '5 documents with no scope took the scope "team"')
+    assert handbook.docs("disk")[0] == "ops/disk.md"
 
 
 @pytest.mark.parametrize("mode", ["hybrid", "dense"])

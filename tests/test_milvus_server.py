@@ -128,6 +128,22 @@ def test_a_wrong_token_is_not_retried_or_shown(handbook, strict, monkeypatch):
     assert len(strict.calls) == 1
 
 
+def test_a_collection_with_an_alias_is_not_replaced(handbook, strict):
+    handbook.run("seed").expect(0)
+    with connect(open_suite(handbook.root, {})) as milvus:
+        milvus.call("create_alias", "ragsnap", "in_use")
+    handbook.run("seed", "--rebuild").expect(2, "alias in_use")
+    assert not strict.requests("DropCollection")
+
+
+@pytest.mark.parametrize(("password", "phrase"), [("pa55word", "credentials"), ("pa55/w@rd#", "percent-encoded")])
+def test_credentials_in_the_uri_are_never_shown(handbook, strict, monkeypatch, password, phrase):
+    monkeypatch.delenv("RAGSNAP_MILVUS_TOKEN")
+    # Even read wrongly, this address names only the loopback host.
+    handbook.settings(handbook.text("ragsnap.toml").replace("//", f"//127.0.0.1:x{password}@"))
+    assert "pa55" not in handbook.run("seed").expect(2, phrase).text
+
+
 def test_a_server_that_hangs_in_mid_run(handbook, strict):
     handbook.run("loop").expect(0)
     before, strict.hang_on = handbook.stored(), "Search"

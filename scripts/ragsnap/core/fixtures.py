@@ -1,6 +1,7 @@
 """Reading the fixture tree, and refusing one that does not belong to the golden set."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,9 @@ from ragsnap.core.settings import KB_SCOPE, SEARCH_MODE
 from ragsnap.core.suite import Suite
 from ragsnap.core.text import counted, listed, printable, quoted
 
+# Older Jackson writes an offset with no colon, and Python's str() a space before the time.
+_NEARLY_RFC_3339 = r"^(.{10})[T ]([\d:.]+)([+-]\d\d):?(\d\d)$"
+
 
 class Fixture(NamedTuple):
     blocks: Blocks
@@ -30,7 +34,10 @@ def read_document(path: Path | str) -> dict[str, Any]:
     checker = validator("fixture")
     if not checker.accepts(document):
         jsonio.check_version(document, path)
-        raise InputError(f"{shown(path)}: not a valid fixture: {checker.first_problem(document)}")
+        if type(document) is dict and type(time := document.get("retrievedAt")) is str:
+            document["retrievedAt"] = re.sub(_NEARLY_RFC_3339, r"\1T\2\3:\4", time)
+        if problem := checker.first_problem(document):
+            raise InputError(f"{shown(path)}: not a valid fixture: {problem}")
     return document
 
 

@@ -1,5 +1,6 @@
 """fixtures/snapshot.lock: what produced the fixtures, and whether the suite still matches it."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +48,10 @@ def current_inputs(suite: Suite) -> Inputs:
         inputs["chunking"] = values("corpus", "chunking", "chunk-tokens")
         inputs["analyzer"] = values("corpus", "analyzer")
     if settings["lookup.source"] != "milvus":
-        shape = ("method", "request") if settings["lookup.source"] == "http" else ("function",)
-        inputs["backend"] = {"kind": settings["lookup.source"]} | values("lookup", *shape)
+        is_http = settings["lookup.source"] == "http"
+        inputs["backend"] = {"kind": settings["lookup.source"]} | values("lookup", "method" if is_http else "function")
+        if is_http and settings["lookup.request"]:
+            inputs["backend"]["request"] = _request_digest(settings["lookup.request"])
         return inputs | {"fusion": values("retrieval", "top-k")}
     own = ("file", "pooling") if settings["embedding.provider"] == "onnx" else ("dimensions",)
     common = ("provider", "model", "revision", "max-tokens", "query-prefix", "document-prefix")
@@ -63,6 +66,13 @@ def current_inputs(suite: Suite) -> Inputs:
     if settings["milvus.read-only"]:
         inputs["backend"] |= values("milvus", "read-only", *_FOREIGN_FIELDS, "metric")
     return inputs
+
+
+def _request_digest(template: dict[str, Any]) -> str:
+    """The template itself may have a key in it."""
+    import hashlib
+
+    return f"sha256:{hashlib.sha256(json.dumps(template, sort_keys=True).encode()).hexdigest()}"
 
 
 def _model_files_digest(folder: Path) -> str:
@@ -111,7 +121,7 @@ def differences(old: Inputs, new: Inputs) -> list[str]:
 def _change(name: str, before: Any, after: Any) -> str:
     if name == "fingerprint":
         return "documents were edited, added or removed"
-    if name in ("files", "weights"):
+    if name in ("files", "weights", "request"):
         return f"its {name} changed"
     old, new = ("unset" if value is None else shorten(jsonio.inline(value), 80) for value in (before, after))
     return f"{name} {old} -> {new}"

@@ -3,6 +3,8 @@
 import os
 import re
 
+from ragsnap.core.errors import InputError
+
 MILVUS_TOKEN = "RAGSNAP_MILVUS_TOKEN"
 EMBEDDING_API_KEY = "RAGSNAP_EMBEDDING_API_KEY"
 LOOKUP_TOKEN = "RAGSNAP_LOOKUP_TOKEN"
@@ -18,6 +20,22 @@ _remembered: set[str] = set()
 
 def from_environment(name: str) -> str:
     return os.environ.get(name, "").strip()
+
+
+def bare_address(url: str, setting: str, schemes: tuple[str, ...] = ("http", "https")) -> str:
+    """A URL without credentials or query. One that does not parse is refused unseen, as it may hold a password."""
+    from urllib.parse import urlsplit
+
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in schemes and parts.hostname and parts.port != 0:
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    except ValueError:
+        pass
+    raise InputError(
+        f"{setting} must be an address such as http://host:port. Set it in ragsnap.toml, "
+        "with any / ? or # in a password percent-encoded."
+    )
 
 
 def remember_url(url: str) -> None:

@@ -44,7 +44,7 @@ class Draft:
 
 def readable_id(query: str, scope: str) -> str:
     """The query's first words, and a digest, so that an id never depends on the other rows."""
-    plain = "".join(char for char in unicodedata.normalize("NFKD", query) if not unicodedata.combining(char))
+    plain = re.sub("(?<=[A-Za-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", query))
     words = re.sub(r"[\W_]+", "-", normalize(plain)).strip("-")
     stem = words if len(words) <= 40 else words[:41].rpartition("-")[0] or words[:20]
     digest = hashlib.sha256(f"{query}\n{scope}".encode(errors="replace")).hexdigest()[:6]
@@ -61,6 +61,8 @@ def drafts_from(source: Source, records: Records) -> list[Draft]:
     drafts: dict[tuple[str, ...], Draft] = {}
     for place, row, docs_name in _by_role(source, records):
         case_id, query, scope = (cells.text_of(row.get(role), source, place) for role in ("id", "query", "scope"))
+        # These come from macOS and from web pages, and nobody who types the query would see a difference.
+        query = unicodedata.normalize("NFC", query).replace("\u00a0", " ")
         key = (case_id,) if case_id else (query, scope)
         draft = drafts.get(key)
         if draft is None and not query:
@@ -94,8 +96,10 @@ def _by_role(source: Source, records: Records) -> Iterator[tuple[str, dict[str, 
 
 def _add_labels(source: Source, place: str, row: dict[str, Any], docs_name: str, draft: Draft) -> None:
     docs, keywords = row.get("docs"), row.get("keywords")
-    labels = cells.items_of(docs, _separators(source, place, docs, docs_name, "grade" in row))
-    phrases = cells.items_of(keywords, "" if source.list_separator == "none" else source.list_separator or ";|\n")
+    labels = cells.items_of(docs, _separators(source, place, docs, docs_name, "grade" in row), source, place)
+    phrases = cells.items_of(
+        keywords, "" if source.list_separator == "none" else source.list_separator or ";|\n", source, place
+    )
     # Passages stand in for documents where, as in Ragas, there are none.
     given, items = (docs, labels) if "docs" in row else (keywords, phrases)
     draft.has_empty_list |= not items and not cells.is_blank(given) and str(given).lstrip()[0] in "[{"
@@ -145,7 +149,7 @@ def _pairs(source: Source, place: str, labels: Any, row_grade: Any) -> Iterator[
 
 
 def _add_options(source: Source, place: str, row: dict[str, Any], draft: Draft) -> None:
-    tags = (cells.text_of(tag, source, place) for tag in cells.items_of(row.get("tags"), ",;|\n"))
+    tags = (cells.text_of(tag, source, place) for tag in cells.items_of(row.get("tags"), ",;|\n", source, place))
     draft.lists.setdefault("tags", []).extend(filter(None, tags))
     keys = {"match": "match", "window": "maxRank", "found": "expectFound", "scope": "kbScope", "note": "note"}
     for role, key in keys.items():

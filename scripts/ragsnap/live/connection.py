@@ -116,7 +116,8 @@ def connect(suite: Suite) -> Iterator[Milvus]:
 def _connect_to_server(settings: Settings) -> Milvus:
     """pymilvus retries every call but the first."""
     uri, token = settings["milvus.uri"], secrets.from_environment(secrets.MILVUS_TOKEN)
-    name = f"Milvus at {secrets.redact(uri)}"
+    address = uri if uri.startswith("unix:") else secrets.bare_address(uri, "milvus.uri", ("http", "https", "tcp"))
+    name = f"Milvus at {address}"
 
     def attempt() -> Milvus:
         try:

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
 import requests
 from urllib3.exceptions import InvalidHeader
@@ -26,7 +25,7 @@ _TRANSIENT_STATUSES = {408, 425, 429}
 class JsonService:
     def __init__(self, settings: Settings, url_setting: str, url: str, headers: Mapping[str, str], secret: str) -> None:
         """`secret` names the environment variable that holds this service's token."""
-        self.name = f"{_address(url, url_setting)} ({url_setting})"
+        self.name = f"{secrets.bare_address(url, url_setting)} ({url_setting})"
         self._url, self._secret = url, secret
         self._timeout, self._retries = settings["remote.timeout"], settings["remote.retries"]
         self._limit = settings["remote.max-reply-mb"]
@@ -125,16 +124,6 @@ def root_cause(error: BaseException) -> BaseException:
             break
         error = earlier
     return error
-
-
-def _address(url: str, setting: str) -> str:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    except ValueError:
-        pass
-    raise InputError(f"{setting} must be an address such as http://localhost:8080/path. Set it in ragsnap.toml.")
 
 
 def _with_token(headers: Mapping[str, str], secret: str) -> dict[str, str]:

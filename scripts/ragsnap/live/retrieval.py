@@ -116,17 +116,17 @@ def open_trial_retriever(suite: Suite) -> Iterator[Retriever]:
     """For settings on trial. If they need other chunks or vectors, these go into a collection of their own."""
     with connect(suite) as milvus, open_embedder(suite) as embedder:
         seeder = None if suite.settings["milvus.read-only"] else Seeder(suite, milvus, embedder)
-        last = seeder.last_seed() if seeder else None
+        last = seeder.collection.seed() if seeder else None
         if seeder is None or (last and seeder.is_current(last)):
             yield _retriever(suite, milvus, embedder)
             return
         trial = Seeder(suite, milvus, embedder, suffix="__trial")
-        trial.build(last.scope if last else suite.settings[KB_SCOPE])
+        trial.build(trial.implied_scope(last))
         try:
-            milvus.call("load_collection", trial.name)
-            yield Retriever(suite.settings, Collection(milvus, trial.name, OWN_LAYOUT), embedder, {})
+            trial.collection.load()
+            yield Retriever(suite.settings, Collection(milvus, trial.collection.name, OWN_LAYOUT), embedder, {})
         finally:
-            trial.drop(trial.name)
+            trial.collection.drop()
 
 
 def _retriever(suite: Suite, milvus: Milvus, embedder: Embedder) -> Retriever:
@@ -136,5 +136,5 @@ def _retriever(suite: Suite, milvus: Milvus, embedder: Embedder) -> Retriever:
         return Retriever(settings, Collection(milvus, name, layout), embedder, {"backend": {"metric": layout.metric}})
     seeder = Seeder(suite, milvus, embedder)
     seed = seeder.ensure_current()
-    milvus.call("load_collection", name)
+    seeder.collection.load()
     return Retriever(settings, Collection(milvus, name, OWN_LAYOUT), embedder, seeder.resolved(seed))
