@@ -1,6 +1,10 @@
 import os
+import pty
 import shutil
 import sqlite3
+import subprocess
+import sys
+import time
 import zlib
 
 import numpy as np
@@ -8,8 +12,9 @@ import pytest
 
 from ragsnap.core.suite import open_suite
 from ragsnap.live.embedding import open_embedder
+from ragsnap.live.fusion import TIE
 from ragsnap.live.language import blindness_warning, choose_analyzer
-from support import case
+from support import ROOT, case
 
 
 def rows(request, salt=""):
@@ -105,6 +110,33 @@ def test_the_cache_hides_neither_an_outage_nor_a_swapped_model(project, api):
     project.run("loop", "--set=embedding.revision=2").expect(0, "12 embedded", "12 of 12")
 
 
+def test_noise_across_the_edge_of_a_tie_alters_no_fixture(project, api):
+    def record(gap):
+        def vector(text):
+            cosine = {"topic0": 0.5, "topic1": 0.5 + gap}.get(text.split()[-1], 0.1) if "about" in text else 1
+            return {"embedding": [cosine, (1 - cosine**2) ** 0.5]}
+
+        api.answer = lambda request: {"data": list(map(vector, request.body["input"]))}
+        project.run("snapshot", f"--set=embedding.revision={gap}").expect(0)
+        return project.docs(0)[:2]
+
+    assert record(TIE * 1.1) == ["1.txt", "0.txt"]
+    assert record(TIE * 0.9) == ["1.txt", "0.txt"]
+    assert record(-TIE * 3) == ["0.txt", "1.txt"]
+    shutil.rmtree(project.root / "fixtures")
+    assert record(TIE * 0.9) == ["0.txt", "1.txt"]
+
+
+def test_long_work_shows_progress_on_a_terminal(project, api):
+    api.answer = lambda request: time.sleep(0.7) or {"data": rows(request)}
+    reader, terminal = pty.openpty()
+    command = [sys.executable, ROOT / "scripts/seed.py", "--suite", project.root]
+    subprocess.run(command, stdout=terminal, stderr=terminal, check=True)
+    assert b"Seeding:" in os.read(reader, 4096)
+    os.close(reader)
+    os.close(terminal)
+
+
 @pytest.fixture
 def folder_model(handbook, model):
     folder = handbook.root / "model"
@@ -149,7 +181,9 @@ def test_a_folder_models_files_are_in_the_lock(handbook, folder_model):
 def test_a_hub_that_is_frozen_or_lacks_the_model(handbook, serve, tmp_path, status, code, phrase):
     hub = serve(lambda request: (status, b"no") if status else hub.freeze(request))
     environment = os.environ | {"HF_ENDPOINT": hub.url, "HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "0"}
-    handbook.spawn("seed", "--set=remote.timeout=1", "--set=remote.retries=1", env=environment).expect(code, phrase)
+    handbook.spawn(
+        "seed", f"--set=remote.timeout={30 if status else 4}", "--set=remote.retries=0", env=environment
+    ).expect(code, phrase)
     assert hub.requests
 
 

@@ -1,13 +1,14 @@
 import difflib
+from itertools import product
 
 import jsonschema
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
 
 from ragsnap.core.blocks import Blocks
 from ragsnap.core.cases import Case, flaw
+from ragsnap.core.lock import current_inputs, lock_document
 from ragsnap.core.schema import load_schema
+from ragsnap.core.suite import open_suite
 from ragsnap.offline.checks import check
 from ragsnap.offline.weakening import case_edits
 from support import case
@@ -130,6 +131,21 @@ def test_the_gates_own_settings_are_guarded(gated, setting, code):
     assert len(gated.json("reports/diff.json")["weakenings"]) == code
 
 
+def test_other_paths_are_free_only_with_a_new_back_end_on_record(gated):
+    def lock(kind):
+        return gated.write("fixtures/snapshot.lock", lock_document(current_inputs(open_suite(gated.root, kind)), {}))
+
+    lock({"lookup.source": "http"})
+    gated.run("baseline-update", "--set=lookup.source=http").expect(0)
+    for name in gated.stored("fixtures/*.json"):
+        gated.write(name, gated.text(name).replace('"content"', '"text"'))
+    moved = ["--set=lookup.source=python", "--set=lookup.content=text"]
+    path = lock({"lookup.source": "python"})
+    gated.run("diff", *moved).expect(0)
+    path.unlink()
+    gated.run("diff", *moved).expect(1, "lookup.content changed")
+
+
 def test_max_drop_and_unsaved_gains(project):
     project.cases(*map(case, range(10))).settings('[gate]\nmetric = "RR@10"\nmax-drop = 0.05\n')
     for number in range(10):
@@ -170,31 +186,29 @@ def test_a_damaged_baseline_is_never_overwritten(gated, content, phrase):
     assert gated.text("reports/baseline.json") == content
 
 
-TRAITS = {
-    "grades": st.dictionaries(st.sampled_from("abc"), st.integers(0, 2)),
-    "keywords": st.lists(st.sampled_from(["x", "X y", "y"]), max_size=2).map(tuple),
-    "match": st.sampled_from(["any", "all"]),
-    "window": st.integers(1, 3),
-    "expect_found": st.sampled_from([True, True, True, False]),
-}
-LOOKUPS = [
-    Blocks([first, second, third][:length], [one, two, "y"][:length])
-    for first in "abcd"
-    for second in "abcd"
-    for third in "ac"
-    for one in ("", "x y")
-    for two in ("", "x")
-    for length in (0, 1, 2, 3)
-]
+def small_cases():
+    keyword_lists = [(), ("x",), ("X y",), ("x", "y")]
+    for grades, *traits in product(
+        product([None, 0, 1], repeat=3), keyword_lists, ["any", "all"], [1, 2, 3], [True, False]
+    ):
+        labels = {doc: grade for doc, grade in zip("abc", grades, strict=True) if grade is not None}
+        if not flaw(small := Case("q", "q", labels, *traits)):
+            yield small
 
 
-@settings(max_examples=600)
-@given(st.builds(Case, st.just("q"), st.just("q"), **TRAITS), st.data())
-def test_no_edit_that_counts_as_stricter_turns_a_failure_into_a_pass(old, data):
-    names = data.draw(st.sets(st.sampled_from(sorted(TRAITS)), min_size=1, max_size=2))
-    new = old._replace(**{name: data.draw(TRAITS[name]) for name in sorted(names)})
-    if data.draw(st.booleans()):
-        new = new._replace(grades=new.grades | old.grades, keywords=old.keywords + new.keywords)
-    assume(not flaw(old) and not flaw(new) and not any(case_edits(old, new)))
-    for lookup in LOOKUPS:
-        assert check(new, lookup, lookup.docs) or not check(old, lookup, lookup.docs), lookup
+def test_no_edit_that_counts_as_stricter_turns_a_failure_into_a_pass():
+    """Tries every pair of small cases, since random pairs miss the rare ways to cheat."""
+    lookups = [
+        Blocks(list(docs), list(texts))
+        for length in range(4)
+        for docs in product("abcd", repeat=length)
+        for texts in product(["", "x y", "y x"], repeat=length)
+    ][::3]
+    cases = list(small_cases())
+    failures = [sum(bool(check(each, b, b.docs)) << bit for bit, b in enumerate(lookups)) for each in cases]
+    free = 0
+    for (old, old_failures), (new, new_failures) in product(zip(cases, failures, strict=True), repeat=2):
+        if not any(case_edits(old, new)):
+            free += old != new
+            assert not old_failures & ~new_failures, (old, new)
+    assert free > 5000

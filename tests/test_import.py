@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ragsnap.core.cases import load_cases
 from support import ROOT, Project
 
 SAMPLES = ROOT / "tests" / "samples"
@@ -114,10 +115,11 @@ def test_a_workbook(project):
     sheet = book.create_sheet("Labels")
     for row in [["Golden set"], [], ROWS[0], [DISK, "ops/disk.md", 2], [None, 7, 0.0], [REFUND, "1e3", True]]:
         sheet.append(row)
+    sheet["F6"] = "a remark in the margin"
     sheet["B5"].number_format = "000"
     sheet.merge_cells("A4:A5")
     book.save(path := project.root / "in.xlsx")
-    project.run("import", path).expect(0, "Sheets not read (1): Sheet")
+    project.run("import", path).expect(0, "Sheets not read (1): Sheet", "not used (1): column 6")
     assert labels(project) == GRADED
     book.copy_worksheet(sheet)
     book.save(path)
@@ -187,6 +189,12 @@ def test_importing_again_respects_edits(project):
     assert labels(project) == {"f": ["b"], "e": ["a"], "l": ["a"], "n": ["a"]}
     bring(again, "--overwrite").expect(0, "Replaced, though edited here (1): edited", "Added (1): deleted")
     assert labels(project)["e"] == ["b"]
+
+
+def test_a_golden_set_imports_as_itself(project):
+    project.run("import", ROOT / "cases/golden.json").expect(0, "48 added")
+    assert load_cases(project.root / "cases/golden.json") == load_cases(ROOT / "cases/golden.json")
+    assert "!baseline.*" in project.text("reports/.gitignore")
 
 
 def test_corpus_flag_writes_settings_once(project, tmp_path):

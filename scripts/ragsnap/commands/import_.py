@@ -12,7 +12,7 @@ from ragsnap.core.errors import PASSED, InputError
 from ragsnap.core.files import shown
 from ragsnap.core.fixture_writer import write_tree
 from ragsnap.core.jsonio import inline
-from ragsnap.core.suite import SETTINGS_FILE, Suite
+from ragsnap.core.suite import REPORTS_IGNORED, SETTINGS_FILE, Suite
 from ragsnap.core.text import counted
 from ragsnap.exchange import formats, merging
 from ragsnap.exchange.source import Source
@@ -63,6 +63,8 @@ def run(suite: Suite, args: Namespace) -> int:
         outcomes = _import_cases(suite, source, content, args)
     else:
         outcomes = _import_fixtures(suite, content)
+    if not suite.reports.exists():
+        write_text(suite.reports / ".gitignore", REPORTS_IGNORED)
     account = outcomes | source.remarks
     write_text(suite.reports / "import.md", findings_markdown("ragsnap import", account), durable=False)
     if text := remarks_text(account):

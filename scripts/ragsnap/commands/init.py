@@ -8,7 +8,7 @@ from ragsnap.core.console import say
 from ragsnap.core.errors import PASSED, InputError, bullets
 from ragsnap.core.files import shown
 from ragsnap.core.schema import packaged
-from ragsnap.core.suite import SETTINGS_FILE, Suite
+from ragsnap.core.suite import REPORTS_IGNORED, SETTINGS_FILE, Suite
 
 _EXAMPLE_FILES = (SETTINGS_FILE, "cases/**/*", "fixtures/*", "reports/baseline.*")
 _TEMPLATES = Path(__file__).parent.parent / "make"
@@ -23,7 +23,7 @@ def run(suite: Suite, args: Namespace) -> int:
     sources = [path for pattern in _EXAMPLE_FILES for path in sorted(example.glob(pattern)) if path.is_file()]
     texts = {suite.root / path.relative_to(example): path.read_text("utf-8") for path in sources}
     texts[suite.root / "Makefile"] = "\n".join((_TEMPLATES / n).read_text("utf-8") for n in ("flags.mk", "suite.mk"))
-    texts[suite.reports / ".gitignore"] = "*\n!.gitignore\n!baseline.*\n"
+    texts[suite.reports / ".gitignore"] = REPORTS_IGNORED
     taken = [shown(path) for path, text in texts.items() if path.exists() and path.read_bytes() != text.encode()]
     if taken:
         raise InputError(
@@ -32,5 +32,5 @@ def run(suite: Suite, args: Namespace) -> int:
         )
     for path, text in texts.items():
         write_text(path, text, durable=False)
-    say(f"Wrote the example suite and a Makefile to {suite.root}. There, run `ragsnap eval` or `ragsnap loop`.")
+    say(f"Wrote the example suite and a Makefile to {suite.root.resolve()}. There, run `ragsnap loop`.")
     return PASSED

@@ -7,7 +7,7 @@ that fails is walked again, keyword by keyword, to say where and why.
 import json
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,7 @@ _DATE_TIME = re.compile(
 )
 
 
+@lru_cache(maxsize=1024)  # The fixtures of one snapshot share a few times.
 def is_date_time(text: str) -> bool:
     """RFC 3339, with any number of digits after the second."""
     found = _DATE_TIME.fullmatch(text)

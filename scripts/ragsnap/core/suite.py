@@ -9,6 +9,8 @@ from ragsnap.core.files import shown
 from ragsnap.core.settings import Settings, load_settings
 
 SETTINGS_FILE = "ragsnap.toml"
+# The .gitignore of a new suite's reports folder.
+REPORTS_IGNORED = "*\n!.gitignore\n!baseline.*\n"
 
 
 class Suite(NamedTuple):

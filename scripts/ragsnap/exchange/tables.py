@@ -58,7 +58,10 @@ def _workbook_grids(source: Source, is_header: HeaderTest) -> Iterator[Iterator[
     chosen = source.sheet or next(iter(fitting or sheets), "")
     for name in (name for name, grid in sheets.items() if grid and name != chosen):
         source.remark("Sheets not read", name)
-    yield iter(sheets.get(chosen, []))
+    grid = sheets.get(chosen, [])
+    width = max((len(cells) for _, cells in grid), default=0)
+    # Unlike in CSV, a cell beyond the header cannot be a stray delimiter. It is just a column with no name.
+    yield ((number, cells + [""] * (width - len(cells))) for number, cells in grid)
 
 
 def _text_grids(source: Source, text: str) -> Iterator[Iterator[tuple[int, list[str]]]]:
@@ -102,12 +105,11 @@ def _is_well_quoted(text: str) -> bool:
 
 def _records(source: Source, header: list[str], rows: list[tuple[int, list[str]]]) -> Records:
     names = [name.strip() or f"column {number}" for number, name in enumerate(header, 1)]
-    while not header[len(names) - 1].strip():
-        names.pop()
     keys = list(map(squeezed, names))
     if repeated := [name for name, key in zip(names, keys, strict=True) if key and keys.count(key) > 1]:
         raise source.error("", f"the columns {listed(list(map(quoted, repeated)))} have one name. Rename all but one.")
     records: Records = []
+    titles = [name.strip() for name in header]
     for number, cells in rows:
         values = [cell.strip() for cell in cells]
         if values == [_UNCLOSED]:
@@ -118,7 +120,7 @@ def _records(source: Source, header: list[str], rows: list[tuple[int, list[str]]
                 f"has more cells than the header's {len(names)}. Put a text with the delimiter in it in quotes, "
                 "or give the column a name.",
             )
-        if values and squeezed(values[0]) == keys[0] and list(map(squeezed, values[: len(keys)])) == keys:
+        if values == titles:
             source.remark("Skipped a repeat of the header", f"row {number}")
         elif any(values):
             records.append((f"row {number}", dict(zip(names, values + [""] * len(names), strict=False))))

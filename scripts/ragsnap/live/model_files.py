@@ -11,6 +11,7 @@ from ragsnap.core.errors import BlockedError, InputError
 from ragsnap.core.files import read_text
 from ragsnap.core.lock import model_folder
 from ragsnap.core.suite import Suite
+from ragsnap.live.progress import bar_style
 from ragsnap.live.waiting import finishes, in_background
 
 DEFAULT_MAX_TOKENS = 256
@@ -81,7 +82,7 @@ def _download(name: str, revision: str | None, candidates: tuple[str, ...], pati
 
     class Watched(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, name: str = "", **options: Any) -> None:
-            options.update(disable=None, leave=False)
+            options.update(bar_style())
             super().__init__(*args, **options)
 
         def update(self, n: float | None = 1) -> bool | None:

@@ -43,7 +43,10 @@ def causes(result: Result, before: Sequence[str] | None = None) -> Iterator[Caus
     if failure is None:
         return
     if not case.expect_found:
-        yield Cause("not-empty", f"{printable(result.docs[0])} came first, and no similarity floor held it back")
+        yield Cause(
+            "not-empty",
+            f"{printable(result.docs[0])} came first, and no similarity floor (retrieval.min-similarity) held it back",
+        )
         return
     trace = usable_trace(result)
     once_in_window = (before or ())[: case.window]

@@ -139,7 +139,9 @@ def _compare(evaluation: Evaluation, baseline: Baseline | None) -> Diff:
     weakenings.sort(key=lambda weakening: not weakening.would_fail)
     if baseline is None:
         return Diff(evaluation, None, changes, [], [], [])
-    same_backend = _backend(baseline.lock) == _backend(evaluation.lock)
+    # Only a lock on both sides can show that other paths go with another back end.
+    old_lock, new_lock = baseline.lock, evaluation.lock
+    same_backend = not (old_lock and new_lock) or old_lock["inputs"].get("backend") == new_lock["inputs"].get("backend")
     if edits := list(gate_edits(baseline.gate, gate_of(evaluation.suite.settings), same_backend)):
         weakenings.insert(0, Weakening(None, edits))
     metrics = metric_changes(scorer.names, pairs)
@@ -178,10 +180,6 @@ def _removals(evaluation: Evaluation, changes: dict[str, list[Change]]) -> Itera
         else:
             outcome = f"it {'passed' if old.passed else 'failed'} in the baseline, and no fixture says if it would now"
             yield Weakening(old.case.case_id, [Edit("case removed", quoted(old.case.query), "none")], None, outcome)
-
-
-def _backend(lock: dict[str, dict[str, object]] | None) -> object:
-    return lock["inputs"].get("backend") if lock else None
 
 
 def _setup_changes(evaluation: Evaluation, baseline: Baseline) -> Iterator[str]:
