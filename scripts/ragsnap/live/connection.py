@@ -47,6 +47,7 @@ _UNREACHABLE = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED", "Retry timeout"
 _SLOW_CALLS, _SLOW_FACTOR = {"flush", "create_index", "load_collection"}, 90
 # The client's pings during a long search make Lite hang up, and a proxy cannot reach our loopback port.
 _EMBEDDED_OPTIONS = {"grpc.keepalive_time_ms": 2**31 - 1, "grpc.enable_http_proxy": 0}
+_REBUILD_ADVICE = "If the database is damaged and holds only what ragsnap seeded, delete it and seed again."
 
 
 class _UnavailableError(BlockedError):
@@ -95,8 +96,8 @@ class Milvus:
         if not self.is_embedded and any(word in said for word in _UNREACHABLE):
             kind = _UnavailableError if said.startswith("UNAVAILABLE") else BlockedError
             return kind(f"{self.name} cannot be reached: {said.splitlines()[0]}")
-        remedy = "Check the free space, or delete that folder and seed again." if self.is_embedded else ""
-        return InputError(f"{self.name} refused a request: {said}\n{remedy or 'Check the milvus.* settings.'}")
+        remedy = f" {_REBUILD_ADVICE}" if self.is_embedded else ""
+        return InputError(f"{self.name} refused a request: {said}\nCheck the milvus.* settings.{remedy}")
 
 
 @contextmanager
@@ -153,7 +154,7 @@ def _embedded_server(suite: Suite) -> Iterator[str]:
             "Wait for it to finish, or give this run its own milvus.uri."
         ) from None
     except (MilvusLiteError, ValueError) as error:
-        raise InputError(f"{shown(folder)}: cannot be opened ({error}). Delete it and seed again.") from None
+        raise InputError(f"{shown(folder)}: cannot be opened ({error}). {_REBUILD_ADVICE}") from None
     # Lite keeps millions of small objects in this process, and the collector would walk them over and over.
     thresholds = gc.get_threshold()
     gc.set_threshold(200_000, *thresholds[1:])
