@@ -1,6 +1,7 @@
 """eval and diff, on generated suites whose blocks are those of the example's fixtures."""
 
 import json
+import os
 import random
 import shutil
 import sys
@@ -75,15 +76,17 @@ def small(work: Path) -> Iterator[Row]:
         yield Row("eval, 50 cases (CPU)", ours.cpu, name, cost.cpu)
 
 
-def _eval_and_diff(suite: Path, size: int, runs: int) -> tuple[list[Cost], list[Cost]]:
-    evals = medians([ragsnap("eval", suite), _parse(suite)], runs)
-    write_suite(suite, size, moved=True)
-    return evals, medians([ragsnap("diff", suite), _parse(suite)], runs, codes=(0, 1))
-
-
 def large(work: Path) -> Iterator[Row]:
-    suite = _with_baseline(work, 10_000)
-    (evaluated, parsed), (diffed, parsed_again) = _eval_and_diff(suite, 10_000, 7)
+    suite, huge = _with_baseline(work, 10_000), _with_baseline(work, 100_000)
+
+    def in_turns(verb: str) -> list[Cost]:
+        os.sync()  # Otherwise the disk is still busy with the files that were just generated.
+        return medians([ragsnap(verb, suite), _parse(suite), ragsnap(verb, huge)], 5, codes=(0, 1))
+
+    evaluated, parsed, huge_eval = in_turns("eval")
+    write_suite(suite, 10_000, moved=True)
+    write_suite(huge, 100_000, moved=True)
+    diffed, parsed_again, huge_diff = in_turns("diff")
     yield Row("eval, 10,000 fixtures", evaluated.wall, "json.loads alone", parsed.wall, 4)
     others = _scorers(suite, "before")
     for name, cost in zip(others, medians(list(others.values()), 1), strict=True):
@@ -98,10 +101,7 @@ def large(work: Path) -> Iterator[Row]:
     yield Row(
         "diff, 10,000 cases", diffed.wall, "ranx, on ids alone", medians([alternative("with_ranx", *trec)], 1)[0].wall
     )
-    huge = _with_baseline(work, 100_000)
-    for verb, smaller, (cost, _) in zip(
-        ("eval", "diff"), (evaluated, diffed), _eval_and_diff(huge, 100_000, 3), strict=True
-    ):
+    for verb, smaller, cost in (("eval", evaluated, huge_eval), ("diff", diffed, huge_diff)):
         memory = f"{cost.gigabytes:.2f} GB, limit 1"
         yield Row(f"{verb}, 100,000 cases", cost.wall, "itself at 10,000", smaller.wall, 12, memory, cost.gigabytes < 1)
     shutil.rmtree(huge)
