@@ -76,7 +76,7 @@ def test_get_with_a_list_for_a_reply(project, serve):
         ((302, b"", {"Location": "/login"}), ["redirects to /login"]),
         (b"<html>Sign in</html>", ["not valid JSON", "Sign in"]),
         (b'{"blocks": [], "score": NaN}', ["NaN"]),
-        (b"[" * 5000, ["nested deeper"]),
+        (b"[" * 5000 + b"]" * 5000, ["nested deeper"]),
         (b" " * 1_100_000, ["larger than 1 MiB", "remote.max-reply-mb"]),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",

@@ -55,7 +55,10 @@ def parse(text: str, source: Path | str, decoder: json.JSONDecoder = _DECODER, f
     try:
         return decoder.decode(text)
     except json.JSONDecodeError as error:
-        problem, position = _describe(error), error.pos
+        position = error.pos
+        if "trailing comma" in error.msg:  # Python 3.13 points at the comma, and earlier ones at the bracket.
+            position = len(text) - len(text[position + 1 :].lstrip())
+        problem = _describe(text, position, error.msg)
     except _SlipError as slip:
         found = re.search(slip.pattern, text)
         problem, position = slip.problem, found.start() if found else -1
@@ -71,17 +74,17 @@ def parse(text: str, source: Path | str, decoder: json.JSONDecoder = _DECODER, f
     raise InputError(f"{shown(source)}{place}: not valid JSON: {problem}. Mend it there.")
 
 
-def _describe(error: json.JSONDecodeError) -> str:
-    rest = error.doc[error.pos :].lstrip()
-    if not error.doc.strip():
+def _describe(text: str, position: int, message: str) -> str:
+    rest = text[position:].lstrip()
+    if not text.strip():
         return "it is empty"
     if rest.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "a merge conflict is unresolved"
     if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments"
-    if rest.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(","):
+    if rest.startswith(("]", "}")) and text[:position].rstrip().endswith(","):
         return "a comma stands before the closing bracket"
-    return error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
+    return message[0].lower() + message[1:].removesuffix(" at").removesuffix(" starting")
 
 
 def check_nesting(value: Any, source: Path | str) -> None:
