@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from ragsnap.core.atomic import write_text
 from ragsnap.core.console import show, wants_colour
-from ragsnap.core.errors import InputError
+from ragsnap.core.errors import PASSED, WORSE, InputError
 from ragsnap.core.suite import Suite
 from ragsnap.offline.baseline import absence_notice
 from ragsnap.offline.diff import Diff, diff_of, stale_notice
@@ -27,4 +27,4 @@ def run(suite: Suite, args: Namespace) -> int:
     write_text(suite.reports / "diff.json", diff_json(diff), durable=False)
     write_text(suite.reports / "diff.md", diff_markdown(diff), durable=False)
     show(diff_text(diff, wants_colour()))
-    return diff.exit_code
+    return WORSE if diff.objections else PASSED

@@ -6,7 +6,7 @@ from ragsnap.core.atomic import write_text
 from ragsnap.core.console import show, wants_colour
 from ragsnap.core.errors import PASSED, WORSE
 from ragsnap.core.suite import Suite
-from ragsnap.offline.baseline import failing_ids_and_rankings, refuse_interrupted
+from ragsnap.offline.baseline import failing_ids_and_rankings
 from ragsnap.offline.evaluation import evaluate
 from ragsnap.offline.verdict import judge_failures
 from ragsnap.render.markdown import latest_markdown
@@ -19,7 +19,6 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(suite: Suite, args: Namespace) -> int:
-    refuse_interrupted(suite)
     # The baseline goes first, so that its parsed JSON is freed before the fixtures are read.
     known, rankings = failing_ids_and_rankings(suite)
     verdict = judge_failures(evaluate(suite), () if args.strict else known, rankings)

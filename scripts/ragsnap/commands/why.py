@@ -6,7 +6,7 @@ from ragsnap.core.console import show, wants_colour
 from ragsnap.core.errors import PASSED, InputError, suggestion
 from ragsnap.core.files import shown
 from ragsnap.core.suite import Suite
-from ragsnap.offline.baseline import load_baseline, refuse_interrupted
+from ragsnap.offline.baseline import load_baseline
 from ragsnap.offline.evaluation import evaluate
 from ragsnap.render.why import why_text
 
@@ -20,7 +20,6 @@ def run(suite: Suite, args: Namespace) -> int:
     case_id = args.case_flag or args.case
     if not case_id:
         raise InputError("Name a case: `make why CASE=<id>` or `ragsnap why <id>`.")
-    refuse_interrupted(suite)
     baseline, evaluation = load_baseline(suite), evaluate(suite)
     results = {result.case.case_id: result for result in evaluation.results}
     if case_id not in results:

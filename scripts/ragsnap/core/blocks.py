@@ -23,6 +23,11 @@ class Blocks(NamedTuple):
         return list(dict.fromkeys(self.doc_ids))
 
 
+def lookup_result(blocks: list[Any]) -> dict[str, Any]:
+    """The shape that the default paths read."""
+    return {"found": bool(blocks), "blocks": blocks}
+
+
 def follow(value: Any, path: str) -> Any:
     """The value at a dotted path, or MISSING. A number steps into a list."""
     return _walk(value, path)[0]

@@ -50,6 +50,11 @@ def id_text(value: str | float) -> str:
     return value if isinstance(value, str) else str(int(value))
 
 
+def expected_docs(grades: dict[str, int]) -> list[str] | dict[str, int]:
+    """Labels as people write them: a plain list, unless some grade is not 1."""
+    return list(grades) if set(grades.values()) == {1} else grades
+
+
 def case_from(case_id: str | int, entry: dict[str, Any]) -> Case:
     """Builds a case from an entry that the schema has accepted."""
     get = entry.get

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ragsnap.core.cases import case_from, flaw
+from ragsnap.core.cases import case_from, expected_docs, flaw
 from ragsnap.core.text import listed, normalize, quoted
 from ragsnap.exchange import cells
 from ragsnap.exchange.columns import CASE_NAMES, assign_roles, squeezed
@@ -36,7 +36,7 @@ class Draft:
         entry: Entry = {"caseId": self.given_id or readable_id(self.query, self.options.get("kbScope", ""))}
         entry["query"] = self.query
         if self.grades:
-            entry["expectedDocs"] = list(self.grades) if set(self.grades.values()) == {1} else self.grades
+            entry["expectedDocs"] = expected_docs(self.grades)
         entry |= {key: list(dict.fromkeys(items)) for key, items in self.lists.items() if items}
         is_off_topic = self.has_empty_list and not self.grades and "expectedKeywords" not in entry
         return entry | ({"expectFound": False} if is_off_topic else {}) | self.options

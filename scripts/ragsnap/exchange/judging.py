@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 from ragsnap.core.atomic import exclusive, write_text
 from ragsnap.core.blocks import BlockReader
-from ragsnap.core.cases import Case, golden_text, parse_cases, read_golden
+from ragsnap.core.cases import Case, expected_docs, golden_text, parse_cases, read_golden
 from ragsnap.core.suite import Suite
 from ragsnap.core.text import printable, quoted, shorten
 from ragsnap.exchange.cells import grade_of
@@ -125,7 +125,7 @@ def merge_grades(suite: Suite, source: Source) -> list[tuple[Case, Case]]:
         entry: dict[str, Any]
         for case, entry in zip(before, document["cases"], strict=True):
             if (grades := case.grades | given.get(case.case_id, {})) != case.grades:
-                entry["expectedDocs"] = list(grades) if set(grades.values()) == {1} else grades
+                entry["expectedDocs"] = expected_docs(grades)
         changed = [pair for pair in zip(before, parse_cases(document, source.path), strict=True) if pair[0] != pair[1]]
         if changed:
             write_text(suite.golden, golden_text(document))

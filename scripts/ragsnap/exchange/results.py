@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ragsnap.core.blocks import BlockReader
+from ragsnap.core.blocks import BlockReader, lookup_result
 from ragsnap.core.cases import Case, id_text
 from ragsnap.core.errors import InputError
 from ragsnap.core.fixture_writer import Document, fixture_document
@@ -30,10 +30,6 @@ def is_log(source: Source, records: Records) -> bool:
     return not labels and "results" in assign_roles(keys, _LOG_NAMES, {})
 
 
-def _result(blocks: list[Any]) -> dict[str, Any]:
-    return {"found": bool(blocks), "blocks": blocks}
-
-
 def from_run(
     source: Source, run: dict[str, list[tuple[str, float]]], cases: Sequence[Case], settings: Settings
 ) -> list[Document]:
@@ -50,7 +46,7 @@ def from_run(
             source.remark("A run has no text, so these cases' keywords will fail", case.case_id)
         blocks = [{"docId": doc, "content": "", "score": score} for doc, score in run.get(case.case_id, [])]
         documents.append(
-            fixture_document(case, settings[SEARCH_MODE], case.scope or settings[KB_SCOPE], _result(blocks))
+            fixture_document(case, settings[SEARCH_MODE], case.scope or settings[KB_SCOPE], lookup_result(blocks))
         )
     return _readable(source, documents, settings)
 
@@ -95,7 +91,7 @@ def _logged(source: Source, place: str, row: dict[str, Any], case: Case, setting
             place, f"its search mode is {quoted(mode)}. It must be hybrid or dense, and match SEARCH_MODE."
         )
     results = row["results"]
-    result = _result([_block(hit) for hit in results]) if isinstance(results, list) else results
+    result = lookup_result([_block(hit) for hit in results]) if isinstance(results, list) else results
     document = fixture_document(case, mode, case.scope or str(row.get("scope") or settings[KB_SCOPE]), result)
     return document | ({"retrievedAt": row["time"]} if is_date_time(str(row.get("time"))) else {})
 

@@ -10,6 +10,7 @@ from ragsnap.core import secrets
 from ragsnap.core.errors import InputError
 from ragsnap.core.settings import Settings
 from ragsnap.core.text import counted
+from ragsnap.live.batching import batched
 from ragsnap.live.http import JsonService, excerpt
 from ragsnap.live.model_files import DEFAULT_MAX_TOKENS
 from ragsnap.live.vector_cache import Vector
@@ -37,8 +38,7 @@ class ApiModel:
         return -(-len(text.encode()) // 3)
 
     def embed(self, texts: Sequence[str]) -> Iterator[Vector]:
-        batches = (texts[start : start + self._batch_size] for start in range(0, len(texts), self._batch_size))
-        for vectors in ordered_map(self._embed_batch, batches, self._workers):
+        for vectors in ordered_map(self._embed_batch, batched(texts, self._batch_size), self._workers):
             yield from vectors
 
     def _embed_batch(self, texts: Sequence[str]) -> list[Vector]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ragsnap.core.errors import InputError
 from ragsnap.core.text import listed, quoted
+from ragsnap.live.batching import batched
 from ragsnap.live.connection import Milvus
 from ragsnap.live.fields import Field, Layout
 from ragsnap.live.fusion import Hit, ends_in_tie
@@ -47,8 +48,7 @@ class Collection:
         pending, limit = list(range(len(queries))), min(depth + _SPARE_HITS, MOST_HITS)
         while pending:
             size = max(1, min(_QUERIES_PER_CALL, _HITS_PER_CALL // limit))
-            for start in range(0, len(pending), size):
-                batch = pending[start : start + size]
+            for batch in batched(pending, size):
                 replies = self._milvus.call(
                     "search",
                     self._name,
@@ -103,8 +103,7 @@ class Collection:
         )
 
     def _rows_among(self, field: Field, values: Sequence[str], with_text: bool, size: int) -> Iterator[Row]:
-        for start in range(0, len(values), size):
-            batch = values[start : start + size]
+        for batch in batched(values, size):
             rows = self._query(wanted, with_text) if (wanted := field.among(batch)) else []
             cut_short = len(rows) == MOST_HITS and len(batch) > 1
             yield from self._rows_among(field, batch, with_text, len(batch) // 2) if cut_short else rows

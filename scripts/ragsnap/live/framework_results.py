@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from typing import Any
 from uuid import UUID
 
+from ragsnap.core.blocks import lookup_result
 from ragsnap.core.errors import InputError
 from ragsnap.core.suite import Suite
 
@@ -19,7 +20,7 @@ _ID_KEYS = ("docId", "doc_id", "source", "file_path", "file_name", "id")
 def as_lookup_result(returned: Any, suite: Suite) -> Any:
     if isinstance(returned, list | tuple | Iterator):
         blocks = [_block(item, suite.corpus) for item in returned]
-        returned = {"found": bool(blocks), "blocks": blocks} if suite.settings["lookup.blocks"] == "blocks" else blocks
+        returned = lookup_result(blocks) if suite.settings["lookup.blocks"] == "blocks" else blocks
     try:
         return json.loads(json.dumps(returned, allow_nan=False, default=_plain))
     except (TypeError, ValueError, RecursionError) as error:

@@ -38,6 +38,7 @@ def record(suite: Suite, cases: Sequence[Case]) -> str:
         lookup = by_id[new["caseId"]]
         return any(_is_recorded(each, old, reader, settings["lookup.ignore"]) for each in (lookup, *lookup.equivalents))
 
+    # Paths that eval could not follow are refused before anything is written.
     for document in documents:
         reader.read(document["lookupResult"])
     return _summary(suite, write_tree(suite, documents, lock, same), reader)

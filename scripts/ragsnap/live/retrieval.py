@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from ragsnap.core.blocks import lookup_result
 from ragsnap.core.cases import Case
 from ragsnap.core.lock import Inputs
 from ragsnap.core.settings import KB_SCOPE, Settings
 from ragsnap.core.suite import Suite
 from ragsnap.core.text import printable
+from ragsnap.live.batching import batched
 from ragsnap.live.collection import Collection, Row
 from ragsnap.live.connection import Milvus, connect
 from ragsnap.live.embedding import Embedder, open_embedder
@@ -50,7 +52,7 @@ class Retriever:
         legs: dict[int, Legs] = {}
         with progress("Searching", len(cases), "queries") as bar:
             for scope, indexes in by_scope.items():
-                for batch in (indexes[start : start + 100] for start in range(0, len(indexes), 100)):
+                for batch in batched(indexes, 100):
                     dense = self._collection.dense([vectors[index] for index in batch], scope, depth)
                     bm25 = (
                         self._collection.bm25([queries[index] for index in batch], scope, depth) if with_bm25 else None
@@ -61,8 +63,7 @@ class Retriever:
 
     def look_up(self, cases: Sequence[Case]) -> list[Lookup]:
         lookups = []
-        for start in range(0, len(cases), _CASES_AT_ONCE):
-            batch = cases[start : start + _CASES_AT_ONCE]
+        for batch in batched(cases, _CASES_AT_ONCE):
             lookups += self.assemble(batch, self.fetch_legs(batch, self.depth, self._fusion.kind != "dense"))
         return lookups
 
@@ -74,7 +75,7 @@ class Retriever:
 
         def lookup(case: Case, ranking: _Ranking) -> Lookup:
             top = ranking.fused[: self._top_k]
-            result = {"found": bool(top), "blocks": [self._block(hit, rows[hit.key]) for hit in top]}
+            result = lookup_result([self._block(hit, rows[hit.key]) for hit in top])
             scope = scope_of(case, self._settings)
             return Lookup(result, tracer.trace(case, scope, *ranking, [rows[hit.key] for hit in top]))
 

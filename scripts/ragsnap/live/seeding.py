@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
-from itertools import islice
 
 from ragsnap import __version__
 from ragsnap.core import corpus
@@ -15,6 +14,7 @@ from ragsnap.core.settings import KB_SCOPE
 from ragsnap.core.suite import Suite
 from ragsnap.core.text import counted, listed, quoted
 from ragsnap.live import chunking, language
+from ragsnap.live.batching import batched
 from ragsnap.live.chunking import Chunk
 from ragsnap.live.connection import Milvus
 from ragsnap.live.embedding import Embedder
@@ -84,7 +84,7 @@ class Seeder:
         building.drop()
         tally, embedded_before = _Tally(), self._embedder.newly_embedded
         with progress("Seeding", total, "documents") as bar:
-            for batch in _batches(self._chunks(scope, tally)):
+            for batch in batched(self._chunks(scope, tally), _BATCH_ROWS):
                 read = tally.documents + len(tally.empty)
                 # Documents are read a batch ahead, so the bar is moved as their chunks are embedded.
                 advance = stepper(bar, (read - bar.n) / len(batch))
@@ -178,8 +178,3 @@ class _Tally:
             say(f"Skipped {counted(len(self.empty), 'empty document')}: {listed(self.empty)}.")
         if self.cut:
             warn(f'{listed(self.cut)}: cut at Milvus\'s limit of 65,535 bytes. Use corpus.chunking = "sections".')
-
-
-def _batches(chunks: Iterator[Chunk]) -> Iterator[list[Chunk]]:
-    while batch := list(islice(chunks, _BATCH_ROWS)):
-        yield batch

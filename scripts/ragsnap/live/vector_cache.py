@@ -40,9 +40,10 @@ class VectorCache:
 
     def get(self, texts: Sequence[str]) -> dict[str, Vector]:
         found: dict[str, Vector] = {}
+        if not self._database:
+            return found
         try:
-            for text in texts if self._database else ():
-                assert self._database
+            for text in texts:
                 row = self._database.execute("SELECT vector FROM vectors WHERE text = ?", (_key(text),)).fetchone()
                 if row:
                     found[text] = np.frombuffer(row[0], "<f4")

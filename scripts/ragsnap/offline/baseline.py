@@ -34,15 +34,8 @@ def absence_notice(suite: Suite) -> str:
     return f"{shown(suite.baseline)}: {NO_BASELINE}"
 
 
-def refuse_interrupted(suite: Suite) -> None:
-    if suite.baseline_marker.exists():
-        raise InputError(
-            f"{shown(suite.baseline_marker)}: a baseline update was cut short. Run `make baseline-update` again."
-        )
-
-
-def load_baseline(suite: Suite) -> Baseline | None:
-    document = _read(suite)
+def load_baseline(suite: Suite, repairing: bool = False) -> Baseline | None:
+    document = _read(suite, repairing)
     if document is None:
         return None
     entries = {}
@@ -69,7 +62,12 @@ def failing_ids_and_rankings(suite: Suite) -> tuple[set[str], dict[str, list[str
     return {row["caseId"] for row in rows if not row["passed"]}, {row["caseId"]: row["docs"] for row in rows}
 
 
-def _read(suite: Suite) -> dict[str, Any] | None:
+def _read(suite: Suite, repairing: bool = False) -> dict[str, Any] | None:
+    """Only the command that is `repairing` it may read a baseline whose update was cut short."""
+    if suite.baseline_marker.exists() and not repairing:
+        raise InputError(
+            f"{shown(suite.baseline_marker)}: a baseline update was cut short. Run `make baseline-update` again."
+        )
     if not suite.baseline.exists():
         return None
     document: dict[str, Any] = jsonio.read_versioned(suite.baseline)

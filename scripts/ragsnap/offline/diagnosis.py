@@ -62,6 +62,10 @@ def causes(result: Result, before: Sequence[str] | None = None) -> Iterator[Caus
             yield _keyword_cause(keyword, holders, result, traced)
 
 
+def _last_near_rank(window: int) -> int:
+    return window + max(window, 5)
+
+
 def _rank(doc: str, result: Result) -> int | None:
     return result.docs.index(doc) + 1 if doc in result.docs else None
 
@@ -89,7 +93,7 @@ def _ranking_cause(doc: str, entry: dict[str, Any], depth: int, result: Result, 
     legs = f" ({', '.join(spelled)})"
     best, worst = min(ranks.values(), default=_UNRANKED), max(ranks.values(), default=_UNRANKED)
     fused = _rank(doc, result) or entry.get("fused") or _UNRANKED
-    near = window + max(window, 5)
+    near = _last_near_rank(window)
     if entry.get("underFloor") and (best <= near or not result.docs):
         return Cause("under-floor", f"{name} is under the similarity floor{legs}")
     if fused <= window:
@@ -111,7 +115,7 @@ def _below_window(doc: str, rank: int, legs: str, result: Result, before: Sequen
         [other for other in ahead if other not in before[: before.index(doc)]] if before and doc in before else []
     )
     others = f"overtaken by {listed(newcomers, 3)}" if newcomers else f"behind {listed(ahead, 3)}"
-    just = "just " if rank <= window + max(window, 5) else ""
+    just = "just " if rank <= _last_near_rank(window) else ""
     return Cause("below-window", f"{printable(doc)} ranks {rank}{legs}, {just}below the window of {window}, {others}")
 
 

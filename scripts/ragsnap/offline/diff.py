@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ragsnap.core.errors import CANNOT_TELL, PASSED, WORSE, bullets
+from ragsnap.core.errors import bullets
 from ragsnap.core.lock import differences
 from ragsnap.core.suite import Suite
 from ragsnap.core.text import counted, printable, quoted
-from ragsnap.offline.baseline import Baseline, Entry, load_baseline, refuse_interrupted
+from ragsnap.offline.baseline import Baseline, Entry, load_baseline
 from ragsnap.offline.checks import check
 from ragsnap.offline.diagnosis import Cause, main_cause
 from ragsnap.offline.evaluation import Evaluation, Result, evaluate
@@ -64,12 +64,6 @@ class Diff(NamedTuple):
             found.append(f"{counted(len(self.changes[NEWLY_FAILING]), 'case')} newly failing")
         if failing := sum(change.cause is not None for change in self.changes[ADDED]):
             found.append(f"{counted(failing, 'added case')} failing")
-        return found + self.suite_objections
-
-    @property
-    def suite_objections(self) -> list[str]:
-        """Those objections that belong to no single case."""
-        found = []
         if (gate := self.gate_change) and -gate.delta > self.max_drop + _ROUNDING:
             found.append(f"{gate.name} fell by {-gate.delta:.4f} (max-drop is {self.max_drop:g})")
         if self.weakenings:
@@ -86,10 +80,6 @@ class Diff(NamedTuple):
             )
         return found
 
-    @property
-    def exit_code(self) -> int:
-        return CANNOT_TELL if self.is_stale else WORSE if self.objections else PASSED
-
 
 def stale_notice(evaluation: Evaluation) -> str:
     return (
@@ -99,11 +89,8 @@ def stale_notice(evaluation: Evaluation) -> str:
 
 
 def diff_of(suite: Suite, repairing: bool = False) -> Diff:
-    """Evaluates afresh. Only the command that is `repairing` it may read a baseline whose update was cut short."""
-    if not repairing:
-        refuse_interrupted(suite)
     # The baseline goes first, so that its parsed JSON is freed before the fixtures are read.
-    baseline = load_baseline(suite)
+    baseline = load_baseline(suite, repairing)
     return _compare(evaluate(suite), baseline)
 
 

@@ -13,7 +13,7 @@ from ragsnap.render import phrases
 Item = TypeVar("Item")
 # GitHub takes 65,536 characters. Counting bytes, and leaving room, also suits a job that adds a line.
 COMMENT_BYTES = 64_000
-_ESCAPES = {ord(char): f"\\{char}" for char in "\\`*_[]|~#$"} | {ord("<"): "&lt;", ord("&"): "&amp;"}
+_ESCAPES = {ord(char): f"\\{char}" for char in "\\`*_[]|~$"} | {ord("<"): "&lt;", ord("&"): "&amp;"}
 # GitHub finds mentions, issue links and addresses even in escaped text. A word joiner hides them.
 _ESCAPES |= {ord("#"): "\\#&#8288;"}
 _LINKABLE = re.compile(r"@(?=[A-Za-z0-9][\w-]*[A-Za-z]|[A-Za-z])|:(?=//)|www(?=\.)")
