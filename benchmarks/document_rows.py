@@ -87,9 +87,9 @@ def _time_extraction(book: Path) -> float:
 def _time_chunking(root: Path) -> float:
     """As for the extraction, the clock starts once the libraries are loaded."""
     sys.path.insert(0, str(ROOT / "scripts"))
-    from ragsnap.live.documents.chunked_corpus import ChunkedCorpus
-    from ragsnap.live.documents.readers.pdf import reader  # noqa: F401
-    from ragsnap.live.models.embedding import open_embedder
+    from ragsnap.engine.documents.chunked_corpus import ChunkedCorpus
+    from ragsnap.engine.documents.readers.pdf import reader  # noqa: F401
+    from ragsnap.engine.models.embedding import open_embedder
     from ragsnap.suite.suite import open_suite
 
     suite = open_suite(root, {})

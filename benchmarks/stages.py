@@ -7,14 +7,14 @@ import time
 from pathlib import Path
 
 from ragsnap.base.jsonio import layout
-from ragsnap.live.milvus.collection import Collection
-from ragsnap.live.milvus.connection import connect
-from ragsnap.live.milvus.layout import OWN_LAYOUT
-from ragsnap.live.models.model_files import find_model
-from ragsnap.live.models.protocol import DEFAULT_MAX_TOKENS
-from ragsnap.live.session import Session
-from ragsnap.suite.cases import load_cases
-from ragsnap.suite.lock import lock_document, new_lock, sealed
+from ragsnap.engine.models.model_files import find_model
+from ragsnap.engine.models.protocol import DEFAULT_MAX_TOKENS
+from ragsnap.engine.session import Session
+from ragsnap.engine.store.collection import Collection
+from ragsnap.engine.store.connection import connect
+from ragsnap.engine.store.layout import OWN_LAYOUT
+from ragsnap.suite.cases.golden import load_cases
+from ragsnap.suite.recording.lock import lock_document, new_lock, sealed
 from ragsnap.suite.suite import Suite, open_suite
 
 

@@ -26,7 +26,7 @@ def _own_environment(tmp_path_factory):
 @pytest.fixture(scope="session")
 def model():
     """The default model's files, downloaded if need be."""
-    from ragsnap.live.models.model_files import find_model
+    from ragsnap.engine.models.model_files import find_model
     from ragsnap.suite.suite import open_suite
 
     return find_model(open_suite(Path("/nonexistent"), {"remote.timeout": "150"}, must_exist=False))

@@ -7,7 +7,8 @@ import pytest
 from support import ROOT
 
 PACKAGE = ROOT / "scripts" / "ragsnap"
-LAYERS = ["base", "suite", "offline", "live", "exchange", "render", "commands"]
+LAYERS = ["base", "suite", "gate", "engine", "render", "tools", "commands"]
+TOOLS = sorted(path.parent.name for path in PACKAGE.glob("tools/*/__init__.py"))
 
 
 def imports(path):
@@ -18,8 +19,8 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def modules(layer):
-    paths = sorted((PACKAGE / layer).rglob("*.py"))
+def modules(folder):
+    paths = sorted((PACKAGE / folder).rglob("*.py"))
     assert paths
     return paths
 
@@ -29,17 +30,24 @@ def test_every_folder_is_a_layer():
 
 
 @pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_down_and_only_live_uses_packages(layer):
+def test_imports_point_down_and_only_the_engine_and_tools_use_packages(layer):
     allowed = {*LAYERS[: LAYERS.index(layer) + 1], "__version__"}
-    if layer in ("exchange", "render"):
-        allowed.remove("live")
+    if layer == "render":
+        allowed.remove("engine")
     for path in modules(layer):
         for name in imports(path):
             top, *rest = name.split(".")
             if top == "ragsnap":
                 assert not rest or rest[0] in allowed, (path, name)
             else:
-                assert layer == "live" or top in sys.stdlib_module_names, (path, name)
+                assert layer in ("engine", "tools") or top in sys.stdlib_module_names, (path, name)
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_a_tool_imports_no_other(tool):
+    for path in modules(f"tools/{tool}"):
+        for name in imports(path):
+            assert not name.startswith("ragsnap.tools.") or name.split(".")[2] == tool, (path, name)
 
 
 def test_render_reads_no_file():

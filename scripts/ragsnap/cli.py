@@ -15,8 +15,8 @@ from ragsnap.base.console import complain, flush_streams, prepare_streams, say
 from ragsnap.base.errors import BLOCKED, CANNOT_TELL, INTERRUPTED, BlockedError, InputError, suggestion
 from ragsnap.base.hints import flag_for, set_invocation
 from ragsnap.base.secrets import remember_in
-from ragsnap.suite.settings import KB_SCOPE, SEARCH_MODE
-from ragsnap.suite.settings_input import parse_assignments, split_assignments, warn_of_idle
+from ragsnap.suite.settings.declarations import KB_SCOPE, SEARCH_MODE
+from ragsnap.suite.settings.loading import parse_assignments, split_assignments, warn_of_idle
 from ragsnap.suite.suite import Suite, open_suite
 
 # Verb -> its module in ragsnap.commands, and what it does. Only the module in use is imported.
@@ -59,7 +59,7 @@ def run(argv: Sequence[str] | None = None) -> NoReturn:
     if code in (BLOCKED, INTERRUPTED):
         os._exit(code)
     # Python's last collection walks every object of every library. Only a team's own code may need it, to close files.
-    if "ragsnap.live.sources.python_host" not in sys.modules:
+    if "ragsnap.engine.sources.python_host" not in sys.modules:
         gc.freeze()
     sys.exit(code)
 

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from ragsnap.live.milvus.connection import connect
+from ragsnap.engine.store.connection import connect
 from ragsnap.suite.suite import open_suite
 from support import DATA, HANDBOOK, HANDBOOK_CASES, ROOT, Project, case, needs_data, process
 
@@ -131,7 +131,7 @@ KILL_BEFORE_THE_MARK = """
 import os, sys
 sys.path.insert(0, sys.argv[1])
 from ragsnap.cli import run
-from ragsnap.live.milvus.library import pymilvus
+from ragsnap.engine.store.library import pymilvus
 pymilvus.MilvusClient.alter_collection_properties = lambda *args, **options: os.kill(os.getpid(), 9)
 run(sys.argv[2:])
 """

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from ragsnap.cli import VERBS
-from ragsnap.suite.settings_input import parse_assignments, split_assignments
+from ragsnap.suite.settings.loading import parse_assignments, split_assignments
 from support import ROOT, Project, blocks, case, process
 
 AWKWARD = 'it\'s "so" $HOME $(shell touch pwned) `touch pwned` \\ ; # 中'

@@ -59,7 +59,7 @@ runpy.run_path(script, run_name="__main__")
 """
 
 
-@pytest.mark.parametrize("module", ["argparse", "ragsnap.suite.settings", "ragsnap.offline.diff", "tomllib"])
+@pytest.mark.parametrize("module", ["argparse", "ragsnap.suite.suite", "ragsnap.gate.diff.diff", "tomllib"])
 def test_an_early_ctrl_c_gives_no_traceback(team, module):
     script = ROOT / "scripts/diff_baseline.py"
     process(sys.executable, "-S", "-c", INTERRUPT_AT_IMPORT, script, module, "--suite", team.root).expect(130)

@@ -11,12 +11,12 @@ import uuid
 import numpy as np
 import pytest
 
-from ragsnap.live.documents.chunking import Chunk
-from ragsnap.live.documents.terms import Analyzer, Terms
-from ragsnap.live.milvus.connection import connect
-from ragsnap.live.milvus.layout import OWN_LAYOUT
-from ragsnap.live.milvus.own_collection import OwnCollection
-from ragsnap.live.milvus.search import FieldSearch
+from ragsnap.engine.documents.chunking import Chunk
+from ragsnap.engine.documents.terms import Analyzer, Terms
+from ragsnap.engine.store.connection import connect
+from ragsnap.engine.store.layout import OWN_LAYOUT
+from ragsnap.engine.store.own_collection import OwnCollection
+from ragsnap.engine.store.search import FieldSearch
 from ragsnap.suite.suite import open_suite
 from support import ROOT
 

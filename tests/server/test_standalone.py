@@ -13,11 +13,11 @@ import uuid
 import numpy as np
 import pytest
 
-from ragsnap.live.milvus.collection import Collection
-from ragsnap.live.milvus.connection import connect
-from ragsnap.live.milvus.layout import OWN_LAYOUT
-from ragsnap.live.milvus.library import grpc, pymilvus
-from ragsnap.live.models.embedding import open_embedder
+from ragsnap.engine.models.embedding import open_embedder
+from ragsnap.engine.store.collection import Collection
+from ragsnap.engine.store.connection import connect
+from ragsnap.engine.store.layout import OWN_LAYOUT
+from ragsnap.engine.store.library import grpc, pymilvus
 from ragsnap.suite.suite import open_suite
 from support import HANDBOOK, ROOT, case
 

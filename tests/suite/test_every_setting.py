@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from ragsnap.suite.cases import load_cases
-from ragsnap.suite.lock import lock_document, new_lock, sealed
-from ragsnap.suite.settings import DECLARED, Settings
+from ragsnap.suite.cases.golden import load_cases
+from ragsnap.suite.recording.lock import lock_document, new_lock, sealed
+from ragsnap.suite.settings.declarations import DECLARED, Settings
 from ragsnap.suite.suite import open_suite
 from support import ROOT, case
 

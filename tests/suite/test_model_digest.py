@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from ragsnap.suite.model_digest import files_digest, folder_digest, other_files_digest
+from ragsnap.suite.recording.model_digest import files_digest, folder_digest, other_files_digest
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import json
 import shutil
 
-from ragsnap.suite.recommended import RECOMMENDED, new_suite_settings, write_new_suite
+from ragsnap.suite.settings.recommended import RECOMMENDED, new_suite_settings, write_new_suite
 from ragsnap.suite.suite import open_suite
 from support import DATA, ROOT, case, needs_data
 

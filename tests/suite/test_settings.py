@@ -3,8 +3,8 @@ import re
 import pytest
 
 from ragsnap.base.secrets import mask_known
-from ragsnap.suite.settings import DECLARED, Settings
-from ragsnap.suite.settings_input import load_settings, parse_assignments, with_typed
+from ragsnap.suite.settings.declarations import DECLARED, Settings
+from ragsnap.suite.settings.loading import load_settings, parse_assignments, with_typed
 from support import ROOT, blocks, case
 
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from ragsnap.live.milvus.connection import connect
+from ragsnap.engine.store.connection import connect
 from ragsnap.suite.suite import open_suite
 from support import blocks, case
 from team import TOPICS

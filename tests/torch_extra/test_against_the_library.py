@@ -24,9 +24,9 @@ from sentence_transformers.sentence_transformer.modules import (
 from transformers import AutoTokenizer, BertConfig, BertForSequenceClassification, BertModel
 
 from ragsnap.base.errors import InputError
-from ragsnap.live.models.embedding import open_embedder
-from ragsnap.live.models.model_files import embedding_source, torch_files
-from ragsnap.live.models.reranking import open_reranker
+from ragsnap.engine.models.embedding import open_embedder
+from ragsnap.engine.models.model_files import embedding_source, torch_files
+from ragsnap.engine.models.reranking import open_reranker
 from ragsnap.suite.suite import open_suite
 from support import HANDBOOK, HANDBOOK_CASES, ROOT, case, process
 

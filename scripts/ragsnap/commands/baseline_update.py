@@ -10,15 +10,15 @@ from ragsnap.base.files import read_text, shown, unify_line_ends
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted
 from ragsnap.commands.diff import add_base_flag, fresh
-from ragsnap.offline.changes import LISTED
-from ragsnap.offline.diff import Diff, diff_of
-from ragsnap.offline.guard import LOCK_REMOVED
-from ragsnap.offline.weakening import Weakening
+from ragsnap.gate.diff.changes import LISTED
+from ragsnap.gate.diff.diff import Diff, diff_of
+from ragsnap.gate.diff.guard import LOCK_REMOVED
+from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.render.findings import difference_lines, weakening_text
 from ragsnap.render.markdown import baseline_markdown
 from ragsnap.render.report_json import baseline_json
 from ragsnap.render.terminal import diff_text
-from ragsnap.suite.baseline import Acceptance, Baseline, LastChange
+from ragsnap.suite.baseline.reviewed import Acceptance, Baseline, LastChange
 from ragsnap.suite.reports import prepare_reports
 from ragsnap.suite.suite import Suite
 

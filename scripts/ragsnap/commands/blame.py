@@ -11,17 +11,17 @@ from ragsnap.base.console import complain, say
 from ragsnap.base.errors import PASSED, InputError, suggestion
 from ragsnap.base.files import shown
 from ragsnap.commands.refresh import live_session
-from ragsnap.offline.blame.findings import Question, Undone, Values
-from ragsnap.offline.blame.inquiry import find_blame
-from ragsnap.offline.blame.past import open_past
-from ragsnap.offline.blame.stored import BLAME_FILE, sealed
-from ragsnap.render.blame import blame_markdown, blame_text
-from ragsnap.render.blame_json import blame_document
-from ragsnap.render.blame_phrases import trial_text
-from ragsnap.suite.cases import Case, labelled, load_cases
-from ragsnap.suite.lock import current_inputs
+from ragsnap.suite.cases.golden import Case, labelled, load_cases
+from ragsnap.suite.recording.lock import current_inputs
 from ragsnap.suite.reports import write_report
 from ragsnap.suite.suite import Suite
+from ragsnap.tools.blame.blame_json import blame_document
+from ragsnap.tools.blame.blame_phrases import trial_text
+from ragsnap.tools.blame.findings import Question, Undone, Values
+from ragsnap.tools.blame.inquiry import find_blame
+from ragsnap.tools.blame.past import open_past
+from ragsnap.tools.blame.stored import BLAME_FILE, sealed
+from ragsnap.tools.blame.wording import blame_markdown, blame_text
 
 _MOST_TRIALS = 60
 _SECONDS_BETWEEN_LINES = 2
@@ -49,7 +49,7 @@ def run(suite: Suite, args: Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="ragsnap-blame-") as folder:
         past = open_past(suite, golden, question.base, Path(folder))
         with live_session(suite, keeps_legs=True) as session:
-            from ragsnap.live.trials.replay import Replayer
+            from ragsnap.tools.blame.replay import Replayer
 
             replayer = Replayer(session, past, Path(folder), _Progress(past.values).announce)
             blame = find_blame(past, replayer, cases, question)

@@ -8,16 +8,16 @@ from ragsnap.base.errors import PASSED, InputError
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted, listed
 from ragsnap.commands.refresh import live_session
-from ragsnap.offline.comparison import compare_trials
-from ragsnap.offline.diagnosis import Diagnosis
-from ragsnap.offline.evaluation import scorer_for
-from ragsnap.render.trials import comparison_text
-from ragsnap.suite.cases import EXTRACTED, Case, labelled, load_cases
-from ragsnap.suite.effects import effect_of, has_effect
-from ragsnap.suite.rules import HTTP, OWN, SHARED_STAGES, SOURCE_NAMES
-from ragsnap.suite.settings import SEARCH_MODE, Settings
-from ragsnap.suite.settings_input import declaration_of, warn_of_idle
+from ragsnap.gate.explain.diagnosis import Diagnosis
+from ragsnap.gate.score.evaluation import scorer_for
+from ragsnap.suite.cases.golden import EXTRACTED, Case, labelled, load_cases
+from ragsnap.suite.settings.declarations import SEARCH_MODE, Settings
+from ragsnap.suite.settings.effects import effect_of, has_effect
+from ragsnap.suite.settings.loading import declaration_of, warn_of_idle
+from ragsnap.suite.settings.rules import HTTP, OWN, SHARED_STAGES, SOURCE_NAMES
 from ragsnap.suite.suite import Suite
+from ragsnap.tools.trials.compare_wording import comparison_text
+from ragsnap.tools.trials.comparison import compare_trials
 
 
 def run(suite: Suite, args: Namespace) -> int:
@@ -30,7 +30,7 @@ def run(suite: Suite, args: Namespace) -> int:
     *_, last = sides.values()
     cases, scorer = _scored_cases(suite), scorer_for(suite.settings)
     with live_session(suite, keeps_legs=True) as session:
-        from ragsnap.live.trials.variants import Variant, run_variant, untold_keys
+        from ragsnap.engine.variants import Variant, run_variant, untold_keys
 
         untold = untold_keys(session, last)
         if on_trial:

@@ -5,12 +5,12 @@ from argparse import ArgumentParser, Namespace
 from ragsnap.base.console import show, wants_colour
 from ragsnap.base.errors import PASSED, WORSE, InputError
 from ragsnap.base.hints import portable
-from ragsnap.offline.diff import Diff, diff_of
+from ragsnap.gate.diff.diff import Diff, diff_of
 from ragsnap.render.findings import stale_notice
 from ragsnap.render.markdown import diff_markdown
 from ragsnap.render.report_json import diff_json
 from ragsnap.render.terminal import diff_text
-from ragsnap.suite.baseline import absence_notice
+from ragsnap.suite.baseline.reviewed import absence_notice
 from ragsnap.suite.reports import write_report
 from ragsnap.suite.suite import Suite
 

@@ -9,8 +9,8 @@ from ragsnap.base.console import say
 from ragsnap.base.errors import PASSED, InputError
 from ragsnap.base.files import shown
 from ragsnap.commands.refresh import needing_extra
-from ragsnap.render.drafts import draft_note, drafting_text, sending_text
 from ragsnap.suite.suite import Suite
+from ragsnap.tools.draft.wording import draft_note, drafting_text, sending_text
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -30,9 +30,9 @@ def run(suite: Suite, args: Namespace) -> int:
             "and draft.base-url, such as http://localhost:8000/v1. To draft with none, set neither."
         )
     with needing_extra(suite):
-        from ragsnap.live.drafting.ledger import add_drafts
-        from ragsnap.live.drafting.preparation import with_corpus
-        from ragsnap.live.drafting.run import draft_cases
+        from ragsnap.tools.draft.ledger import add_drafts
+        from ragsnap.tools.draft.preparation import with_corpus
+        from ragsnap.tools.draft.run import draft_cases
 
         suite, has_written = with_corpus(suite, args.corpus)
         if has_written:

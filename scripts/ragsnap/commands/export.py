@@ -8,11 +8,11 @@ from ragsnap.base.console import say, warn
 from ragsnap.base.errors import PASSED, InputError
 from ragsnap.base.files import shown
 from ragsnap.base.text import counted
-from ragsnap.exchange.trec import QRELS_FILE, RUN_FILE, export_files, is_own_run
-from ragsnap.offline.evaluation import evaluate, open_tree
+from ragsnap.gate.score.evaluation import evaluate, open_tree
 from ragsnap.render.findings import warning_lines
 from ragsnap.suite.reports import prepare_reports
 from ragsnap.suite.suite import Suite
+from ragsnap.tools.importing.trec import QRELS_FILE, RUN_FILE, export_files, is_own_run
 
 
 def add_flags(parser: ArgumentParser) -> None:

@@ -7,12 +7,12 @@ from ragsnap.base.console import say, warn
 from ragsnap.base.errors import PASSED, InputError
 from ragsnap.base.hints import command
 from ragsnap.commands.table_flags import add_table_flags, table_source
-from ragsnap.exchange import formats
-from ragsnap.exchange.importing import Options, bring_in
-from ragsnap.exchange.queries import DEFAULT_LIMIT
-from ragsnap.render.imports import import_markdown, import_text, import_warnings
 from ragsnap.suite.reports import write_report
 from ragsnap.suite.suite import Suite
+from ragsnap.tools.importing import formats
+from ragsnap.tools.importing.importing import Options, bring_in
+from ragsnap.tools.importing.queries import DEFAULT_LIMIT
+from ragsnap.tools.importing.wording import import_markdown, import_text, import_warnings
 
 _COLUMN_ROLES = ("query", "id", "docs", "grade", "keywords", "tags", "scope", "count")
 

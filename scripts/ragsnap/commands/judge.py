@@ -9,24 +9,24 @@ from ragsnap.base.console import say, warn
 from ragsnap.base.errors import PASSED, InputError
 from ragsnap.base.files import shown
 from ragsnap.commands.table_flags import add_table_flags, table_source
-from ragsnap.exchange.judging import merge_answers, replace_sheet, weakened
-from ragsnap.exchange.sheet import awaits_review, sheet_of_drafts, sheet_of_results
-from ragsnap.exchange.source import Source
-from ragsnap.offline import label_check
-from ragsnap.offline.evaluation import evaluate
-from ragsnap.offline.relabelling import proven_renames
-from ragsnap.offline.unlabelled import changed_cases
+from ragsnap.gate.explain import label_check
+from ragsnap.gate.score.evaluation import evaluate
+from ragsnap.gate.score.unlabelled import changed_cases
 from ragsnap.render.findings import warning_lines
-from ragsnap.render.judging import merge_text, sheet_text
 from ragsnap.render.labels import label_markdown, label_text
-from ragsnap.suite.baseline import Baseline, load_baseline
-from ragsnap.suite.cases import Case, load_cases
-from ragsnap.suite.document_digests import document_digests
-from ragsnap.suite.documents import documents, plain_yaml
-from ragsnap.suite.fixtures import FixtureTree
-from ragsnap.suite.lock import previous_lock
+from ragsnap.suite.baseline.reviewed import Baseline, load_baseline
+from ragsnap.suite.cases.golden import Case, load_cases
+from ragsnap.suite.corpus.digests import document_digests
+from ragsnap.suite.corpus.documents import documents, plain_yaml
+from ragsnap.suite.recording.fixtures import FixtureTree
+from ragsnap.suite.recording.lock import previous_lock
 from ragsnap.suite.reports import prepare_reports, write_report
 from ragsnap.suite.suite import Suite
+from ragsnap.suite.tables.source import Source
+from ragsnap.tools.labels.judging import merge_answers, replace_sheet, weakened
+from ragsnap.tools.labels.judging_wording import merge_text, sheet_text
+from ragsnap.tools.labels.relabelling import proven_renames
+from ragsnap.tools.labels.sheet import awaits_review, sheet_of_drafts, sheet_of_results
 
 
 def add_flags(parser: ArgumentParser) -> None:

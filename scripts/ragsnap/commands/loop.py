@@ -7,11 +7,11 @@ from ragsnap.base.errors import BlockedError
 from ragsnap.commands import diff, evaluate, seed, snapshot
 from ragsnap.commands.refresh import refreshing
 from ragsnap.commands.unfinished import say_cannot_tell
-from ragsnap.offline.evaluation import scorer_for
-from ragsnap.suite.baseline import absence_notice
-from ragsnap.suite.cases import load_cases
-from ragsnap.suite.document_digests import document_digests
-from ragsnap.suite.rules import SEEDED
+from ragsnap.gate.score.evaluation import scorer_for
+from ragsnap.suite.baseline.reviewed import absence_notice
+from ragsnap.suite.cases.golden import load_cases
+from ragsnap.suite.corpus.digests import document_digests
+from ragsnap.suite.settings.rules import SEEDED
 from ragsnap.suite.suite import Suite
 
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from ragsnap.base.errors import BlockedError, BusyError, InputError
 from ragsnap.base.files import shown
 from ragsnap.base.hints import install_command
-from ragsnap.suite.blocked import record_blocked
-from ragsnap.suite.rules import OWN
+from ragsnap.suite.recording.blocked import record_blocked
+from ragsnap.suite.settings.rules import OWN
 from ragsnap.suite.suite import Suite
 
 if TYPE_CHECKING:
-    from ragsnap.live.session import Session
+    from ragsnap.engine.session import Session
 
 _LIGHT_PACKAGES = {"deepdiff", "jsonschema", "requests", "tqdm", "urllib3"}
 _NOT_FOR_LATER = ("--allow-blocked", "--rebuild", "--rewrite")
@@ -52,7 +52,7 @@ def _how_to_install(extra: str) -> str:
 @contextmanager
 def live_session(suite: Suite, keeps_legs: bool = False) -> Iterator["Session"]:
     with needing_extra(suite):
-        from ragsnap.live.session import Session
+        from ragsnap.engine.session import Session
 
         with Session(keeps_legs) as session:
             yield session

@@ -9,20 +9,20 @@ from typing import Any
 from ragsnap.base.atomic import exclusive, write_text
 from ragsnap.base.console import say
 from ragsnap.base.errors import PASSED, InputError, suggestion
+from ragsnap.base.git import Repository, find_repository
 from ragsnap.base.text import composed, normalize, quoted
-from ragsnap.offline.relabelling import Relabeller, proven_renames
-from ragsnap.offline.renames import renames_since
-from ragsnap.offline.weakening import case_edits
-from ragsnap.render.relabel import relabel_text
-from ragsnap.suite.baseline import Baseline
-from ragsnap.suite.baseline_sides import load_sides
-from ragsnap.suite.cases import Case, expected_docs, golden_text, parse_cases, read_golden
-from ragsnap.suite.document_digests import Digests, document_digests
-from ragsnap.suite.documents import documents, plain_yaml
-from ragsnap.suite.fixtures import FixtureTree
-from ragsnap.suite.git import Repository, find_repository
-from ragsnap.suite.lock import previous_lock
+from ragsnap.gate.diff.renames import renames_since
+from ragsnap.gate.diff.weakening import case_edits
+from ragsnap.suite.baseline.reviewed import Baseline
+from ragsnap.suite.baseline.sides import load_sides
+from ragsnap.suite.cases.golden import Case, expected_docs, golden_text, parse_cases, read_golden
+from ragsnap.suite.corpus.digests import Digests, document_digests
+from ragsnap.suite.corpus.documents import documents, plain_yaml
+from ragsnap.suite.recording.fixtures import FixtureTree
+from ragsnap.suite.recording.lock import previous_lock
 from ragsnap.suite.suite import Suite
+from ragsnap.tools.labels.relabel_wording import relabel_text
+from ragsnap.tools.labels.relabelling import Relabeller, proven_renames
 
 
 def add_flags(parser: ArgumentParser) -> None:

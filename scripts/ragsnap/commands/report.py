@@ -9,10 +9,9 @@ from ragsnap.base.errors import PASSED
 from ragsnap.base.files import shown
 from ragsnap.base.hints import portable
 from ragsnap.commands.diff import add_base_flag
-from ragsnap.offline.blame.stored import current_blame
-from ragsnap.offline.diff import Diff, diff_of
-from ragsnap.offline.shown_blocks import recorded_blocks
-from ragsnap.offline.trend import trend_of
+from ragsnap.gate.diff.diff import Diff, diff_of
+from ragsnap.gate.diff.shown_blocks import recorded_blocks
+from ragsnap.gate.diff.trend import trend_of
 from ragsnap.render.junit import junit_xml
 from ragsnap.render.page.cases import cases_data
 from ragsnap.render.page.changes import changes_data
@@ -25,6 +24,7 @@ from ragsnap.render.phrases import diff_headline
 from ragsnap.render.terminal import headline
 from ragsnap.suite.reports import write_report
 from ragsnap.suite.suite import Suite
+from ragsnap.tools.blame.stored import current_blame
 
 _ASSETS = Path(__file__).parent.parent / "render" / "assets"
 add_flags = add_base_flag

@@ -14,13 +14,13 @@ from ragsnap.base.files import shown
 from ragsnap.base.hints import command
 from ragsnap.base.text import normalize
 from ragsnap.commands.refresh import live_session
-from ragsnap.render.search import Search, search_text
-from ragsnap.suite.blocks import BlockReader
-from ragsnap.suite.cases import Case, load_cases
-from ragsnap.suite.rules import MILVUS
-from ragsnap.suite.settings import KB_SCOPE
+from ragsnap.suite.cases.golden import Case, load_cases
+from ragsnap.suite.recording.blocks import BlockReader
+from ragsnap.suite.recording.trace import DENSE
+from ragsnap.suite.settings.declarations import KB_SCOPE
+from ragsnap.suite.settings.rules import MILVUS
 from ragsnap.suite.suite import Suite
-from ragsnap.suite.trace import DENSE
+from ragsnap.tools.trials.search_wording import Search, search_text
 
 _WORDS_IN_ID, _LETTERS_IN_ID = 6, 48
 _SUGGESTED_WINDOW = 3
@@ -37,7 +37,7 @@ def run(suite: Suite, args: Namespace) -> int:
     case = Case("search", _query(args), {}, params=_params(args.params), unlabelled=True)
     # What a seed or the team's own code prints must not end up in the JSON.
     with redirect_stdout(sys.stderr if args.json else sys.stdout), live_session(suite) as session:
-        from ragsnap.live.trials.variants import is_on_trial
+        from ragsnap.engine.variants import is_on_trial
 
         retriever = session.retriever(suite, is_on_trial(suite))
         [lookup] = retriever.look_up([case])

@@ -7,11 +7,11 @@ from ragsnap.base.console import say
 from ragsnap.base.errors import PASSED, InputError
 from ragsnap.base.hints import command
 from ragsnap.commands.refresh import refreshing
-from ragsnap.suite.rules import OWN, READ_ONLY
+from ragsnap.suite.settings.rules import OWN, READ_ONLY
 from ragsnap.suite.suite import Suite
 
 if TYPE_CHECKING:
-    from ragsnap.live.session import Session
+    from ragsnap.engine.session import Session
 
 
 def add_flags(parser: ArgumentParser) -> None:

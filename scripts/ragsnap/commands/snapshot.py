@@ -9,11 +9,11 @@ from ragsnap.base.hints import command
 from ragsnap.base.text import counted
 from ragsnap.commands.refresh import live_session, refreshing
 from ragsnap.render.findings import difference_lines
-from ragsnap.suite.cases import Case, load_cases
+from ragsnap.suite.cases.golden import Case, load_cases
 from ragsnap.suite.suite import Suite
 
 if TYPE_CHECKING:
-    from ragsnap.live.session import Session
+    from ragsnap.engine.session import Session
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def run(suite: Suite, args: Namespace) -> int:
 
 
 def snapshot(suite: Suite, cases: list[Case], session: "Session", rewrite: bool = False) -> None:
-    from ragsnap.live.recording import record
+    from ragsnap.engine.recording import record
 
     say(record(suite, cases, session, rewrite))
     suite.blocked_record.unlink(missing_ok=True)
@@ -42,7 +42,7 @@ def snapshot(suite: Suite, cases: list[Case], session: "Session", rewrite: bool 
 def _check(suite: Suite, cases: list[Case]) -> None:
     # A check that is blocked leaves no record, which would excuse the very fixtures that it doubts.
     with live_session(suite) as session:
-        from ragsnap.live.recording import check
+        from ragsnap.engine.recording import check
 
         differing, stale = check(suite, cases, session)
     problems = []

@@ -5,16 +5,16 @@ from argparse import Namespace
 from ragsnap.base.console import say
 from ragsnap.base.errors import PASSED
 from ragsnap.commands.refresh import live_session
-from ragsnap.render.strength import strength_json, strength_markdown, strength_text
-from ragsnap.suite.cases import load_cases
+from ragsnap.suite.cases.golden import load_cases
 from ragsnap.suite.reports import write_report
 from ragsnap.suite.suite import Suite
+from ragsnap.tools.strength.wording import strength_json, strength_markdown, strength_text
 
 
 def run(suite: Suite, args: Namespace) -> int:
     cases = load_cases(suite.golden)
     with live_session(suite, keeps_legs=True) as session:
-        from ragsnap.live.trials.faults import try_faults
+        from ragsnap.tools.strength.faults import try_faults
 
         strength = try_faults(session, suite, cases)
     write_report(suite, "strength.json", strength_json(strength))

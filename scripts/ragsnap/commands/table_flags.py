@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ragsnap.exchange.source import Source
+from ragsnap.suite.tables.source import Source
 
 
 def add_table_flags(parser: ArgumentParser) -> None:

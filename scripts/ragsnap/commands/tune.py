@@ -9,12 +9,12 @@ from ragsnap.base.hints import command
 from ragsnap.base.secrets import mask_known
 from ragsnap.base.text import counted, quoted
 from ragsnap.commands.refresh import live_session
-from ragsnap.render.tuning import tuning_json, tuning_text, workload_text
-from ragsnap.suite.cases import EXTRACTED, Case, labelled, load_cases
+from ragsnap.suite.cases.golden import EXTRACTED, Case, labelled, load_cases
 from ragsnap.suite.reports import write_report
-from ragsnap.suite.rules import HTTP, OWN
-from ragsnap.suite.settings_input import parse_assignments
+from ragsnap.suite.settings.loading import parse_assignments
+from ragsnap.suite.settings.rules import HTTP, OWN
 from ragsnap.suite.suite import Suite
+from ragsnap.tools.trials.tune_wording import tuning_json, tuning_text, workload_text
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def run(suite: Suite, args: Namespace) -> int:
         )
     cases = _fit_to_choose(load_cases(suite.golden))
     with live_session(suite, keeps_legs=True) as session:
-        from ragsnap.live.trials.tuning import Tuner
+        from ragsnap.tools.trials.tuning import Tuner
 
         tuner = Tuner(session, suite, cases, tried)
         if (workload := tuner.workload()) and (tried or workload.indexes):

@@ -8,7 +8,7 @@ from pathlib import Path
 from ragsnap.base.errors import InputError
 from ragsnap.base.secrets import redact
 from ragsnap.suite.reports import write_report
-from ragsnap.suite.settings import Settings
+from ragsnap.suite.settings.declarations import Settings
 from ragsnap.suite.suite import Suite
 
 _OUTDATED = {

@@ -7,10 +7,10 @@ from ragsnap.base.errors import PASSED, InputError, suggestion
 from ragsnap.base.files import shown
 from ragsnap.base.hints import command
 from ragsnap.commands.diff import add_base_flag
-from ragsnap.offline.changes import LISTED
-from ragsnap.offline.diagnosis import Diagnosis
-from ragsnap.offline.diff import Diff, diff_of
-from ragsnap.offline.evaluation import open_tree
+from ragsnap.gate.diff.changes import LISTED
+from ragsnap.gate.diff.diff import Diff, diff_of
+from ragsnap.gate.explain.diagnosis import Diagnosis
+from ragsnap.gate.score.evaluation import open_tree
 from ragsnap.render.findings import warning_lines, weakening_text
 from ragsnap.render.phrases import setup_lines
 from ragsnap.render.why import why_text

@@ -1,13 +1,13 @@
 """What to do next, after a diff."""
 
 from ragsnap.base.hints import command
-from ragsnap.offline.causes import Renamed
-from ragsnap.offline.changes import (
+from ragsnap.gate.diff.changes import (
     NEWLY_FAILING,
 )
-from ragsnap.offline.diff import Diff
-from ragsnap.offline.findings import Weakened
-from ragsnap.offline.worst import worst_case
+from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.findings import Weakened
+from ragsnap.gate.diff.worst import worst_case
+from ragsnap.gate.explain.causes import Renamed
 
 
 def next_step(diff: Diff) -> str:

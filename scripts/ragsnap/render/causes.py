@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted, listed, printable, quoted
-from ragsnap.offline import causes
-from ragsnap.offline.causes import Cause, Legs
-from ragsnap.offline.checks import Failure
-from ragsnap.suite import corpus
-from ragsnap.suite.cases import Case
-from ragsnap.suite.trace import BM25, DENSE, Ranks
+from ragsnap.gate.explain import causes
+from ragsnap.gate.explain.causes import Cause, Legs
+from ragsnap.gate.score.checks import Failure
+from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.corpus import files as corpus
+from ragsnap.suite.recording.trace import BM25, DENSE, Ranks
 
 _PASSED_OVER = {
     corpus.OTHER_TYPE: "ragsnap does not read files of its type",

@@ -7,17 +7,17 @@ from ragsnap.base.errors import bullets
 from ragsnap.base.hints import command
 from ragsnap.base.jsonio import inline
 from ragsnap.base.text import counted, listed, printable, quoted, shorten
-from ragsnap.offline import findings
-from ragsnap.offline.diff import LOCK, MODE, SCOPE
-from ragsnap.offline.evaluation import Evaluation
-from ragsnap.offline.findings import Notice, Objection
-from ragsnap.offline.weakening import Edit, Weakening
+from ragsnap.gate.diff import findings
+from ragsnap.gate.diff.diff import LOCK, MODE, SCOPE
+from ragsnap.gate.diff.findings import Notice, Objection
+from ragsnap.gate.diff.weakening import Edit, Weakening
+from ragsnap.gate.score.evaluation import Evaluation
 from ragsnap.render.causes import reason
-from ragsnap.suite.document_changes import DocumentChanges
-from ragsnap.suite.lock import CODE
-from ragsnap.suite.rules import Locked
-from ragsnap.suite.settings import DECLARED
-from ragsnap.suite.staleness import DOCUMENTS, OTHER_RECORDING, UNREADABLE, Difference, setting_of
+from ragsnap.suite.corpus.changes import DocumentChanges
+from ragsnap.suite.recording.lock import CODE
+from ragsnap.suite.recording.staleness import DOCUMENTS, OTHER_RECORDING, UNREADABLE, Difference, setting_of
+from ragsnap.suite.settings.declarations import DECLARED
+from ragsnap.suite.settings.rules import Locked
 
 _TAGS_NAMED = 5
 

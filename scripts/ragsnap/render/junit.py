@@ -3,7 +3,7 @@
 from xml.etree import ElementTree
 
 from ragsnap.base.text import printable_lines
-from ragsnap.offline.diff import Diff
+from ragsnap.gate.diff.diff import Diff
 from ragsnap.render.outcomes import case_outcomes, gate_outcome
 
 _ELEMENTS = {"failed": "failure", "error": "error", "known": "skipped"}

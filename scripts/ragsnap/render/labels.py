@@ -6,10 +6,10 @@ from pathlib import Path
 from ragsnap.base.files import shown
 from ragsnap.base.hints import command
 from ragsnap.base.text import listed, quoted
-from ragsnap.offline.label_check import GoneDocument, GoneKeyword, LabelCheck, UncoveredFolder
+from ragsnap.gate.explain.label_check import GoneDocument, GoneKeyword, LabelCheck, UncoveredFolder
 from ragsnap.render.markdown import findings_markdown
 from ragsnap.render.terminal import findings_text
-from ragsnap.suite.cases import Case
+from ragsnap.suite.cases.golden import Case
 
 
 def _findings(check: LabelCheck, repeats: Sequence[Sequence[Case]], most: int) -> dict[str, list[str]]:

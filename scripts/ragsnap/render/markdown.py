@@ -5,19 +5,19 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from ragsnap.base.text import printable, shorten
-from ragsnap.offline.changes import LISTED, Change
-from ragsnap.offline.diff import Diff
-from ragsnap.offline.evaluation import Evaluation, Result
-from ragsnap.offline.unlabelled import Changed
-from ragsnap.offline.verdict import Verdict
-from ragsnap.offline.weakening import Weakening
+from ragsnap.gate.diff.changes import LISTED, Change
+from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.verdict import Verdict
+from ragsnap.gate.diff.weakening import Weakening
+from ragsnap.gate.score.evaluation import Evaluation, Result
+from ragsnap.gate.score.unlabelled import Changed
 from ragsnap.render import advice, phrases, tables
 from ragsnap.render.causes import cause_text, reason
 from ragsnap.render.findings import (
     warning_lines,
     weakening_text,
 )
-from ragsnap.suite.baseline import Acceptance, LastChange
+from ragsnap.suite.baseline.reviewed import Acceptance, LastChange
 
 Item = TypeVar("Item")
 # GitHub takes 65,536 characters. Counting bytes, and leaving room, also suits a job that adds a line.

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ragsnap.base.text import printable, quoted
-from ragsnap.offline.changes import Change, every_change
-from ragsnap.offline.diff import Diff
+from ragsnap.gate.diff.changes import Change, every_change
+from ragsnap.gate.diff.diff import Diff
 from ragsnap.render.causes import cause_text, reason
 from ragsnap.render.findings import (
     objections_text,
     stale_notice,
 )
 from ragsnap.render.terminal import diff_text
-from ragsnap.suite.baseline import no_baseline
+from ragsnap.suite.baseline.reviewed import no_baseline
 
 
 class Outcome(NamedTuple):

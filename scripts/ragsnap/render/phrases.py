@@ -1,7 +1,7 @@
 """Wording and figures that every format shares."""
 
 from ragsnap.base.text import counted, listed, printable, quoted
-from ragsnap.offline.changes import (
+from ragsnap.gate.diff.changes import (
     ADDED,
     FIXED,
     LISTED,
@@ -12,15 +12,15 @@ from ragsnap.offline.changes import (
     UNCHANGED,
     Change,
 )
-from ragsnap.offline.diff import Diff
-from ragsnap.offline.evaluation import JUDGED_DEPTH, Evaluation
-from ragsnap.offline.significance import ENOUGH_CHANGES, MetricChange
-from ragsnap.offline.verdict import Verdict
+from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.verdict import Verdict
+from ragsnap.gate.score.evaluation import JUDGED_DEPTH, Evaluation
+from ragsnap.gate.score.significance import ENOUGH_CHANGES, MetricChange
 from ragsnap.render.findings import (
     difference_lines,
     objections_text,
 )
-from ragsnap.suite.cases import Case
+from ragsnap.suite.cases.golden import Case
 
 STATUS_TITLES = {
     NEWLY_FAILING: "Newly failing",

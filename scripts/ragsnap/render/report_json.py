@@ -5,22 +5,22 @@ from functools import lru_cache
 from typing import Any
 
 from ragsnap.base.jsonio import SCHEMA_VERSION, layout
-from ragsnap.offline.causes import Cause
-from ragsnap.offline.changes import LISTED, SHUFFLED, Change
-from ragsnap.offline.diff import Diff, Since
-from ragsnap.offline.evaluation import Evaluation, Result, Share, TagSummary
-from ragsnap.offline.metrics import Scores
-from ragsnap.offline.significance import MetricChange
-from ragsnap.offline.verdict import Verdict
-from ragsnap.offline.weakening import Weakening
+from ragsnap.gate.diff.changes import LISTED, SHUFFLED, Change
+from ragsnap.gate.diff.diff import Diff, Since
+from ragsnap.gate.diff.verdict import Verdict
+from ragsnap.gate.diff.weakening import Weakening
+from ragsnap.gate.explain.causes import Cause
+from ragsnap.gate.score.evaluation import Evaluation, Result, Share, TagSummary
+from ragsnap.gate.score.metrics import Scores
+from ragsnap.gate.score.significance import MetricChange
 from ragsnap.render.causes import reason, wording
 from ragsnap.render.findings import (
     difference_lines,
     objection_text,
     warning_lines,
 )
-from ragsnap.suite.baseline import Acceptance, LastChange, Returned, acceptance_json, gate_json
-from ragsnap.suite.lock import lock_fields
+from ragsnap.suite.baseline.reviewed import Acceptance, LastChange, Returned, acceptance_json, gate_json
+from ragsnap.suite.recording.lock import lock_fields
 
 
 def _rounded(pairs: Iterable[tuple[str, float]]) -> dict[str, float]:

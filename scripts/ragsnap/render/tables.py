@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from ragsnap.base.text import printable
-from ragsnap.offline.evaluation import Evaluation, TagSummary
-from ragsnap.offline.significance import MetricChange
+from ragsnap.gate.score.evaluation import Evaluation, TagSummary
+from ragsnap.gate.score.significance import MetricChange
 from ragsnap.render.causes import stage_label
-from ragsnap.suite.cases import EXTRACTED, GENERATED
-from ragsnap.suite.trace import Ranks
+from ragsnap.suite.cases.golden import EXTRACTED, GENERATED
+from ragsnap.suite.recording.trace import Ranks
 
 _ORIGIN_TITLES = {"": "written by people", EXTRACTED: "drafts, extracted", GENERATED: "drafts, model-labelled"}
 Table = list[list[str]]

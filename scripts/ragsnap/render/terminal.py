@@ -6,13 +6,13 @@ from itertools import zip_longest
 from typing import TypeVar
 
 from ragsnap.base.text import listed, printable, quoted, shorten
-from ragsnap.offline.changes import ADDED, LISTED, NEWLY_FAILING, Change
-from ragsnap.offline.diff import Diff
-from ragsnap.offline.evaluation import Evaluation, Result
-from ragsnap.offline.findings import Merging, UnsavedGain
-from ragsnap.offline.unlabelled import Changed
-from ragsnap.offline.verdict import Verdict
-from ragsnap.offline.weakening import Weakening
+from ragsnap.gate.diff.changes import ADDED, LISTED, NEWLY_FAILING, Change
+from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.findings import Merging, UnsavedGain
+from ragsnap.gate.diff.verdict import Verdict
+from ragsnap.gate.diff.weakening import Weakening
+from ragsnap.gate.score.evaluation import Evaluation, Result
+from ragsnap.gate.score.unlabelled import Changed
 from ragsnap.render import advice, phrases, tables
 from ragsnap.render.causes import cause_text, reason
 from ragsnap.render.findings import (

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from ragsnap.base.text import listed, normalize, printable, quoted, shorten
-from ragsnap.offline.causes import Cause
-from ragsnap.offline.evaluation import Result
+from ragsnap.gate.explain.causes import Cause
+from ragsnap.gate.score.evaluation import Result
 from ragsnap.render.causes import cause_text, reason
 from ragsnap.render.passages import excerpt
 from ragsnap.render.phrases import expectation
 from ragsnap.render.tables import leg_table
 from ragsnap.render.terminal import headline, paragraphs, table
-from ragsnap.suite.baseline import BaselineCase
-from ragsnap.suite.cases import Case, params_text
-from ragsnap.suite.fixtures import Fixture
+from ragsnap.suite.baseline.reviewed import BaselineCase
+from ragsnap.suite.cases.golden import Case, params_text
+from ragsnap.suite.recording.fixtures import Fixture
 
 _ROWS = 20
 _PASSAGES, _PASSAGE_LENGTH = 5, 300

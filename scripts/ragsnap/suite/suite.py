@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import shown
 from ragsnap.base.hints import suite_option
-from ragsnap.suite.settings import Settings
-from ragsnap.suite.settings_input import load_settings, with_typed
+from ragsnap.suite.settings.declarations import Settings
+from ragsnap.suite.settings.loading import load_settings, with_typed
 
 Value = TypeVar("Value")
 SETTINGS_FILE = "ragsnap.toml"

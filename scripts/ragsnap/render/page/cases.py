@@ -5,13 +5,13 @@ from itertools import zip_longest
 from typing import Any
 
 from ragsnap.base.text import printable, quoted, shorten
-from ragsnap.offline.diff import Diff
-from ragsnap.offline.unlabelled import TOP, Changed
+from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.score.unlabelled import TOP, Changed
 from ragsnap.render import phrases, tables
 from ragsnap.render.causes import cause_text, reason
 from ragsnap.render.page.changes import weakening_data
 from ragsnap.render.page.stories import STATUSES, Story
-from ragsnap.suite.cases import Case, params_text
+from ragsnap.suite.cases.golden import Case, params_text
 
 RANKS_SHOWN = 30
 

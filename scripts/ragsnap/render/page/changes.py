@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ragsnap.base.text import printable
-from ragsnap.offline.diff import Diff
-from ragsnap.offline.weakening import Weakening
+from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.render import phrases
 from ragsnap.render.findings import edit_text, under_old_text, weakening_subject
-from ragsnap.suite.document_changes import DocumentChanges
+from ragsnap.suite.corpus.changes import DocumentChanges
 
 
 def changes_data(diff: Diff, blame: Mapping[str, Any] | None) -> dict[str, Any]:

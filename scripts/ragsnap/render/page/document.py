@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ragsnap.base.jsonio import inline
-from ragsnap.offline.diff import Diff
+from ragsnap.gate.diff.diff import Diff
 from ragsnap.render.phrases import diff_headline
 
 _STYLES = ("theme.css", "layout.css", "figures.css", "cases.css")

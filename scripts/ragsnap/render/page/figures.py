@@ -5,8 +5,8 @@ from typing import Any
 
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted, printable
-from ragsnap.offline.diff import Diff
-from ragsnap.offline.trend import Point
+from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.trend import Point
 from ragsnap.render import phrases, tables
 
 

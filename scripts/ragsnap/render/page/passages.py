@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from ragsnap.base.text import normalize, printable
-from ragsnap.offline.shown_blocks import Block, Recorded
+from ragsnap.gate.diff.shown_blocks import Block, Recorded
 from ragsnap.render.page.cases import RANKS_SHOWN
 from ragsnap.render.page.stories import Story
 from ragsnap.render.passages import marked_lines

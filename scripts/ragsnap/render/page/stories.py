@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ragsnap.offline.changes import (
+from ragsnap.gate.diff.changes import (
     ADDED,
     FIXED,
     LISTED,
@@ -14,13 +14,13 @@ from ragsnap.offline.changes import (
     Change,
     every_change,
 )
-from ragsnap.offline.diff import Diff
-from ragsnap.offline.evaluation import Result
-from ragsnap.offline.unlabelled import Changed
-from ragsnap.offline.weakening import Weakening
+from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.weakening import Weakening
+from ragsnap.gate.score.evaluation import Result
+from ragsnap.gate.score.unlabelled import Changed
 from ragsnap.render.phrases import STATUS_TITLES
-from ragsnap.suite.baseline import BaselineCase
-from ragsnap.suite.cases import Case
+from ragsnap.suite.baseline.reviewed import BaselineCase
+from ragsnap.suite.cases.golden import Case
 
 ADDED_FAILING, WEAKENED, CHANGED, KNOWN, ACCEPTED = "addedFailing", "weakened", "changed", "known", "accepted"
 FAILING, PASSING, UNLABELLED = "failing", "passing", "unlabelled"

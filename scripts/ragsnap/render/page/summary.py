@@ -5,9 +5,9 @@ from typing import Any
 
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted, printable
-from ragsnap.offline.changes import ADDED, LISTED, NEWLY_FAILING, every_change
-from ragsnap.offline.diff import Diff
-from ragsnap.offline.worst import worst_case
+from ragsnap.gate.diff.changes import ADDED, LISTED, NEWLY_FAILING, every_change
+from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.worst import worst_case
 from ragsnap.render import advice, phrases
 from ragsnap.render.findings import warning_lines
 

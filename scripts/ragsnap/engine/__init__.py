@@ -1,0 +1,1 @@
+"""All that makes a recording."""

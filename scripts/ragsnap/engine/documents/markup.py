@@ -1,0 +1,164 @@
+"""Finds the HTML and JSX in Markdown that a reader does not see: comments, scripts, styles and the tags themselves."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from ragsnap.engine.documents.edits import Edit
+
+_VALUE = r"""(?:"[^"]*"|'[^']*'|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}|[^\s"'=<>`{]+)"""
+_ATTRIBUTE = rf"\s++[A-Za-z_:@][\w:.-]*+(?:\s*+=\s*+{_VALUE})?"
+_TAG = rf"<(?P<slash>/?)(?P<name>[A-Za-z][\w.-]*+)(?P<attributes>(?:{_ATTRIBUTE})*+)\s*+/?>"
+_MARKUP = re.compile(rf"\\[!-/:-@\[-`{{-~]|(?P<ticks>`+)|(?P<comment><!--|\{{/\*)|(?P<fragment></?>)|{_TAG}")
+_HIDDEN = re.compile(r"""^(?:[^"']|"[^"]*"|'[^']*')*?\shidden(?:\s|=""|$)|display\s*:\s*none""")
+_SHOWN_ATTRIBUTE = re.compile(r"""\s(alt|title|label|caption|summary|description)=(?:"([^"]*)"|'([^']*)')""")
+_NEVER_SHOWN = ("script", "style", "noscript", "template", "title", "desc")
+# Other names, such as <pod> or <input>, are more often placeholders in a command than HTML.
+_WITHIN_A_WORD = frozenset(
+    [
+        "a",
+        "abbr",
+        "b",
+        "big",
+        "code",
+        "del",
+        "em",
+        "font",
+        "i",
+        "ins",
+        "kbd",
+        "mark",
+        "s",
+        "samp",
+        "small",
+        "span",
+        "strong",
+        "sub",
+        "sup",
+        "tt",
+        "u",
+        "wbr",
+    ]
+)
+_BETWEEN_WORDS = frozenset(
+    [
+        "article",
+        "aside",
+        "blockquote",
+        "br",
+        "caption",
+        "center",
+        "dd",
+        "details",
+        "div",
+        "dl",
+        "dt",
+        "figcaption",
+        "figure",
+        "h1",
+        "h2",
+        "h3",
+        "h4",
+        "h5",
+        "h6",
+        "hr",
+        "iframe",
+        "img",
+        "li",
+        "ol",
+        "p",
+        "picture",
+        "pre",
+        "section",
+        "summary",
+        "svg",
+        "table",
+        "tbody",
+        "td",
+        "tfoot",
+        "th",
+        "thead",
+        "tr",
+        "ul",
+        "video",
+    ]
+)
+
+
+class MarkupScanner:
+    """Each closing mark is looked up in an index, so that a file of unclosed openers costs no more than any other."""
+
+    def __init__(self, text: str, is_mdx: bool) -> None:
+        self._text, self._is_mdx = text, is_mdx
+        # All before this has been dealt with. Something hidden can reach beyond the block that it starts in.
+        self.position = 0
+
+    def edits(self, start: int, end: int, is_html: bool = False) -> Iterator[Edit]:
+        """For one block. What opens in prose must close there, and what opens in raw HTML may close anywhere."""
+        self.position = max(self.position, start)
+        reach = len(self._text) if is_html else end
+        if self._is_mdx and not is_html:
+            # Sites take the comments out of MDX before they parse it, so only a blank line ends one.
+            reach = self._end_of("\n\n", end - 1, len(self._text)) or len(self._text)
+        while found := _MARKUP.search(self._text, self.position, end):
+            self.position = found.end()
+            if found["ticks"] and not is_html:
+                self.position = self._end_of(found["ticks"], found.end(), end) or found.end()
+            elif found["comment"] == "<!--" or (found["comment"] and self._is_mdx):
+                closer = "-->" if found["comment"] == "<!--" else "*/}"
+                if hidden_end := self._end_of(closer, found.start() + 2, reach):
+                    self.position = hidden_end
+                    yield Edit(found.start(), hidden_end)
+            elif found["fragment"] and self._is_mdx:
+                yield Edit(*found.span())
+            elif found["name"] and (edit := self._tag_edit(found, reach)):
+                self.position = edit.end
+                yield edit
+
+    def _tag_edit(self, tag: re.Match[str], reach: int) -> Edit | None:
+        name, attributes = tag["name"].lower(), tag["attributes"]
+        is_component = self._is_mdx and tag["name"][0].isupper()
+        is_paired = not tag["slash"] and not tag[0].endswith("/>")
+        if is_paired and not is_component:
+            element_end = self._end_of(f"</{name}>", tag.end(), reach)
+            if element_end and (name in _NEVER_SHOWN or _HIDDEN.search(attributes)):
+                return Edit(tag.start(), element_end)
+            if element_end and name == "table" and (table := _pipe_table(self._text[tag.start() : element_end])):
+                return Edit(tag.start(), element_end, f"\n{table}\n")
+        if name in _WITHIN_A_WORD and not is_component:
+            return Edit(*tag.span())
+        if not (is_component or name in _BETWEEN_WORDS or "=" in attributes or tag["slash"]):
+            return None
+        words = shown_attributes(attributes, is_component)
+        before = " " if self._text[tag.start() - 1 : tag.start()].strip() else ""
+        after = " " if words and self._text[tag.end() : tag.end() + 1].strip() else ""
+        return Edit(*tag.span(), before + words + after)
+
+    def _end_of(self, closer: str, start: int, reach: int) -> int | None:
+        spans = self._closers[closer]
+        following = bisect_left(spans, (start, 0))
+        return spans[following][1] if following < len(spans) and spans[following][1] <= reach else None
+
+    @cached_property
+    def _closers(self) -> dict[str, list[tuple[int, int]]]:
+        closers = defaultdict(list)
+        for found in re.finditer(r"`+|\n\n|-->|\*/\}|</[A-Za-z][\w.-]*+ *+>", self._text):
+            closers[found[0].lower().replace(" ", "")].append(found.span())
+        return closers
+
+
+def shown_attributes(attributes: str, is_component: bool) -> str:
+    found = _SHOWN_ATTRIBUTE.findall(attributes)
+    return " ".join(double or single for key, double, single in found if is_component or key == "alt")
+
+
+def _pipe_table(html: str) -> str:
+    # With blank lines in it, the cells hold Markdown. A table within it would be cut short at its own end tag.
+    if re.search(r"(?i)\n\s*\n|<table", html[1:]):
+        return ""
+    from ragsnap.engine.documents.readers.elements import write_elements
+    from ragsnap.engine.documents.readers.html import visible_fragment
+
+    return write_elements(visible_fragment(html), with_links=False)

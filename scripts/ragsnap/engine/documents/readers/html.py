@@ -1,0 +1,223 @@
+"""Reads a web page: its content, without what surrounds it or is hidden."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterable
+
+from lxml import etree
+
+from ragsnap.base.files import marked_encoding
+from ragsnap.engine.documents.converted import Converted, UnreadableError, one_line
+from ragsnap.engine.documents.readers.elements import Element, empty, text_of, write_elements
+
+_NEVER_CONTENT = frozenset(
+    [
+        "audio",
+        "canvas",
+        "datalist",
+        "embed",
+        "iframe",
+        "map",
+        "noembed",
+        "noframes",
+        "noscript",
+        "object",
+        "script",
+        "select",
+        "style",
+        "template",
+        "title",
+        "video",
+        "annotation",
+        "annotation-xml",
+        "rp",
+        "defs",
+        "desc",
+        "metadata",
+        "symbol",
+    ]
+)
+_MENU_ROLES = frozenset({"navigation", "menu", "menubar", "search", "banner", "contentinfo", "toolbar", "doc-toc"})
+# What the common site generators call their permalinks, line numbers, icons and previous/next bars.
+_FURNITURE = frozenset(
+    [
+        "headerlink",
+        "hash-link",
+        "header-anchor",
+        "linenos",
+        "lineno",
+        "navheader",
+        "navfooter",
+        "skip-link",
+        "sr-only",
+        "visually-hidden",
+        "screen-reader-text",
+        "mw-editsection",
+        "viewcode-link",
+        "cookie-banner",
+        "cookie-consent",
+        "material-icons",
+        "material-symbols-outlined",
+        "katex-html",
+    ]
+)
+# These names can also belong to content, so they count only on what is mostly links.
+_MENU_NAME = re.compile(
+    r"(?i)(?<![a-z])(?<!has-)(?<!with-)(?:nav|navbar|navigation|menu|sidebar|breadcrumbs?|toc|toctree|contents|"
+    r"pagination|related|list-of-\w+)(?![a-z])"
+)
+_HEADER_NAME = re.compile(r"(?i)(?<![a-z])header(?![a-z])")
+_CONTENT_PARTS = ("main", "article", "section", "blockquote", "figure", "li")
+_SUBHEADINGS = ("h2", "h3", "h4", "h5", "h6")
+_SPHINX_INDEX = "//table[contains(@class, 'indextable')] | //div[@class='genindex-jumpbox']"
+_FOOTER_NAMES = frozenset({"footer", "site-footer", "page-footer"})
+_HIDING_STYLE = re.compile(r"(?i)(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)")
+_DECLARED_ENCODING = re.compile(rb"""(?i)(?:<meta[^<>]+charset|<\?xml[^<>]+encoding)\s*=\s*["']?([\w-]+)""")
+
+
+def read_html(data: bytes, decode: Callable[[bytes], str]) -> Converted:
+    root = parse(_declared_text(data) or decode(data))
+    title = one_line(root.findtext("head/title") or "")
+    description = next((meta.get("content", "") for meta in root.iterfind("head/meta[@name='description']")), "")
+    if root.xpath(_SPHINX_INDEX):
+        raise UnreadableError("it is a site's index, with nothing but links")
+    _remove(root, lambda element: _is_unseen(element) or _is_navigation(element))
+    _drop_site_name(root)
+    content = _main_content(root)
+    _remove(content, _is_furniture)
+    return Converted(write_elements(content), fallback_title=title, description=one_line(description))
+
+
+def visible_fragment(html: str) -> Element:
+    """For HTML within another format."""
+    root = parse(html)
+    _remove(root, _is_unseen)
+    return root
+
+
+def parse(html: str) -> Element:
+    parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, no_network=True, huge_tree=True)
+    # The parser stops at an end tag of the page, where a browser reads on.
+    root = etree.fromstring(re.sub(r"(?i)</(?:body|html)\s*>", "", html).encode(errors="replace") or b" ", parser)
+    if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):
+        raise UnreadableError("its elements are nested too deeply to be read")
+    return etree.Element("html") if root is None else root
+
+
+def _declared_text(data: bytes) -> str:
+    """Text that is valid UTF-8 is taken as that, since a declaration often outlives a conversion."""
+    declared = _DECLARED_ENCODING.search(data[:4096])
+    if not declared or marked_encoding(data[:4]):
+        return ""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        pass
+    try:
+        name = codecs.lookup(declared[1].decode()).name
+        # Browsers read these names as their supersets.
+        return data.decode({"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030"}.get(name, name))
+    except (LookupError, UnicodeError):
+        return ""
+
+
+def _remove(root: Element, is_unwanted: Callable[[Element], bool]) -> None:
+    walk = etree.iterwalk(root, events=("start",))
+    unwanted = []
+    for _, element in walk:
+        if element is not root and is_unwanted(element):
+            unwanted.append(element)
+            walk.skip_subtree()
+    for element in unwanted:
+        empty(element)
+
+
+def _is_unseen(element: Element) -> bool:
+    """<head> is not listed: with no <body> tag, the parser puts <main> and <article> there."""
+    if element.tag in _NEVER_CONTENT or (element.tag == "dialog" and element.get("open") is None):
+        return True
+    # Another tab's panel is a click away.
+    if element.get("role") == "tabpanel":
+        return False
+    return element.get("hidden") not in (None, "until-found") or bool(_HIDING_STYLE.search(element.get("style", "")))
+
+
+def _is_navigation(element: Element) -> bool:
+    """Texinfo's previous/next bar is a paragraph, and DocBook's is a table."""
+    if element.tag == "p":
+        return any(link.get("accesskey") and link.get("rel") in ("next", "prev", "up") for link in element)
+    return element.tag == "nav" or element.get("summary") in ("Navigation header", "Navigation footer")
+
+
+def _drop_site_name(root: Element) -> None:
+    """A page's header may hold it as a top heading, above the page's own."""
+    header = root.find(".//header")
+    if header is None or _is_within_content(header) or header.find(".//h1") is None:
+        return
+    if header.xpath("following::h1[ancestor::main or ancestor::article]"):
+        empty(header)
+
+
+def _is_within_content(element: Element) -> bool:
+    return next(element.iterancestors(*_CONTENT_PARTS), None) is not None
+
+
+def _main_content(root: Element) -> Element:
+    """What the page marks as its main part, with the top heading if that stands outside."""
+    marked = [each for each in root.iter() if each.tag == "main" or each.get("role") == "main"]
+    if not marked or not any(text_of(each).strip() for each in marked):
+        return root
+    among_marked = set(marked)
+    outermost = [each for each in marked if among_marked.isdisjoint(each.iterancestors())]
+    has_heading = any(each.find(".//h1") is not None for each in outermost)
+    heading = None if has_heading else root.find(".//h1")
+    content = etree.Element("main")
+    for element in outermost if heading is None else [heading, *outermost]:
+        element.tail = None
+        content.append(element)
+    return content
+
+
+def _is_furniture(element: Element) -> bool:
+    tag, names = element.tag, f"{element.get('class', '')} {element.get('id', '')}".split()
+    if not names and tag not in ("header", "footer", "aside", "button", "a") and element.get("role") is None:
+        return False
+    if tag in ("body", "main", "h1") or element.find(".//h1") is not None:
+        return False
+    if element.get("role") in _MENU_ROLES or not _FURNITURE.isdisjoint(names):
+        return True
+    # Within an article, a header or a footer is its byline or its notes.
+    if tag == "header":
+        is_heading = next(element.iter(*_SUBHEADINGS), None) is not None and not _leads_away(element)
+        return not is_heading and not _is_within_content(element)
+    if _is_footer(element):
+        return not _is_within_content(element)
+    if tag == "button":
+        # One that unfolds an answer holds its question, and one in a sentence is a word of it.
+        return element.get("aria-expanded") is None and next(element.iterancestors("p", *_SUBHEADINGS), None) is None
+    if tag == "a":
+        return element.get("href", "").startswith("#") and text_of(element).strip() in ("#", "¶", "§", "🔗")
+    return tag in ("aside", "div", "ul", "ol", "table") and _is_menu(element, " ".join(names))
+
+
+def _is_footer(element: Element) -> bool:
+    is_named = element.tag == "div" and element.get("id") in _FOOTER_NAMES
+    return element.tag == "footer" or is_named or not _FOOTER_NAMES.isdisjoint(element.get("class", "").split())
+
+
+def _is_menu(element: Element, names: str) -> bool:
+    if element.tag == "aside" or _MENU_NAME.search(names):
+        return _is_mostly(element, element.iterfind(".//a[@href]"))
+    return bool(_HEADER_NAME.search(names)) and not _is_within_content(element) and _leads_away(element)
+
+
+def _leads_away(element: Element) -> bool:
+    """A section's header often links to itself, or to the panel that it unfolds."""
+    return _is_mostly(element, (link for link in element.iterfind(".//a[@href]") if link.get("href", "")[:1] != "#"))
+
+
+def _is_mostly(element: Element, links: Iterable[Element]) -> bool:
+    def letters(part: Element) -> int:
+        return len(re.findall(r"\w", text_of(part)))
+
+    return 2 * sum(map(letters, links)) > letters(element)

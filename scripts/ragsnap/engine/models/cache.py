@@ -1,0 +1,202 @@
+"""What a model gave for each text, in the user's cache folder. Losing it costs only time."""
+
+import hashlib
+import math
+import sqlite3
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from statistics import median, mode
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from ragsnap.base.console import warn
+from ragsnap.base.text import counted
+from ragsnap.engine.models.protocol import Vector
+from ragsnap.suite.recording.model_digest import cache_folder
+
+Value = TypeVar("Value")
+# So many results are lost, at most, when the process is killed.
+_SAVE_EVERY = 64
+_BROKEN_FILE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+# A vector with no checksum is held against so many others, and may be so many median deviations from their norm.
+_SAMPLE, _SPREADS, _ROUNDING = 1000, 10, 1e-6
+
+
+class _Cache(Generic[Value]):
+    """One SQLite file for each model. Every row has a checksum, and a row that fails it counts as absent."""
+
+    noun: str
+
+    def __init__(self, model_identity: str) -> None:
+        self._table = f"{self.noun}s"
+        digest = hashlib.sha256(model_identity.encode()).hexdigest()[:32]
+        self._path = cache_folder() / f"{self._table}-{digest}.sqlite"
+        self._database: sqlite3.Connection | None = None
+        self._damaged: set[bytes] = set()
+        self._was_replaced = False
+        self._open()
+
+    def get(self, texts: Iterable[str]) -> dict[str, Value]:
+        found: dict[str, Value] = {}
+        unsealed: dict[str, Value] = {}
+        if not self._database:
+            return found
+        select = (
+            f"SELECT CAST({self.noun} AS BLOB), CAST(checksum AS INTEGER) "
+            f"FROM {self._table} LEFT JOIN checksums USING (text) WHERE text = ?"
+        )
+        try:
+            for text in texts:
+                key = _key(text)
+                if not (row := self._database.execute(select, (key,)).fetchone()):
+                    continue
+                stored, checksum = row
+                if checksum == _checksum(key, stored):
+                    found[text] = self._from_bytes(stored)
+                elif checksum is None and self._looks_whole(stored):
+                    found[text] = unsealed[text] = self._from_bytes(stored)
+                else:
+                    self._damaged.add(key)
+        except sqlite3.Error as error:
+            self._recover(error)
+        self.put(unsealed)
+        return found
+
+    def put(self, values: Mapping[str, Value]) -> None:
+        if not self._database or not values:
+            return
+        rows = [(_key(text), self._to_bytes(value)) for text, value in values.items()]
+        checksums = [(key, _checksum(key, stored)) for key, stored in rows]
+        try:
+            with self._database:
+                self._database.executemany(f"INSERT OR REPLACE INTO {self._table} VALUES (?, ?)", rows)
+                self._database.executemany("INSERT OR REPLACE INTO checksums VALUES (?, ?)", checksums)
+        except sqlite3.Error as error:
+            self._recover(error)
+
+    def keep(self, results: Iterable[tuple[str, Value]]) -> dict[str, Value]:
+        """Stores results as they come, so that those before a failure are not lost."""
+        kept: dict[str, Value] = {}
+        unsaved: dict[str, Value] = {}
+        try:
+            for text, value in results:
+                kept[text] = unsaved[text] = value
+                if len(unsaved) >= _SAVE_EVERY:
+                    self.put(unsaved)
+                    unsaved = {}
+        finally:
+            self.put(unsaved)
+        return kept
+
+    def close(self) -> None:
+        if self._damaged:
+            failed = counted(len(self._damaged), f"cached {self.noun}")
+            warn(f"{self._path}: {failed} failed the check for damage, so the model was asked again.")
+            self._damaged.clear()
+        self._disconnect()
+
+    def _open(self) -> None:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._database = database = sqlite3.connect(self._path, timeout=60)
+            database.execute("PRAGMA synchronous = NORMAL")
+            database.execute(
+                f"CREATE TABLE IF NOT EXISTS {self._table} (text BLOB PRIMARY KEY, {self.noun} BLOB NOT NULL)"
+            )
+            # A table of their own, so that a release without checksums can share the file.
+            database.execute("CREATE TABLE IF NOT EXISTS checksums (text BLOB PRIMARY KEY, checksum) WITHOUT ROWID")
+        except (OSError, sqlite3.Error) as error:
+            self._recover(error)
+
+    def _disconnect(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = None
+
+    def _recover(self, error: Exception) -> None:
+        self._disconnect()
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _BROKEN_FILE and not self._was_replaced:
+            self._was_replaced = True
+            with suppress(OSError):
+                self._path.unlink(missing_ok=True)
+                warn(f"{self._path}: the {self.noun} cache was damaged ({error}), so it starts again empty.")
+                self._open()
+                return
+        warn(f"{self._path}: the {self.noun} cache cannot be used ({error}). Delete it, or set RAGSNAP_CACHE_DIR.")
+
+    def _looks_whole(self, stored: bytes) -> bool:
+        """Whether to trust a row that has no checksum."""
+        return False
+
+    def _to_bytes(self, value: Value) -> bytes:
+        raise NotImplementedError
+
+    def _from_bytes(self, stored: bytes) -> Value:
+        raise NotImplementedError
+
+
+class _UsualVector(NamedTuple):
+    size: int
+    norm: float
+    # How far from that norm a sound vector may be.
+    leeway: float
+
+
+class VectorCache(_Cache[Vector]):
+    noun = "vector"
+
+    def __init__(self, model_identity: str, has_unit_vectors: bool) -> None:
+        super().__init__(model_identity)
+        self._has_unit_vectors = has_unit_vectors
+
+    def _to_bytes(self, value: Vector) -> bytes:
+        return value.astype("<f4").tobytes()
+
+    def _from_bytes(self, stored: bytes) -> Vector:
+        return np.frombuffer(stored, "<f4")
+
+    def _looks_whole(self, stored: bytes) -> bool:
+        """Damage hardly ever leaves a vector with the size and the norm of the others."""
+        usual, norm = self._usual, self._norm(stored)
+        return len(stored) == usual.size and norm > 0 and abs(norm - usual.norm) <= usual.leeway
+
+    @cached_property
+    def _usual(self) -> _UsualVector:
+        assert self._database
+        rows = self._database.execute("SELECT CAST(vector AS BLOB) FROM vectors LIMIT ?", (_SAMPLE,))
+        sample = [stored for (stored,) in rows]
+        size = mode(map(len, sample))
+        norms = [norm for norm in map(self._norm, sample) if 0 < norm < math.inf]
+        if self._has_unit_vectors or not norms:
+            return _UsualVector(size, 1.0, _ROUNDING)
+        # A service may round its numbers, or not scale them at all.
+        middle = median(norms)
+        return _UsualVector(size, middle, _ROUNDING * middle + _SPREADS * median(abs(each - middle) for each in norms))
+
+    def _norm(self, stored: bytes) -> float:
+        if len(stored) % 4:
+            return math.nan
+        with np.errstate(all="ignore"):
+            return float(np.linalg.norm(self._from_bytes(stored).astype(np.float64)))
+
+
+class ScoreCache(_Cache[float]):
+    noun = "score"
+
+    def _to_bytes(self, value: float) -> bytes:
+        return np.array(value, "<f8").tobytes()
+
+    def _from_bytes(self, stored: bytes) -> float:
+        return float(np.frombuffer(stored, "<f8")[0])
+
+
+def _key(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
+
+
+def _checksum(key: bytes, stored: bytes) -> int:
+    """It covers the key too, so that one text's result cannot pass for another's."""
+    return zlib.crc32(key + stored)

@@ -1,0 +1,206 @@
+"""Finds the files that a provider needs of a model, in a folder or on the hub."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ragsnap.base.console import warn
+from ragsnap.base.errors import BlockedError, InputError
+from ragsnap.base.files import shown
+from ragsnap.engine.models.declarations import Declarations
+from ragsnap.engine.models.hub import HubModel, Snapshot
+from ragsnap.engine.models.onnx_graph import Graph, read_graph
+from ragsnap.suite.recording.model_digest import model_files
+from ragsnap.suite.settings.declarations import EmbeddingSettings, RerankSettings
+from ragsnap.suite.suite import Suite
+
+TORCH_ADVICE = 'provider = "sentence-transformers", which needs the `torch` extra'
+_USUAL_GRAPHS = ("onnx/model.onnx", "model.onnx")
+_TOKENIZER = "tokenizer.json"
+_DEFAULT_MODEL = EmbeddingSettings().model
+_OTHER_RUNTIMES = ("onnx/", "openvino/", "coreml/")
+# A Router module keeps those of each route in folders such as query_0_Transformer.
+_ROUTED_MODULE = re.compile(r"(\w+/)?\w+_\d+_[A-Z]\w*/")
+_SMALL_SUFFIXES = (".json", ".txt", ".model", ".jinja", ".codes", ".tokenizer")
+
+
+class ModelSource(NamedTuple):
+    """A model as the settings name it."""
+
+    # "embedding" or "rerank".
+    section: str
+    name: str
+    revision: str
+    file: str
+    # None for a hub name.
+    folder: Path | None
+    patience: float
+
+    @property
+    def title(self) -> str:
+        return f"{self.section}.model {self.name}"
+
+    def on_hub(self) -> HubModel:
+        return HubModel(self.section, self.name, self.revision, self.patience)
+
+    def beyond_onnx(self, feature: str) -> InputError:
+        return InputError(
+            f"{self.title} {feature}, which the ONNX provider cannot run as sentence-transformers would. "
+            f"Set {self.section}.{TORCH_ADVICE}."
+        )
+
+    def no_cross_encoder(self) -> InputError:
+        return InputError(
+            f"{self.title} does not give one score for a query and a text. "
+            "Choose a cross-encoder, such as cross-encoder/ms-marco-MiniLM-L6-v2."
+        )
+
+    def check_embeds(self, declared: Declarations) -> None:
+        kind = declared.overall.get("model_type", str)
+        if kind not in (None, "SentenceTransformer"):
+            raise InputError(f"{self.title} is a {kind}, and gives no single vector for a text. Choose another model.")
+
+
+class OnnxFiles(NamedTuple):
+    declared: Declarations
+    weights: Path
+    tokenizer: Path
+    graph: Graph
+
+    @property
+    def all(self) -> list[Path]:
+        """The graph, the files that hold its tensors, and the tokenizer."""
+        folder = self.weights.parent
+        namesakes = (path for path in folder.iterdir() if path.name.startswith(self.weights.name) and path.is_file())
+        return [*sorted({*namesakes, *(folder / name for name in self.graph.external_files)}), self.tokenizer]
+
+
+def find_model(suite: Suite) -> OnnxFiles:
+    """The files of the suite's ONNX embedding model, downloaded if need be."""
+    return onnx_files(embedding_source(suite))
+
+
+def embedding_source(suite: Suite) -> ModelSource:
+    return _source(suite, "embedding", suite.settings.embedding)
+
+
+def rerank_source(suite: Suite) -> ModelSource:
+    return _source(suite, "rerank", suite.settings.rerank)
+
+
+def _source(suite: Suite, section: str, settings: EmbeddingSettings | RerankSettings) -> ModelSource:
+    folder, remote = suite.path_to(settings.model), suite.settings.remote
+    patience = remote.timeout * (remote.retries + 1)
+    return ModelSource(
+        section, settings.model, settings.revision, settings.file, folder if folder.is_dir() else None, patience
+    )
+
+
+def onnx_files(source: ModelSource) -> OnnxFiles:
+    folder = source.folder or _from_hub(source, _has_onnx, _fetch_onnx)
+    weights = folder / _graph_among(source, lambda name: (folder / name).is_file())
+    graph = read_graph(weights)
+    for name in graph.external_files:
+        if not (weights.parent / name).is_file():
+            raise InputError(f"{shown(weights)} keeps tensors in {name}, which is not beside it. Copy that file too.")
+    return OnnxFiles(Declarations(folder), weights, folder / _TOKENIZER, graph)
+
+
+def torch_files(source: ModelSource) -> tuple[Path, list[Path]]:
+    """The model's folder, and those of its files that sentence-transformers reads."""
+    folder = source.folder or _from_hub(source, _has_torch, _fetch_torch)
+    return folder, [folder / name for name in _for_torch(source, folder, _names_in(folder))]
+
+
+def _from_hub(
+    source: ModelSource,
+    is_usable: Callable[[ModelSource, Path], bool],
+    fetch: Callable[[ModelSource, HubModel, Snapshot], None],
+) -> Path:
+    hub = source.on_hub()
+    cached = hub.cached_folder()
+    usable = cached if cached and is_usable(source, cached) else None
+    if usable and source.name == _DEFAULT_MODEL:
+        return usable
+    try:
+        snapshot = hub.snapshot()
+    except (BlockedError, InputError) as error:
+        if not usable:
+            raise
+        warn(f"{error}\nThe files that are here are used, and the model may have more that declare how to run it.")
+        return usable
+    fetch(source, hub, snapshot)
+    return snapshot.folder
+
+
+def _names_in(folder: Path) -> list[str]:
+    return [path.relative_to(folder).as_posix() for path in model_files(folder)]
+
+
+def _declarations_in(names: Sequence[str]) -> list[str]:
+    def is_declaration(name: str) -> bool:
+        return name.rpartition("/")[2] == "modules.json" or ("config" in name and name.endswith(".json"))
+
+    return [name for name in names if is_declaration(name) and not name.startswith(_OTHER_RUNTIMES)]
+
+
+def _graph_among(source: ModelSource, has: Callable[[str], bool]) -> str:
+    candidates = (source.file,) if source.file else _USUAL_GRAPHS
+    graph = next(filter(has, candidates), None)
+    if graph is None:
+        raise InputError(
+            f"{source.title} has no ONNX file ({' or '.join(candidates)}). If it has another, name that in "
+            f"{source.section}.file. Otherwise set {source.section}.{TORCH_ADVICE}."
+        )
+    if not has(_TOKENIZER):
+        raise InputError(f"{source.title} has no {_TOKENIZER}. Add one, or set {source.section}.{TORCH_ADVICE}.")
+    return graph
+
+
+def _has_onnx(source: ModelSource, folder: Path) -> bool:
+    graphs = (source.file,) if source.file else _USUAL_GRAPHS
+    return (folder / _TOKENIZER).is_file() and any((folder / name).is_file() for name in graphs)
+
+
+def _fetch_onnx(source: ModelSource, hub: HubModel, snapshot: Snapshot) -> None:
+    folder, offered = snapshot
+    graph = _graph_among(source, offered.__contains__)
+    hub.fetch(snapshot, _declarations_in(offered), announce=False)
+    hub.fetch(snapshot, [name for name in offered if name.startswith(graph)])
+    named = [(folder / graph).parent / name for name in read_graph(folder / graph).external_files]
+    named += [module.folder / "model.safetensors" for module in Declarations(folder).modules[1:]]
+    # The tokenizer comes last, so that a download cut short never looks whole.
+    hub.fetch(snapshot, [*(name for name in offered if folder / name in named), _TOKENIZER])
+
+
+def _has_torch(source: ModelSource, folder: Path) -> bool:
+    return bool(_weights_among(_names_in(folder)))
+
+
+def _fetch_torch(source: ModelSource, hub: HubModel, snapshot: Snapshot) -> None:
+    hub.fetch(snapshot, [name for name in snapshot.offered if name == "modules.json"], announce=False)
+    names = _for_torch(source, *snapshot)
+    weights = _weights_among(names)
+    hub.fetch(snapshot, [name for name in names if name not in weights] + weights)
+
+
+def _for_torch(source: ModelSource, folder: Path, names: Sequence[str]) -> list[str]:
+    """Folders that belong to no module, such as checkpoints and other runtimes' exports, are left out."""
+    used = {folder, *(module.folder for module in Declarations(folder).modules)}
+    names = [name for name in names if (folder / name).parent in used or _ROUTED_MODULE.match(name)]
+    weights = _weights_among(names)
+    if not weights:
+        raise InputError(
+            f"{source.title} has no weights for PyTorch (model.safetensors or pytorch_model.bin). "
+            f'For an ONNX export, set {source.section}.provider = "onnx".'
+        )
+    return sorted([*weights, *(name for name in names if name.endswith(_SMALL_SUFFIXES))])
+
+
+def _weights_among(names: Sequence[str]) -> list[str]:
+    """Many models have their weights in both formats, and then safetensors are what is loaded."""
+    safe = [name for name in names if name.endswith(".safetensors")]
+    served = {name.rpartition("/")[0] for name in safe}
+    pickled = (name for name in names if name.endswith(".bin") and name.rpartition("/")[2].startswith("pytorch_model"))
+    return safe + [name for name in pickled if name.rpartition("/")[0] not in served]

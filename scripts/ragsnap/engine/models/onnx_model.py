@@ -1,0 +1,163 @@
+"""A local embedding model, run by ONNX Runtime. It gives the vectors of sentence-transformers, or refuses."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ragsnap.base.errors import InputError
+from ragsnap.engine.models import layers
+from ragsnap.engine.models.declarations import Declarations, Module
+from ragsnap.engine.models.model_files import ModelSource, OnnxFiles, onnx_files
+from ragsnap.engine.models.onnx_encoder import OnnxEncoder
+from ragsnap.engine.models.prompts import resolved_prompts
+from ragsnap.engine.models.protocol import DEFAULT_MAX_TOKENS, ModelInput, Vector
+from ragsnap.suite.recording.model_digest import files_digest
+from ragsnap.suite.settings.declarations import EmbeddingSettings
+
+_FINISHED_OUTPUT = "sentence_embedding"
+_TOKEN_OUTPUTS = ("last_hidden_state", "token_embeddings")
+_NO_EMBEDDINGS = ("logits", "pooler_output")
+
+
+class _Recipe(NamedTuple):
+    """How a vector is made from one output of the graph."""
+
+    output: str
+    # Empty where the graph has done everything.
+    poolings: list[str]
+    modules: list[Module]
+
+
+class OnnxModel:
+    is_remote = False
+
+    def __init__(self, settings: EmbeddingSettings, source: ModelSource) -> None:
+        self._source = source
+        files = onnx_files(source)
+        self._declared = declared = files.declared
+        self.max_tokens = settings.max_tokens or _max_tokens(declared)
+        self.prompts = declared.prompts
+        self._encoder = OnnxEncoder(source, files, self.max_tokens)
+        self._recipe = _recipe(source, files, settings.pooling)
+        self._skips_prompt = declared.pooling.get("include_prompt", bool) is False
+        self._dimensions = declared.overall.get("truncate_dim", int)
+        described = self._described(files)
+        self.identity, self.resolved = repr(described), described | resolved_prompts(settings, self.prompts)
+
+    def _described(self, files: OnnxFiles) -> dict[str, Any]:
+        """All that shapes a vector. What is usual goes unsaid, so that plain models keep their cached vectors."""
+        recipe = self._recipe
+        described: dict[str, Any] = {
+            "weights": files_digest(files.all),
+            "pooling": "+".join(recipe.poolings).replace("lasttoken", "last") or "the graph's",
+            "max-tokens": self.max_tokens,
+        }
+        if recipe.output != next(iter(files.graph.outputs)):
+            described["output"] = recipe.output
+        if any(module.kind == "Dense" for module in recipe.modules):
+            described["modules"] = [module.kind for module in recipe.modules]
+            described["module-weights"] = files_digest(layers.files_of(recipe.modules))
+        if self._skips_prompt:
+            described["pools-prompt"] = False
+        if self._dimensions:
+            described["dimensions"] = self._dimensions
+        return described | self._encoder.tokenizer.resolved
+
+    @property
+    def vocabulary_size(self) -> int:
+        return self._encoder.tokenizer.vocabulary_size
+
+    def pieces(self, text: str) -> list[str]:
+        return self._encoder.tokenizer.pieces(text)
+
+    def count_tokens(self, text: str) -> int:
+        return self._encoder.tokenizer.count(text)
+
+    def cache_key(self, given: ModelInput) -> str:
+        return given.in_parts if self._skips_prompt else given.whole
+
+    def embed(self, inputs: Sequence[ModelInput]) -> Iterator[Vector]:
+        prefixes = {each.prefix for each in inputs if each.prefix and self._skips_prompt}
+        skips = {prefix: self._encoder.tokenizer.count_as_prompt(prefix) for prefix in prefixes}
+        outputs = self._encoder.run([each.whole for each in inputs], self._recipe.output)
+        for given, states in zip(inputs, outputs, strict=True):
+            vector = self._finished(states, skips.get(given.prefix, 0))[: self._dimensions]
+            yield layers.unit_vector(vector, self._source.title)
+
+    def _finished(self, states: layers.Array, skip: int) -> layers.Array:
+        if states.ndim == 1:
+            self._check_pooled_by_graph(states, skip)
+            return states
+        if states.ndim != 2 or not self._recipe.poolings:
+            raise self._source.beyond_onnx(f"gives {self._recipe.output} in the shape {states.shape}")
+        if not len(states):
+            raise InputError(f"{self._source.title} finds no token in a text. Check its tokenizer.")
+        skip = min(skip, len(states) - 1)
+        vector = np.concatenate([layers.POOLINGS[mode](states, skip) for mode in self._recipe.poolings])
+        for layer in self._layers:
+            vector = layer(vector)
+        return vector
+
+    def _check_pooled_by_graph(self, vector: layers.Array, skip: int) -> None:
+        if skip:
+            raise self._source.beyond_onnx("leaves its prompt out of a pooling that its graph does")
+        dense = [module for module in self._declared.modules if module.kind == "Dense"]
+        if not dense:
+            return
+        size = dense[-1].config.get("out_features", int)
+        if self._recipe.output != _FINISHED_OUTPUT or size not in (None, len(vector)):
+            raise self._source.beyond_onnx("has a Dense module that its graph may lack")
+
+    @cached_property
+    def _layers(self) -> list[layers.Layer]:
+        return [layers.load_layer(module) for module in self._recipe.modules]
+
+    def close(self) -> None:
+        self._encoder.close()
+
+
+def _max_tokens(declared: Declarations) -> int:
+    most = declared.max_tokens or DEFAULT_MAX_TOKENS
+    # A bare export states only what its network can take, which may be far more than it was trained on.
+    is_bare = not (declared.modules or declared.encoder.exists or declared.pooling.exists)
+    return min(most, DEFAULT_MAX_TOKENS) if is_bare else most
+
+
+def _recipe(source: ModelSource, files: OnnxFiles, pooling: str) -> _Recipe:
+    """The declared modules are run here where they can be, since a graph does not say which of them it has."""
+    declared, outputs = files.declared, files.graph.outputs
+    source.check_embeds(declared)
+    states = _token_output(outputs)
+    poolings = declared.pooling_modes if pooling == "auto" else [pooling.replace("last", "lasttoken")]
+    obstacle = _obstacle(declared, poolings)
+    if pooling == "auto" and declared.modules[1:] and not declared.pooling.exists:
+        obstacle = obstacle or f"lacks the config.json of its pooling, in {declared.modules[1].folder.name}"
+    is_told_how = pooling != "auto" or bool(declared.modules)
+    if _FINISHED_OUTPUT in outputs and (obstacle or not is_told_how or not states or outputs[states] == 2):
+        return _Recipe(_FINISHED_OUTPUT, [], [])
+    if not states:
+        raise InputError(
+            f"{source.title} gives {', '.join(outputs)}, and no embedding. Export it for feature extraction."
+        )
+    if obstacle:
+        raise source.beyond_onnx(obstacle)
+    return _Recipe(states, poolings, declared.modules[2:])
+
+
+def _token_output(outputs: dict[str, int]) -> str | None:
+    """The output with a state for each token, or else one that the graph has pooled under a name of its own."""
+    others = [name for name in outputs if name not in (_FINISHED_OUTPUT, *_NO_EMBEDDINGS)]
+    return next((name for name in (*_TOKEN_OUTPUTS, *others) if name in outputs), None)
+
+
+def _obstacle(declared: Declarations, poolings: list[str]) -> str:
+    """What keeps the steps after the encoder from being run here."""
+    if unknown := [mode for mode in poolings if mode not in layers.POOLINGS]:
+        return f"pools by {unknown[0]}"
+    later = declared.modules[1:]
+    if later and later[0].kind != "Pooling":
+        return f"has a {later[0].kind} module before any pooling"
+    unknown_modules = (module for module in later[1:] if not layers.can_run(module))
+    return next((f"has a {module.kind} module in {module.folder.name}" for module in unknown_modules), "")

@@ -1,0 +1,59 @@
+"""How well each text answers its query, as a cross-encoder scores it, through the cache."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from ragsnap.base.errors import InputError
+from ragsnap.engine.models.cache import ScoreCache
+from ragsnap.engine.models.model_files import rerank_source
+from ragsnap.engine.models.protocol import Pair, Scorer
+from ragsnap.engine.progress import progress
+from ragsnap.suite.suite import Suite
+
+
+class Reranker:
+    def __init__(self, scorer: Scorer, cache: ScoreCache) -> None:
+        self._scorer, self._cache = scorer, cache
+        self.resolved = scorer.resolved
+        self.newly_scored = 0
+
+    def score(self, pairs: Sequence[Pair]) -> list[float]:
+        """Higher is better. The scale is the model's own: some give logits, and others 0 to 1."""
+        keys = [json.dumps(pair) for pair in pairs]
+        scores = self._cache.get(keys)
+        if missing := {key: pair for key, pair in zip(keys, pairs, strict=True) if key not in scores}:
+            scores |= self._cache.keep(self._scored(missing))
+        return [scores[key] for key in keys]
+
+    def _scored(self, pairs: dict[str, Pair]) -> Iterator[tuple[str, float]]:
+        with progress("Reranking", len(pairs), "blocks") as bar:
+            for key, score in zip(pairs, self._scorer.score(list(pairs.values())), strict=True):
+                if not math.isfinite(score):
+                    raise InputError("rerank.model gave a score that is not a number. Check the model.")
+                self.newly_scored += 1
+                bar.update()
+                yield key, score
+
+
+@contextmanager
+def open_reranker(suite: Suite) -> Iterator[Reranker]:
+    """The model is loaded, or the service called, only for a pair that the cache lacks."""
+    with closing(_scorer(suite)) as scorer, closing(ScoreCache(scorer.identity)) as cache:
+        yield Reranker(scorer, cache)
+
+
+def _scorer(suite: Suite) -> Scorer:
+    settings = suite.settings.rerank
+    if settings.provider == "onnx":
+        from ragsnap.engine.models.onnx_scorer import OnnxScorer
+
+        return OnnxScorer(settings, rerank_source(suite))
+    if settings.provider == "sentence-transformers":
+        from ragsnap.engine.models.torch_models import TorchScorer
+
+        return TorchScorer(settings, rerank_source(suite))
+    from ragsnap.engine.models.api_scorer import ApiScorer
+
+    return ApiScorer(settings, suite.settings.remote)

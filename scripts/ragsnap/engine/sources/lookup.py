@@ -1,0 +1,63 @@
+"""What every source of lookups offers, and what it gives back."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.recording.lock import Parts
+from ragsnap.suite.recording.trace import Trace
+from ragsnap.suite.settings.declarations import RetrievalSettings
+
+
+class Ranking(NamedTuple):
+    """What one stage of a pipeline put out."""
+
+    stage: str
+    # The document of each block, best first.
+    doc_ids: Sequence[str]
+    # A leg searches for itself. Any other stage works on what came before it.
+    is_leg: bool = False
+
+    @property
+    def docs(self) -> list[str]:
+        return list(dict.fromkeys(self.doc_ids))
+
+
+class Lookup(NamedTuple):
+    result: Any
+    # In pipeline order. A source that names no stages has none.
+    stages: Sequence[Ranking] = ()
+    trace: Trace | None = None
+    # What another CPU might have recorded. A fixture that equals one of them is left as it is.
+    equivalents: Sequence["Lookup"] = ()
+
+
+class Retriever(Protocol):
+    @property
+    def resolved(self) -> Parts:
+        """What the lock records, beyond the settings."""
+
+    @property
+    def takes_mode(self) -> bool:
+        """False where the source is not told the search mode, or never reads it: both modes give one result."""
+
+    @property
+    def takes_top_k(self) -> bool:
+        """False where the source is never told how many blocks to return."""
+
+    def look_up(self, cases: Sequence[Case]) -> list[Lookup]: ...
+
+    def rank(self, cases: Sequence[Case]) -> list[list[str]]:
+        """The documents of each lookup alone, which may cost much less."""
+
+
+def scope_of(case: Case, settings: RetrievalSettings) -> str:
+    return case.scope or settings.kb_scope
+
+
+class Workload(NamedTuple):
+    """The collections that must be built, their chunks, and how many of those have no vector yet."""
+
+    indexes: int
+    chunks: int
+    to_embed: int

@@ -1,0 +1,122 @@
+"""What the team's own lookups share: what they must have a place for, and the checks on a reply."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from ragsnap.base import secrets
+from ragsnap.base.console import warn
+from ragsnap.base.errors import InputError
+from ragsnap.base.text import printable, quoted, shorten
+from ragsnap.engine.sources.lookup import Lookup, scope_of
+from ragsnap.engine.sources.stages import StagesError, read_stages, with_legs_and_traces
+from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.recording.blocks import MISSING, BlockReader, follow, no_match
+from ragsnap.suite.recording.lock import Parts
+from ragsnap.suite.recording.replies import accepted_result
+from ragsnap.suite.settings.declarations import SEARCH_MODE, Settings
+from ragsnap.suite.suite import Suite
+
+# What a run may have to tell a lookup, beside the query.
+MODE, TOP_K, SCOPE = "mode", "top-k", "scope"
+
+
+class OwnRetriever(ABC):
+    """A fixture must not claim a mode, scope or params that the lookup was never told."""
+
+    def __init__(self, suite: Suite) -> None:
+        self._suite, self._settings = suite, suite.settings
+        self.resolved: Parts = {}
+        secrets.remember_in(suite.settings.lookup)
+
+    @abstractmethod
+    def _lacks(self, what: str) -> str:
+        """Says that the lookup has no place for MODE, TOP_K or SCOPE. Empty where it has one."""
+
+    @abstractmethod
+    def _ask(self, cases: Sequence[Case]) -> list[Lookup]:
+        """Refuses params that have no place, before any call. Each reply goes through `_checked`."""
+
+    def _ignores_mode(self) -> str:
+        return self._lacks(MODE)
+
+    @property
+    def takes_mode(self) -> bool:
+        return not self._ignores_mode()
+
+    @property
+    def takes_top_k(self) -> bool:
+        return not self._lacks(TOP_K)
+
+    def look_up(self, cases: Sequence[Case]) -> list[Lookup]:
+        self._check_places(cases)
+        lookups = self._ask(cases)
+        self._warn_of_assumed_mode(lookups)
+        return with_legs_and_traces(cases, lookups)
+
+    def rank(self, cases: Sequence[Case]) -> list[list[str]]:
+        reader = BlockReader(self._settings.lookup)
+        return [reader.read(lookup.result).docs for lookup in self.look_up(cases)]
+
+    def _check_places(self, cases: Sequence[Case]) -> None:
+        settings, mode = self._settings, self._settings.retrieval.mode
+        scoped = next((case for case in cases if scope_of(case, settings.retrieval)), None)
+        if scoped and (lack := self._lacks(SCOPE)):
+            whose = f"case {printable(scoped.case_id)}" if scoped.scope else "this run"
+            scope = quoted(scope_of(scoped, settings.retrieval))
+            raise InputError(f"{lack}, and {whose} has the scope {scope}. Give it that place, or take the scope away.")
+        is_chosen = SEARCH_MODE in settings.flagged and mode != settings.in_file.get(SEARCH_MODE)
+        if is_chosen and not settings.lookup.search_mode and (lack := self._lacks(MODE)):
+            raise InputError(
+                f"{lack}, and this run asks for {mode} search. Give it that place. If it has only one kind of search, "
+                f"state that as {SEARCH_MODE} in ragsnap.toml, and leave the mode off the command line."
+            )
+        if "retrieval.top-k" in settings.flagged and (lack := self._lacks(TOP_K)):
+            self._warn_once(f"{lack}, so retrieval.top-k does nothing.")
+
+    def _warn_of_assumed_mode(self, lookups: Sequence[Lookup]) -> None:
+        settings = self._settings
+        is_stated = SEARCH_MODE in settings.in_file or any(_mode_of(each.result, settings) for each in lookups)
+        if not is_stated and (lack := self._ignores_mode()):
+            self._warn_once(
+                f'{lack}, so "{settings.retrieval.mode}" in the reports is only a label. To say what it does, set '
+                f'{SEARCH_MODE} to "dense" or "hybrid" in ragsnap.toml.',
+                topic=MODE,
+            )
+
+    def _warn_once(self, message: str, topic: str = "") -> None:
+        self._suite.once(("warned", topic or message), lambda: warn(message))
+
+    def _checked(self, reply: Any, case: Case) -> Lookup:
+        settings, whose = self._settings, f"The reply for case {printable(case.case_id)}"
+        try:
+            reply = accepted_result(reply, case.case_id, self._suite)
+            if not isinstance(reply, dict | list):
+                raise InputError(f"it must be an object or a list, not {shorten(repr(reply), 60)}.")
+            docs = BlockReader(settings.lookup).read(reply).docs
+            _check_mode(reply, settings)
+            is_declared = "lookup.stages" in settings.in_file or "lookup.stages" in settings.flagged
+            return Lookup(reply, read_stages(reply, docs, settings.lookup, is_declared))
+        except StagesError as error:
+            self._warn_once(f'{whose}: {error} Its stages are left out; lookup.stages = "" turns them off.', "stages")
+            return Lookup(reply)
+        except InputError as error:
+            raise InputError(f"{whose}: {error}") from None
+
+
+def _mode_of(reply: Any, settings: Settings) -> str | None:
+    path = settings.lookup.search_mode
+    ran = follow(reply, path or "searchMode")
+    if ran is MISSING and path:
+        raise no_match("lookup.search-mode", path, reply, "the lookup result")
+    return None if (ran is MISSING or ran is None) and not path else str(ran)
+
+
+def _check_mode(reply: Any, settings: Settings) -> None:
+    ran, mode = _mode_of(reply, settings), settings.retrieval.mode
+    if ran is not None and ran.casefold() not in (mode, settings.lookup.name_of(mode).casefold()):
+        raise InputError(
+            f"{mode} search was asked for, and the lookup says that it ran {quoted(ran)}. "
+            f"Mend the service; or, if that is its name for {mode}, set lookup.mode-names.{mode}; "
+            f"or, if it has only that kind of search, state it in {SEARCH_MODE}."
+        )

@@ -1,0 +1,84 @@
+"""Calls the team's own Python function or retriever."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from ragsnap.base.errors import InputError, suggestion
+from ragsnap.base.text import printable
+from ragsnap.engine.progress import progress
+from ragsnap.engine.sources.framework_results import ResultWriter
+from ragsnap.engine.sources.lookup import Lookup, scope_of
+from ragsnap.engine.sources.own import MODE, SCOPE, TOP_K, OwnRetriever
+from ragsnap.engine.sources.python_host import PythonHost, name_of
+from ragsnap.engine.sources.python_target import RUN_KEYWORDS, Target
+from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.recording import watch
+from ragsnap.suite.suite import Suite
+
+_KEYWORDS = {MODE: "search_mode", TOP_K: "top_k", SCOPE: "kb_scope"}
+
+
+class PythonRetriever(OwnRetriever):
+    def __init__(self, suite: Suite, host: PythonHost) -> None:
+        super().__init__(suite)
+        self._host, self._name = host, name_of(suite)
+
+    @property
+    def _target(self) -> Target:
+        return self._host.imported(self._suite).target
+
+    def _lacks(self, what: str) -> str:
+        return "" if self._target.takes(_KEYWORDS[what]) else f"{self._name} has no place for `{_KEYWORDS[what]}`"
+
+    def _ignores_mode(self) -> str:
+        lack = self._lacks(MODE)
+        if not lack and self._target.never_reads(_KEYWORDS[MODE]):
+            return f"{self._name} never reads `{_KEYWORDS[MODE]}`"
+        return lack
+
+    def _ask(self, cases: Sequence[Case]) -> list[Lookup]:
+        suite, host, options = self._suite, self._host, self._settings.lookup.options
+        for option in options:
+            self._check_keyword(option, self._target.takes_option(option), "lookup.options")
+        asked = [(case, self._keywords(case)) for case in cases]
+        call = host.run(suite, partial(self._target.with_options, options), "on taking lookup.options")
+        writer = ResultWriter(suite, cases)
+
+        def ask(case: Case, keywords: dict[str, Any]) -> Any:
+            return writer.result_of(host.finished(call(case.query, keywords)))
+
+        lookups = []
+        with progress("Looking up", len(cases), "queries") as bar:
+            for case, keywords in asked:
+                reply = host.run(suite, partial(ask, case, keywords), f"for case {printable(case.case_id)}")
+                lookups.append(self._checked(reply, case))
+                bar.update()
+        for remark in writer.remarks():
+            self._warn_once(remark)
+        own = watch.own_files(suite, host.imported(suite).files)
+        self.resolved = {"code": {"own": own}} if own else {}
+        return lookups
+
+    def _keywords(self, case: Case) -> dict[str, Any]:
+        retrieval, target, whose = self._settings.retrieval, self._target, f"case {printable(case.case_id)}"
+        for name in case.params:
+            self._check_keyword(name, target.takes(name), f"the params of {whose}")
+        run = {"search_mode": retrieval.mode, "top_k": retrieval.top_k, "kb_scope": scope_of(case, retrieval) or None}
+        keywords = {name: value for name, value in run.items() if target.takes(name)} | dict(case.params)
+        for name in target.required():
+            if name not in keywords and name not in self._settings.lookup.options:
+                raise InputError(
+                    f"{self._name} needs `{name}`, which {whose} does not give. Put it in lookup.options or in the "
+                    f"case's params, or give it a default. ragsnap itself passes the query, {', '.join(RUN_KEYWORDS)}."
+                )
+        return keywords
+
+    def _check_keyword(self, name: str, has_place: bool, where: str) -> None:
+        if name in (*RUN_KEYWORDS, self._target.query_name) and (has_place or name == self._target.query_name):
+            raise InputError(f"`{name}` cannot be in {where}, since ragsnap passes it to {self._name}. Take it out.")
+        if not has_place:
+            raise InputError(
+                f"{self._name} has no place for `{printable(name)}`, which is in {where}."
+                f"{suggestion(name, self._target.names)} Name a function with that parameter, or take it out."
+            )

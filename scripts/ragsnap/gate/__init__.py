@@ -1,0 +1,1 @@
+"""All that judges a recording. Standard library only."""

@@ -1,0 +1,1 @@
+"""Holds the scores against the baseline."""

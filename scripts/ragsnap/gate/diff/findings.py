@@ -1,0 +1,94 @@
+"""What the gate objects to, and what it warns of. render/findings.py puts these into words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ragsnap.suite.recording.staleness import Difference
+
+
+class NewlyFailing(NamedTuple):
+    cases: int
+
+
+class AddedFailing(NamedTuple):
+    cases: int
+
+
+class MetricFell(NamedTuple):
+    metric: str
+    drop: float
+    limit: float
+    # The whole held, but not the cases that people wrote.
+    without_drafts: bool = False
+
+
+class Weakened(NamedTuple):
+    weakenings: int
+
+
+class Unexplained(NamedTuple):
+    """Weakenings since the base that no note covers."""
+
+    weakenings: int
+    ref: str
+
+
+class TagFell(NamedTuple):
+    tag: str
+    metric: str
+    before: float
+    after: float
+    cases: int
+    # None where it is only a warning.
+    limit: float | None
+
+
+class TooManyChanged(NamedTuple):
+    changed: int
+    compared: int
+    limit: float
+
+
+Objection = NewlyFailing | AddedFailing | MetricFell | Weakened | Unexplained | TagFell | TooManyChanged
+
+
+class Blocked(NamedTuple):
+    """The last refresh could not run."""
+
+    # The suite has changed since, so this excuses nothing.
+    outdated: bool
+
+
+class Stale(NamedTuple):
+    differences: Sequence[Difference]
+
+
+class UnsavedGain(NamedTuple):
+    metric: str
+    gain: float
+
+
+class Drift(NamedTuple):
+    """Losses that were each accepted, and that add up."""
+
+    metric: str
+    lost: float
+    limit: float
+
+
+class MoreText(NamedTuple):
+    before: float
+    after: float
+
+
+class OverTopK(NamedTuple):
+    cases: int
+    most: int
+    top_k: int
+
+
+class Merging(NamedTuple):
+    """The baseline is in conflict, and the results were held against both of its sides."""
+
+
+Notice = Blocked | Stale | UnsavedGain | TagFell | Drift | MoreText | OverTopK | Merging

@@ -1,0 +1,71 @@
+"""Finds the weakenings between a baseline and the suite as it is now."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from ragsnap.base.text import printable, quoted
+from ragsnap.gate.diff.renames import Renames
+from ragsnap.gate.diff.weakening import Edit, OldOutcome, Weakening, case_edits, gate_edits
+from ragsnap.gate.score.checks import check
+from ragsnap.gate.score.evaluation import Evaluation, Result
+from ragsnap.suite.baseline.reviewed import Baseline, BaselineCase
+from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.recording.blocks import Blocks
+from ragsnap.suite.recording.lock import Lock
+
+# Takes a case's id, and gives what its fixture holds.
+BlocksOf = Callable[[str], Blocks]
+LOCK_REMOVED = Edit("fixtures/snapshot.lock is gone", "stale fixtures were detected", "they cannot be")
+
+
+def weakenings_since(
+    baseline: Baseline, evaluation: Evaluation, renames: Renames, blocks_of: BlocksOf
+) -> list[Weakening]:
+    """The gate's first, then those that hide a failure. `baseline` already has the documents' present ids."""
+    entries = baseline.entries | baseline.unlabelled
+    results = {result.case.case_id: result for result in (*evaluation.results, *evaluation.unlabelled)}
+
+    def edits_of(old: Case, new: Case) -> list[Edit]:
+        # A label that has not followed its document yet is the same label.
+        return list(case_edits(old, renames.of_case(new) if renames.docs else new))
+
+    def tried_under_old(old: BaselineCase, new: Result, edits: list[Edit]) -> Weakening:
+        if old.case.unlabelled:
+            return Weakening(old.case.case_id, edits)
+        failure = check(old.case, blocks_of(new.case.case_id), new.docs)
+        return Weakening(old.case.case_id, edits, OldOutcome(old.case, failure, old.case.request != new.case.request))
+
+    found = []
+    for case_id, new in results.items():
+        if (old := entries.get(case_id)) and (edits := edits_of(old.case, new.case)):
+            found.append(tried_under_old(old, new, edits))
+    for old, twin in _departures(entries, results):
+        if twin:
+            renamed = Edit("case renamed", printable(old.case.case_id), printable(twin.case.case_id))
+            found.append(tried_under_old(old, twin, [renamed, *edits_of(old.case, twin.case)]))
+        else:
+            removed = Edit("case removed", quoted(old.case.query), "none")
+            found.append(
+                Weakening(old.case.case_id, [removed], passed_before=None if old.case.unlabelled else old.passed)
+            )
+    found.sort(key=lambda weakening: not weakening.would_fail)
+    edits = list(gate_edits(baseline.gate, evaluation.gate, is_same_backend(baseline.lock, evaluation.lock)))
+    if baseline.lock and not evaluation.lock:
+        edits.append(LOCK_REMOVED)
+    return [Weakening(None, edits), *found] if edits else found
+
+
+def is_same_backend(old: Lock | None, new: Lock | None) -> bool:
+    """Only a lock on both sides can show another kind of source, or another function. A request edit is neither."""
+    if old is None or new is None:
+        return True
+    before, after = (lock.inputs.get("backend", {}) for lock in (old, new))
+    return all(before.get(name) == after.get(name) for name in ("kind", "function"))
+
+
+def _departures(
+    entries: Mapping[str, BaselineCase], results: Mapping[str, Result]
+) -> Iterator[tuple[BaselineCase, Result | None]]:
+    """Each case that is gone, with the new case that asks the same, if there is one."""
+    gone = [entry for case_id, entry in entries.items() if case_id not in results]
+    arrivals = {new.case.request: new for case_id, new in results.items() if gone and case_id not in entries}
+    return ((old, arrivals.get(old.case.request)) for old in gone)

@@ -1,0 +1,92 @@
+"""Makes one baseline of the two sides of a merge, much as git makes one file."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from ragsnap.gate.diff.renames import renames_since
+from ragsnap.gate.score.evaluation import Evaluation
+from ragsnap.suite.baseline.reviewed import Baseline, BaselineCase, Gate, LastChange
+from ragsnap.suite.baseline.sides import Sides
+from ragsnap.suite.cases.golden import Case
+
+Value = TypeVar("Value")
+# Stands for a value of a side that is not there.
+_UNKNOWN: Any = object()
+
+
+def merged_baseline(sides: Sides, evaluation: Evaluation) -> Baseline:
+    """Documents have their present ids in it."""
+    now = evaluation.lock.documents if evaluation.lock else {}
+    ours, theirs, ancestor = (side and renames_since(side.lock, now).of_baseline(side) for side in sides)
+    assert ours
+    if theirs is None:
+        return ours
+    current = {result.case.case_id: result.case for result in (*evaluation.results, *evaluation.unlabelled)}
+    entries = _merged_entries(_all_of(ancestor) if ancestor else {}, _all_of(ours), _all_of(theirs), current)
+    return ours._replace(
+        entries={case_id: entry for case_id, entry in entries.items() if not entry.case.unlabelled},
+        unlabelled={case_id: entry for case_id, entry in entries.items() if entry.case.unlabelled},
+        gate=Gate(**_merged_fields(ancestor and ancestor.gate, ours.gate, theirs.gate, evaluation.gate)),
+        lock=_pick(ancestor.lock if ancestor else _UNKNOWN, ours.lock, theirs.lock, ours.lock),
+        accepted=ours.accepted + [each for each in theirs.accepted if each not in ours.accepted],
+        last_change=LastChange(_both_notes(ancestor, ours, theirs), {}),
+        drift=max(ours.drift, theirs.drift),
+    )
+
+
+def _all_of(baseline: Baseline) -> dict[str, BaselineCase]:
+    return baseline.entries | baseline.unlabelled
+
+
+def _pick(ancestor: Value, ours: Value, theirs: Value, now: Value) -> Value:
+    """The side that changed. Where both did, each was accepted, so the one that the user kept."""
+    if ours == ancestor or (theirs != ancestor and theirs == now):
+        return theirs
+    return ours
+
+
+def _merged_fields(ancestor: Any, ours: Any, theirs: Any, now: Any) -> dict[str, Any]:
+    records = (ancestor, ours, theirs, now)
+    return {name: _pick(*(getattr(record, name, _UNKNOWN) for record in records)) for name in ours._fields}
+
+
+def _merged_entries(
+    ancestor: Mapping[str, BaselineCase],
+    ours: Mapping[str, BaselineCase],
+    theirs: Mapping[str, BaselineCase],
+    current: Mapping[str, Case],
+) -> dict[str, BaselineCase]:
+    merged = {}
+    for case_id, entry in {**theirs, **ours}.items():
+        if case_id in ours and case_id in theirs:
+            merged[case_id] = _merged_entry(ancestor.get(case_id), entry, theirs[case_id], current.get(case_id))
+        elif case_id in current or case_id not in ancestor:  # Otherwise one side removed it, and accepted that.
+            merged[case_id] = entry
+    return merged
+
+
+def _merged_entry(
+    ancestor: BaselineCase | None, ours: BaselineCase, theirs: BaselineCase, now: Case | None
+) -> BaselineCase:
+    cases = (ancestor and ancestor.case, ours.case, theirs.case, now)
+    case = Case(**_merged_fields(*cases))._replace(grades=_merged_grades(*cases))
+    sides = [side for side in (ours, theirs) if side.case.request == case.request] or [ours, theirs]
+    # Only a case that passed on both sides must pass. Its ranking is that of a side that moved, and then the worse.
+    moved = [side for side in sides if not ancestor or side.docs != ancestor.docs] or sides
+    worse = max(moved, key=lambda side: [doc not in case.relevant for doc in side.docs] + [True])
+    return BaselineCase(case, ours.passed and theirs.passed, worse.docs, worse.ranks)
+
+
+def _merged_grades(ancestor: Case | None, ours: Case, theirs: Case, now: Case | None) -> dict[str, int]:
+    grades = {}
+    for doc in {**ours.grades, **theirs.grades}:
+        grade = _pick(*(case.grades.get(doc) if case else _UNKNOWN for case in (ancestor, ours, theirs, now)))
+        if grade is not None:
+            grades[doc] = grade
+    return grades
+
+
+def _both_notes(ancestor: Baseline | None, ours: Baseline, theirs: Baseline) -> str:
+    inherited = ancestor.last_change.note if ancestor else ""
+    notes = dict.fromkeys(side.last_change.note for side in (ours, theirs))
+    return "; ".join(note for note in notes if note not in ("", inherited))

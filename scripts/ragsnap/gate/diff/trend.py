@@ -1,0 +1,68 @@
+"""The gate's metric through the baseline's git history."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ragsnap.base.errors import InputError
+from ragsnap.base.git import Commit, find_repository
+from ragsnap.base.limits import MEBIBYTE
+from ragsnap.gate.score.evaluation import Evaluation
+from ragsnap.suite.baseline.reviewed import parse_baseline_json
+from ragsnap.suite.suite import Suite
+
+_MOST_POINTS, _MOST_BYTES = 40, 32 * MEBIBYTE
+# A baseline keeps six decimals.
+_ROUNDING = 1e-6
+
+
+class Point(NamedTuple):
+    # None for the present results.
+    commit: Commit | None
+    mean: float
+    passed: int
+    cases: int
+    # The cases or their labels differ from the point before, so the two means do not measure the same thing.
+    labels_changed: bool = False
+
+
+# Case id -> its expectations.
+_Labels = dict[str, Any]
+
+
+def trend_of(suite: Suite, evaluation: Evaluation) -> list[Point]:
+    """Oldest first, up to the present results where those differ. It is empty where there is no git history."""
+    metric, results = evaluation.gate.metric, evaluation.results
+    points: list[Point] = []
+    earlier = None
+    for point, labels in reversed(list(_committed(suite, metric))):
+        points.append(point._replace(labels_changed=earlier is not None and labels != earlier))
+        earlier = labels
+    if not points or metric not in evaluation.metrics:
+        return points
+    labels = {result.case.case_id: result.case.expectations() for result in results}
+    now = Point(
+        None, evaluation.metrics[metric], len(results) - len(evaluation.failed), len(results), labels != earlier
+    )
+    is_same = not now.labels_changed and now.passed == points[-1].passed and abs(now.mean - points[-1].mean) < _ROUNDING
+    return points if is_same else [*points, now]
+
+
+def _committed(suite: Suite, metric: str) -> Iterator[tuple[Point, _Labels]]:
+    """Newest first. A baseline that cannot be read, or lacks the metric, is passed over."""
+    repository = find_repository(suite.root)
+    if repository is None:
+        return
+    budget = _MOST_BYTES
+    for commit in repository.history(suite.baseline, _MOST_POINTS):
+        if budget < 0:
+            return
+        data = repository.read(commit.id, suite.baseline) or b""
+        budget -= len(data)
+        try:
+            document = parse_baseline_json(data, commit.id)
+        except InputError:
+            continue
+        if metric in document["metrics"]:
+            summary = document["summary"]
+            point = Point(commit, document["metrics"][metric], summary["passed"], summary["cases"])
+            yield point, {row["caseId"]: row["expect"] for row in document["cases"]}

@@ -1,0 +1,157 @@
+"""The causes of a failure. diagnosis.py finds them, and render/causes.py puts them into words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ragsnap.suite.recording.trace import Ranks
+
+
+class Legs(NamedTuple):
+    """Where the stages that search have a document."""
+
+    ranks: Ranks
+    depth: int
+    # The stages of a team's own pipeline go by their own names.
+    is_own: bool = False
+
+
+class NotEmpty(NamedTuple):
+    first: str
+    # Whether the suite's source has a similarity floor that could be set, and the one that is.
+    can_have_floor: bool
+    floor: float | None = None
+
+
+class Untraced(NamedTuple):
+    doc: str
+    recorded: int
+
+
+class NotInCorpus(NamedTuple):
+    doc: str
+    nearest: str
+    # The documents that now have one of the case's keywords.
+    holders: Sequence[str] = ()
+
+
+class Renamed(NamedTuple):
+    doc: str
+    new_id: str
+
+
+class PassedOver(NamedTuple):
+    doc: str
+    # One of the reasons in suite/corpus.py, or what the seed said.
+    why: str
+
+
+class OutOfScope(NamedTuple):
+    doc: str
+    scope: str
+
+
+class UnderFloor(NamedTuple):
+    doc: str
+    legs: Legs
+
+
+class CutByTopK(NamedTuple):
+    doc: str
+    rank: int
+    legs: Legs
+    # What was recorded.
+    blocks: int
+    docs: int
+
+
+class BelowWindow(NamedTuple):
+    doc: str
+    rank: int
+    legs: Legs | None
+    window: int
+    is_near: bool
+    ahead: Sequence[str]
+    # Those of `ahead` that were behind it in the baseline.
+    overtakers: Sequence[str]
+
+
+class Missed(NamedTuple):
+    doc: str
+    legs: Legs
+
+
+class LostInFusion(NamedTuple):
+    doc: str
+    legs: Legs
+    finders: Sequence[str]
+    rank: int | None
+    overtakers: Sequence[str] = ()
+
+
+class LostInStage(NamedTuple):
+    doc: str
+    stage: str
+    # At every stage up to that one.
+    ranks: Ranks
+    overtakers: Sequence[str] = ()
+
+
+class KeywordBelowWindow(NamedTuple):
+    keyword: str
+    doc: str
+    rank: int | None
+    window: int
+
+
+class KeywordUntraced(NamedTuple):
+    keyword: str
+    holders: Sequence[str]
+
+
+class KeywordSplit(NamedTuple):
+    keyword: str
+    chunks: Sequence[str]
+
+
+class KeywordGone(NamedTuple):
+    keyword: str
+    docs: Sequence[str]
+
+
+class KeywordMoved(NamedTuple):
+    keyword: str
+    docs: Sequence[str]
+    holders: Sequence[str]
+
+
+class KeywordDiffers(NamedTuple):
+    keyword: str
+    spelled: str
+
+
+class KeywordNotReturned(NamedTuple):
+    """The corpus has it in the right document, and the source's blocks do not."""
+
+    keyword: str
+    doc: str
+
+
+class WrongPassage(NamedTuple):
+    keyword: str
+    chunks: Sequence[str]
+    document_retrieved: bool
+
+
+AbsenceCause = Untraced | NotInCorpus | Renamed | PassedOver | OutOfScope
+RankingCause = UnderFloor | CutByTopK | BelowWindow | Missed | LostInFusion | LostInStage
+KeywordCause = (
+    KeywordBelowWindow
+    | KeywordUntraced
+    | KeywordSplit
+    | KeywordGone
+    | KeywordMoved
+    | KeywordDiffers
+    | KeywordNotReturned
+    | WrongPassage
+)
+Cause = NotEmpty | AbsenceCause | RankingCause | KeywordCause

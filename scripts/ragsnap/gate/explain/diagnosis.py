@@ -1,0 +1,119 @@
+"""Finds the causes of a failure from its trace and from the corpus, and never guesses beyond those."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+from ragsnap.gate.explain import causes
+from ragsnap.gate.explain.causes import Cause
+from ragsnap.gate.explain.corpus_facts import CorpusFacts
+from ragsnap.gate.explain.nearest import Nearest
+from ragsnap.gate.explain.stage_walk import Before, below_window, final_rank, ranking_cause, recorded_rank
+from ragsnap.gate.score.checks import Failure
+from ragsnap.gate.score.evaluation import Result
+from ragsnap.suite.baseline.reviewed import BaselineCase
+from ragsnap.suite.recording.lock import Lock
+from ragsnap.suite.recording.trace import DocTrace, KeywordTrace, Ranks, Trace
+from ragsnap.suite.settings.rules import MILVUS, SEEDED
+from ragsnap.suite.suite import Suite
+
+
+class Diagnosis:
+    def __init__(self, suite: Suite, lock: Lock | None = None) -> None:
+        self._source = suite.settings.source
+        self._floor = suite.settings.retrieval.min_similarity
+        self._corpus = CorpusFacts(suite, lock)
+
+    @cached_property
+    def _nearest(self) -> Nearest:
+        return Nearest(self._corpus.ids)
+
+    def explain(self, result: Result, old: BaselineCase | None) -> Cause:
+        return self.main_cause(result, old.docs, old.ranks) if old else self.main_cause(result)
+
+    def main_cause(self, result: Result, before: Sequence[str] = (), ranks: Mapping[str, Ranks] | None = None) -> Cause:
+        return next(self.causes(result, before, ranks))
+
+    def causes(
+        self, result: Result, before: Sequence[str] = (), ranks: Mapping[str, Ranks] | None = None
+    ) -> Iterator[Cause]:
+        """The most telling first. `before` is the baseline's ranking, and `ranks` its ranks at each stage."""
+        failure, case = result.failure, result.case
+        if failure is None:
+            return
+        if not case.expect_found:
+            yield causes.NotEmpty(result.docs[0], self._source in MILVUS, self._floor)
+            return
+        trace, once_in_window = result.trace, before[: case.window]
+
+        def interest(doc: str) -> tuple[bool, float]:
+            return doc not in once_in_window, final_rank(doc, result, trace) or math.inf
+
+        of_keywords = [self._keyword_cause(word, failure, result, trace) for word in failure.missing_keywords]
+        # A passage that moved to another document also explains why its old one is no longer found.
+        yield from (cause for cause in of_keywords if isinstance(cause, causes.KeywordMoved))
+        for doc in sorted(failure.missing_docs, key=interest):
+            yield self._document_cause(doc, result, trace, Before(before, (ranks or {}).get(doc, {})))
+        for cause in of_keywords:
+            is_telling = isinstance(cause, causes.KeywordSplit) or not failure.missing_docs
+            if is_telling and not isinstance(cause, causes.KeywordMoved):
+                yield cause
+
+    def _document_cause(self, doc: str, result: Result, trace: Trace, before: Before) -> Cause:
+        traced, rank = trace.docs.get(doc), recorded_rank(doc, result)
+        if self._is_absent(doc, traced, trace, result):
+            return self._absence_cause(doc, traced, result)
+        if traced is None:
+            return (
+                below_window(doc, rank, None, result, before.docs) if rank else causes.Untraced(doc, len(result.docs))
+            )
+        if not traced.in_scope:
+            return causes.OutOfScope(doc, traced.scope)
+        return ranking_cause(doc, traced, trace, result, before)
+
+    def _is_absent(self, doc: str, traced: DocTrace | None, trace: Trace, result: Result) -> bool:
+        if traced and not trace.is_own:
+            return not traced.in_collection
+        was_seen = doc in result.docs or (traced is not None and any(traced.ranks.values()))
+        return not was_seen and self._corpus.is_absent(doc, result.docs)
+
+    def _absence_cause(self, doc: str, traced: DocTrace | None, result: Result) -> Cause:
+        if new_id := self._corpus.renamed.get(doc):
+            return causes.Renamed(doc, new_id)
+        if self._source == SEEDED and (why := (traced and traced.passed_over) or self._corpus.passed_over(doc)):
+            return causes.PassedOver(doc, why)
+        likely = traced.nearest if traced else ""
+        if not likely and (traced is None or traced.in_collection):
+            likely = self._nearest.find(doc, result.docs[:5]) or ""
+        keywords = result.case.keywords
+        return causes.NotInCorpus(doc, likely, self._corpus.holders(keywords[0]) if keywords else ())
+
+    def _keyword_cause(self, keyword: str, failure: Failure, result: Result, trace: Trace) -> Cause:
+        relevant, holders, traced = result.case.relevant, failure.missing_keywords[keyword], trace.keywords.get(keyword)
+        if eligible := [doc for doc in holders if doc in relevant or not relevant]:
+            return causes.KeywordBelowWindow(
+                keyword, eligible[0], recorded_rank(eligible[0], result), result.case.window
+            )
+        if traced and traced.state != "absent":
+            return _chunk_cause(keyword, traced, result)
+        if keyword in failure.near_matches:
+            return causes.KeywordDiffers(keyword, failure.near_matches[keyword])
+        present = [doc for doc in relevant if doc in self._corpus.ids]
+        is_gone = self._corpus.lacks(keyword, present)
+        if is_gone and (spelling := self._corpus.spelling(keyword, present)):
+            return causes.KeywordDiffers(keyword, spelling)
+        elsewhere = (self._corpus.holders(keyword) or holders) if is_gone or (traced and present) else []
+        if elsewhere := [doc for doc in elsewhere if doc not in relevant]:
+            return causes.KeywordMoved(keyword, present, elsewhere)
+        if traced or is_gone:
+            return causes.KeywordGone(keyword, relevant)
+        if found := [doc for doc in present if doc in result.docs and self._corpus.has(keyword, doc)]:
+            return causes.KeywordNotReturned(keyword, found[0])
+        return causes.KeywordUntraced(keyword, holders)
+
+
+def _chunk_cause(keyword: str, traced: KeywordTrace, result: Result) -> Cause:
+    if traced.state == "split":
+        return causes.KeywordSplit(keyword, traced.chunks)
+    retrieved = any(key.startswith(f"{doc}#") for key in traced.chunks for doc in result.docs)
+    return causes.WrongPassage(keyword, traced.chunks, retrieved)

@@ -1,0 +1,1 @@
+"""Checks and metrics: how well one recording meets the cases."""

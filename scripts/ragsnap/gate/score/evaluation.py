@@ -1,0 +1,171 @@
+"""Checks every case against its fixture."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from ragsnap.gate.diff.findings import Blocked, Notice, Stale
+from ragsnap.gate.score.checks import Failure, check
+from ragsnap.gate.score.metrics import Scorer, Scores
+from ragsnap.suite.baseline.reviewed import Gate, Returned, gate_of
+from ragsnap.suite.cases.golden import Case, load_cases
+from ragsnap.suite.recording.blocked import excuses
+from ragsnap.suite.recording.blocks import Blocks
+from ragsnap.suite.recording.fixtures import FixtureTree
+from ragsnap.suite.recording.lock import Lock, read_lock
+from ragsnap.suite.recording.staleness import Difference, staleness
+from ragsnap.suite.recording.trace import Ranks, Trace, trace_from
+from ragsnap.suite.settings.declarations import KB_SCOPE, SEARCH_MODE, Settings
+from ragsnap.suite.suite import Suite
+
+JUDGED_DEPTH = 10
+
+
+class Result(NamedTuple):
+    case: Case
+    docs: list[str]
+    scores: Scores | None
+    failure: Failure | None
+    # As the fixture has it. Most are never looked at, so `trace` reads it only on demand.
+    recorded_trace: Any = None
+    # How much was returned.
+    blocks: int = 0
+    characters: int = 0
+
+    @property
+    def passed(self) -> bool:
+        return self.failure is None
+
+    @property
+    def trace(self) -> Trace:
+        return trace_from(self.recorded_trace)
+
+    def stage_ranks(self) -> dict[str, Ranks]:
+        """Each relevant document's rank at each stage."""
+        traced = self.trace.docs
+        return {doc: traced[doc].ranks for doc in sorted(self.case.relevant) if doc in traced}
+
+
+class TagSummary(NamedTuple):
+    cases: int
+    passed: int
+    metrics: dict[str, float]
+
+
+class Share(NamedTuple):
+    part: int
+    whole: int
+
+
+class Evaluation(NamedTuple):
+    mode: str
+    scope: str
+    gate: Gate
+    scorer: Scorer
+    # Of the cases that have expectations, and of those that have none.
+    results: list[Result]
+    unlabelled: list[Result]
+    lock: Lock | None
+    stale: list[Difference]
+    # Whether a blocked refresh is on record, and whether that was written for the suite as it is now.
+    blocked: bool
+    excused: bool
+    metrics: dict[str, float]
+    tags: Mapping[str, TagSummary]
+    # Drafts apart from people's cases, whose origin is "". Empty where there are no drafts.
+    origins: Mapping[str, TagSummary]
+    off_topic_answered: Share
+    unjudged_hits: Share
+    returned: Returned
+    top_k: int
+
+    @property
+    def failed(self) -> list[Result]:
+        return [result for result in self.results if result.failure]
+
+    @property
+    def warnings(self) -> list[Notice]:
+        found: list[Notice] = [Blocked(outdated=bool(self.stale) and not self.excused)] if self.blocked else []
+        return [*found, Stale(self.stale)] if self.stale else found
+
+    def gate_score(self, scores: Scores | None) -> float | None:
+        return scores[self.scorer.names.index(self.gate.metric)] if scores else None
+
+
+def scorer_for(settings: Settings) -> Scorer:
+    return Scorer([*settings.eval.metrics, settings.gate.metric])
+
+
+def result_of(case: Case, blocks: Blocks, scorer: Scorer, recorded_trace: Any = None, keep: bool = True) -> Result:
+    docs, contents = blocks.docs, blocks.contents
+    scores, failure = scorer.score(docs, case.grades), check(case, blocks, docs)
+    trace = recorded_trace if keep or failure else None
+    return Result(case, docs, scores, failure, trace, len(contents), sum(map(len, contents)))
+
+
+def open_tree(suite: Suite) -> FixtureTree:
+    return FixtureTree(suite, load_cases(suite.golden))
+
+
+def evaluate(suite: Suite, tree: FixtureTree, all_traces: bool = True) -> Evaluation:
+    """Unless it keeps `all_traces`, only a failure has its own. They are most of what stays in memory."""
+    scorer = scorer_for(suite.settings)
+    recorded = [
+        result_of(case, blocks, scorer, stored.get("trace"), all_traces)
+        for case, (blocks, stored) in tree.read_through()
+    ]
+    results = [result for result in recorded if not result.case.unlabelled]
+    lock = read_lock(suite.lock)
+    stale = staleness(suite, lock, [result.case for result in recorded], {SEARCH_MODE: tree.mode, KB_SCOPE: tree.scope})
+    blocked = suite.blocked_record.exists()
+    off_topic = [result for result in results if not result.case.expect_found]
+    has_drafts = any(result.case.origin for result in results)
+    return Evaluation(
+        mode=tree.mode,
+        scope=tree.scope,
+        gate=gate_of(suite.settings),
+        scorer=scorer,
+        results=results,
+        unlabelled=[result for result in recorded if result.case.unlabelled],
+        lock=lock,
+        stale=stale,
+        blocked=blocked,
+        excused=blocked and bool(stale) and excuses(suite, stale),
+        metrics=scorer.means(result.scores for result in results),
+        tags=_summaries(results, scorer, lambda case: set(case.tags)),
+        origins=_summaries(results, scorer, lambda case: [case.origin]) if has_drafts else {},
+        off_topic_answered=Share(sum(bool(result.docs) for result in off_topic), len(off_topic)),
+        unjudged_hits=_unjudged_hits(results),
+        returned=_returned(recorded),
+        top_k=suite.settings.retrieval.top_k,
+    )
+
+
+def _summaries(
+    results: list[Result], scorer: Scorer, groups_of: Callable[[Case], Iterable[str]]
+) -> dict[str, TagSummary]:
+    groups: dict[str, list[Result]] = {}
+    for result in results:
+        for name in groups_of(result.case):
+            groups.setdefault(name, []).append(result)
+    return {
+        name: TagSummary(
+            len(group), sum(not each.failure for each in group), scorer.means(each.scores for each in group)
+        )
+        for name, group in sorted(groups.items())
+    }
+
+
+def _returned(results: list[Result]) -> Returned:
+    blocks = [result.blocks for result in results]
+    characters = sum(result.characters for result in results)
+    return Returned(round(sum(blocks) / len(results), 2), round(characters / len(results), 2), max(blocks))
+
+
+def _unjudged_hits(results: list[Result]) -> Share:
+    hits = judged = 0
+    for result in results:
+        if result.scores:
+            top = result.docs[:JUDGED_DEPTH]
+            hits += len(top)
+            judged += len(result.case.grades.keys() & top)
+    return Share(hits - judged, hits)

@@ -1,1 +1,0 @@
-"""Chunking, embedding, Milvus and lookups: the only code that uses third-party packages."""

@@ -1,1 +1,0 @@
-"""Runs the golden set under other settings or documents, in memory."""

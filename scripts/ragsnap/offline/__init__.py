@@ -1,1 +1,0 @@
-"""Checks, metrics and the baseline gate. Standard library only."""

@@ -1,1 +1,0 @@
-"""What blame needs beside a retriever: the baseline's settings and documents, and the search for causes."""

@@ -1,0 +1,77 @@
+"""The baseline in the middle of a merge or rebase: what each side had."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from ragsnap.base import limits
+from ragsnap.base.conflicts import sides
+from ragsnap.base.errors import InputError
+from ragsnap.base.files import read_bytes, shown
+from ragsnap.suite.baseline.reviewed import Baseline, BaselineConflictError, load_baseline, parse_baseline
+from ragsnap.suite.suite import Suite
+
+_SIGNS_OF_A_MERGE = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+
+
+class Sides(NamedTuple):
+    ours: Baseline
+    # Both are None where there is no conflict.
+    theirs: Baseline | None = None
+    # What they both started from, where git still knows.
+    ancestor: Baseline | None = None
+
+
+def load_sides(suite: Suite, repairing: bool = False, finishing_merge: bool = True) -> Sides | None:
+    """Unless a merge is under way or the command is `finishing_merge`, conflict markers were committed by mistake."""
+    try:
+        baseline = load_baseline(suite, repairing)
+    except BaselineConflictError:
+        if found := _from_index(suite):
+            return found
+        if finishing_merge:
+            return _from_markers(suite)
+        raise
+    if baseline is None:
+        return None
+    # `git checkout --ours` takes the markers away, and with them the other side's notes.
+    if is_merging(suite.root) and (found := _from_index(suite)) and baseline in (found.ours, found.theirs):
+        return found
+    return Sides(baseline)
+
+
+def _from_index(suite: Suite) -> Sides | None:
+    from ragsnap.base.git import find_repository
+
+    repository = find_repository(suite.root)
+    if repository is None:
+        return None
+    ancestor, ours, theirs = (
+        parse_baseline(data, f"{shown(suite.baseline)} ({side})")
+        if (data := repository.read(f":{stage}", suite.baseline))
+        else None
+        for stage, side in enumerate(("before the merge", "our side", "their side"), 1)
+    )
+    return Sides(ours, theirs, ancestor) if ours and theirs else None
+
+
+def _from_markers(suite: Suite) -> Sides:
+    origin = shown(suite.baseline)
+    text = read_bytes(suite.baseline, limits.TABLE_BYTES).decode(errors="replace")
+    try:
+        ours, theirs = (parse_baseline(side.encode(), origin) for side in sides(text))
+    except InputError:
+        raise InputError(
+            f"{origin}: has a merge conflict whose sides cannot be read. Run `git checkout --merge {origin}` to get "
+            "them back, then run the command again."
+        ) from None
+    return Sides(ours, theirs)
+
+
+def is_merging(folder: Path) -> bool:
+    """Looks without starting git, which most runs have no need of."""
+    folder = folder.resolve()
+    dot_git = next((each / ".git" for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    if dot_git and dot_git.is_file():  # A work tree or submodule: the file says where its state is kept.
+        dot_git = dot_git.parent / os.fsdecode(dot_git.read_bytes().removeprefix(b"gitdir:").strip())
+    return dot_git is not None and any((dot_git / sign).exists() for sign in _SIGNS_OF_A_MERGE)

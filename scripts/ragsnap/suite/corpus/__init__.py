@@ -1,0 +1,1 @@
+"""The documents as they lie on disk, and what changed among them."""

@@ -1,0 +1,1 @@
+"""The fixtures, and the lock that says what produced them."""

@@ -1,0 +1,142 @@
+"""Replaces the fixture tree with a new recording, touching only what changed."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ragsnap.base import jsonio, limits
+from ragsnap.base.atomic import exclusive, replace_together
+from ragsnap.base.conflicts import ConflictError, sides
+from ragsnap.base.errors import InputError
+from ragsnap.base.files import read_text, shown, unify_line_ends
+from ragsnap.suite.cases.golden import Case, params_text
+from ragsnap.suite.recording.blocks import BlockReader
+from ragsnap.suite.recording.fixture_names import fixture_names
+from ragsnap.suite.recording.fixtures import CASE_PARAMS, files_in, parse_document
+from ragsnap.suite.recording.lock import Lock, lock_document, previous_lock, sealed
+from ragsnap.suite.recording.trace import Trace, trace_json
+from ragsnap.suite.suite import Suite
+
+FixtureJson = dict[str, Any]
+# Takes the old fixture and the new one.
+SameTest = Callable[[FixtureJson, FixtureJson], bool]
+_OWN_KEYS = {
+    "schemaVersion",
+    "caseId",
+    "query",
+    "retrievedAt",
+    "searchMode",
+    "kbScope",
+    CASE_PARAMS,
+    "lookupResult",
+    "trace",
+}
+
+
+class Written(NamedTuple):
+    added: list[str]
+    changed: list[tuple[FixtureJson, FixtureJson]]
+    unchanged: int
+    removed: list[str]
+
+
+def fixture_document(case: Case, mode: str, scope: str, result: Any, trace: Trace | None = None) -> FixtureJson:
+    document: FixtureJson = {"schemaVersion": jsonio.SCHEMA_VERSION, "caseId": case.case_id, "query": case.query}
+    document |= {"retrievedAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), "searchMode": mode}
+    document |= {"kbScope": scope} if scope else {}
+    document |= {CASE_PARAMS: case.params} if case.params else {}
+    return document | {"lookupResult": result} | ({"trace": trace_json(trace)} if trace else {})
+
+
+def same_request(old: FixtureJson, new: FixtureJson) -> bool:
+    same = all((old.get(key) or "") == (new.get(key) or "") for key in ("caseId", "query", "searchMode", "kbScope"))
+    return same and params_text(old.get(CASE_PARAMS)) == params_text(new.get(CASE_PARAMS))
+
+
+class _Previous(NamedTuple):
+    document: FixtureJson
+    # Our side of a merge conflict stands in for such a file, which must be written whatever it says.
+    is_conflicted: bool
+
+
+def write_tree(suite: Suite, documents: Sequence[FixtureJson], lock: Lock | None, same: SameTest) -> Written:
+    """Writes one fixture for each document, unless the old one is the `same`, and removes all others."""
+    with exclusive(suite.fixtures):
+        written, changes, standing = _plan(suite, documents, same)
+        lock_text = None
+        if lock:
+            reader = BlockReader(suite.settings.lookup)
+            rankings = {str(each["caseId"]): reader.read(each["lookupResult"]).doc_ids for each in standing}
+            lock_text = jsonio.layout(lock_document(sealed(lock, rankings)))
+        if lock_text != _previous_lock_text(suite.lock):
+            changes[suite.lock] = lock_text
+        if changes or suite.snapshot_marker.exists():
+            replace_together(changes, suite.snapshot_marker)
+    return written
+
+
+def try_tree(suite: Suite, documents: Sequence[FixtureJson], same: SameTest) -> Written:
+    """What write_tree would do."""
+    return _plan(suite, documents, same)[0]
+
+
+def _plan(
+    suite: Suite, documents: Sequence[FixtureJson], same: SameTest
+) -> tuple[Written, dict[Path, str | None], list[FixtureJson]]:
+    """The account of it, the files' new texts, and the fixtures that will then stand."""
+    names = fixture_names([document["caseId"] for document in documents])
+    present = files_in(suite.fixtures)
+    changes: dict[Path, str | None] = {}
+    added, changed, standing = [], [], []
+    for name, new in zip(names, documents, strict=True):
+        path = suite.fixtures / name
+        previous = _previous(path) if name in present else None
+        if previous is None:
+            added.append(new["caseId"])
+        elif not previous.is_conflicted and same_request(previous.document, new) and same(previous.document, new):
+            standing.append(previous.document)
+            continue
+        else:
+            new = new | {key: value for key, value in previous.document.items() if key not in _OWN_KEYS}
+            changed.append((previous.document, new))
+        standing.append(new)
+        changes[path] = _checked_text(new, path)
+    removed = sorted(present.difference(names))
+    for name in removed:
+        if _previous(suite.fixtures / name) is None:
+            raise InputError(
+                f"{shown(suite.fixtures / name)}: belongs to no case and is not a fixture, so it was not deleted "
+                "and nothing was written. Move it away or delete it."
+            )
+        changes[suite.fixtures / name] = None
+    return Written(added, changed, len(documents) - len(added) - len(changed), removed), changes, standing
+
+
+def _checked_text(document: FixtureJson, path: Path) -> str:
+    """Refuses to write what eval would refuse to read."""
+    jsonio.check_nesting(document, path)
+    text = jsonio.layout(document)
+    if len(text.encode(errors="backslashreplace")) > limits.FIXTURE_BYTES:
+        raise InputError(f"{shown(path)}: would be larger than a fixture may be. Lower retrieval.top-k.")
+    return text
+
+
+def _previous(path: Path) -> _Previous | None:
+    """A broken fixture is simply recorded again, but one from a newer ragsnap is never overwritten."""
+    try:
+        text = read_text(path, limits.FIXTURE_BYTES)
+        try:
+            return _Previous(parse_document(text, path), is_conflicted=False)
+        except ConflictError:
+            return _Previous(parse_document(sides(text)[0], path), is_conflicted=True)
+    except jsonio.NewerFormatError:
+        raise
+    except InputError:
+        return None
+
+
+def _previous_lock_text(path: Path) -> str | None:
+    if not path.exists():
+        return None
+    return unify_line_ends(read_text(path, limits.TABLE_BYTES)) if previous_lock(path) else ""

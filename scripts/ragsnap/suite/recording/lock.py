@@ -1,0 +1,187 @@
+"""fixtures/snapshot.lock: what produced the fixtures."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ragsnap.base import jsonio, limits
+from ragsnap.base.conflicts import ConflictError, sides
+from ragsnap.base.errors import InputError
+from ragsnap.base.files import read_text, shown
+from ragsnap.base.hints import command
+from ragsnap.base.schema import validator
+from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.corpus import files as corpus
+from ragsnap.suite.corpus.digests import Digests, document_digests
+from ragsnap.suite.recording.model_digest import folder_digest, other_files_digest
+from ragsnap.suite.recording.watch import watched_digests
+from ragsnap.suite.settings.declarations import DECLARED, Settings
+from ragsnap.suite.settings.rules import INDEX_STAGES, MILVUS, SEEDED, Locked, Stage
+from ragsnap.suite.suite import Suite
+
+# A stage's part of the lock -> name -> value.
+Parts = dict[str, dict[str, Any]]
+# The part that holds the digests of watched files.
+CODE = "code"
+# The first release's locks are of revision 1. They have only `inputs` and `resolved`, and hold fewer settings.
+REVISION = 2
+_NO_DIGESTS: Digests = {}
+
+
+class Lock(NamedTuple):
+    inputs: Parts
+    # What only the live side can know, such as the analyzer that "auto" chose.
+    resolved: Parts
+    revision: int = 1
+    documents: Digests = _NO_DIGESTS
+    # The last digests of labelled documents that the corpus no longer has, so that they can still be found again.
+    gone: Digests = _NO_DIGESTS
+    # A checksum of each request that was recorded.
+    requests: str = ""
+    # Two digests: of `inputs` and `requests`, and of the rankings. Any two recordings differ in this one line, so git
+    # cannot merge their locks without a conflict.
+    recording: str = ""
+
+    @property
+    def own_files(self) -> list[str]:
+        """The files of a Python lookup's function."""
+        own = self.resolved.get(CODE, {}).get("own")
+        return [name for name in own if isinstance(name, str)] if isinstance(own, list) else []
+
+
+def model_folder(suite: Suite) -> Path | None:
+    folder = suite.path_to(suite.settings.embedding.model)
+    return folder if suite.settings.embedding.provider != "openai" and folder.is_dir() else None
+
+
+def _reranker_folder(suite: Suite) -> Path | None:
+    rerank = suite.settings.rerank
+    folder = suite.path_to(rerank.model)
+    return folder if rerank.model and rerank.provider != "http" and folder.is_dir() else None
+
+
+def _folder_digests(suite: Suite, folder: Path) -> dict[str, str]:
+    def digests() -> dict[str, str]:
+        return {"files": folder_digest(folder), "other-files": other_files_digest(folder)}
+
+    return suite.once(("model files", folder), digests)
+
+
+def current_inputs(suite: Suite) -> Parts:
+    """The corpus and the settings that shape a recording. This holds no host and no secret."""
+    settings = suite.settings
+    parts: Parts = {stage.value: {} for stage in Stage}
+    if settings.source == SEEDED or suite.corpus.exists():
+        parts[Stage.DOCUMENTS.value]["fingerprint"] = corpus.fingerprint(suite)
+    parts[Stage.SEARCH.value]["kind"] = _backend_kind(settings)
+    for key, declared in DECLARED.items():
+        if declared.rule.lock and settings.reads(key):
+            held = declared.rule.lock(settings.value(key), settings)
+            is_idle = held == declared.default and declared.rule.locked is not Locked.ALWAYS
+            if held not in (None, "") and not is_idle:
+                parts[declared.rule.stage.value][declared.name] = held
+    for stage, folder in ((Stage.MODEL, model_folder(suite)), (Stage.RERANK, _reranker_folder(suite))):
+        if folder and settings.source in MILVUS:
+            parts[stage.value] |= _folder_digests(suite, folder)
+    return {name: part for name, part in parts.items() if part}
+
+
+def index_inputs(suite: Suite) -> Parts:
+    """The part of those inputs that a seeded collection is built from."""
+    inputs = current_inputs(suite)
+    parts = {stage.value: inputs.get(stage.value, {}) for stage in INDEX_STAGES}
+    for declared in DECLARED.values():
+        if declared.rule.queries_only:
+            parts[declared.rule.stage.value].pop(declared.name, None)
+    return parts
+
+
+def _backend_kind(settings: Settings) -> str:
+    if settings.source not in MILVUS:
+        return settings.source
+    return "milvus-server" if settings.milvus.is_server else "milvus-lite"
+
+
+def new_lock(suite: Suite, resolved: Parts, cases: Sequence[Case], previous: Lock | None) -> Lock:
+    """It is whole once `sealed` has been given the rankings."""
+    lock = Lock(current_inputs(suite), resolved, REVISION)
+    if watched := watched_digests(suite, lock.own_files):
+        lock.inputs[CODE] = watched
+    lock = lock._replace(requests=" ".join(sorted(map(request_checksum, cases))))
+    if Stage.DOCUMENTS.value not in lock.inputs:
+        return lock
+    documents = document_digests(suite)
+    known = {**previous.gone, **previous.documents} if previous else {}
+    absent = sorted({doc for case in cases for doc in case.grades if doc not in documents})
+    return lock._replace(documents=documents, gone={doc: known[doc] for doc in absent if doc in known})
+
+
+def request_checksum(case: Case) -> str:
+    import zlib
+
+    text = "\0".join((case.case_id, *case.request))
+    return f"{zlib.crc32(text.encode(errors='surrogatepass')):08x}"
+
+
+def sealed(lock: Lock, rankings: Mapping[str, Sequence[str]]) -> Lock:
+    return lock._replace(recording=f"{_short_digest([lock.inputs, lock.requests])}-{_short_digest(rankings)}")
+
+
+def is_one_recording(lock: Lock) -> bool:
+    """False for a lock that was pieced together from two."""
+    return not lock.recording or lock.recording.startswith(_short_digest([lock.inputs, lock.requests]))
+
+
+def _short_digest(value: Any) -> str:
+    import hashlib
+
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def read_lock(path: Path) -> Lock | None:
+    if not path.exists():
+        return None
+    try:
+        return _parsed(read_text(path, limits.TABLE_BYTES), path)
+    except ConflictError as conflict:
+        raise InputError(
+            f"{conflict.place}: has a merge conflict. Run `{command('loop')}` to record the merge."
+        ) from None
+
+
+def previous_lock(path: Path) -> Lock | None:
+    """For a snapshot, which replaces a damaged lock. Of one in conflict it takes our side."""
+    try:
+        return _parsed(sides(read_text(path, limits.TABLE_BYTES))[0], path) if path.exists() else None
+    except jsonio.NewerFormatError:
+        raise
+    except InputError:
+        return None
+
+
+def _parsed(text: str, path: Path) -> Lock:
+    document = jsonio.parse(text, path)
+    jsonio.check_version(document, path)
+    if problem := validator("lock").first_problem(document):
+        raise InputError(
+            f"{shown(path)}: not a valid lock file: {problem}. Run `{command('snapshot')}` to write it again."
+        )
+    return lock_from(document)
+
+
+def lock_from(fields: Mapping[str, Any]) -> Lock:
+    return Lock(**{name: fields[name] for name in Lock._fields if name in fields})
+
+
+def lock_fields(lock: Lock) -> dict[str, Any]:
+    """The lock as the baseline keeps it."""
+    fields: dict[str, Any] = {"inputs": lock.inputs, "resolved": lock.resolved}
+    if lock.revision > 1:
+        fields = {"revision": lock.revision, "recording": lock.recording} | fields
+    return fields | {name: digests for name, digests in (("gone", lock.gone), ("documents", lock.documents)) if digests}
+
+
+def lock_document(lock: Lock) -> dict[str, Any]:
+    requests = {"requests": lock.requests} if lock.requests else {}
+    return {"schemaVersion": jsonio.SCHEMA_VERSION} | lock_fields(lock) | requests

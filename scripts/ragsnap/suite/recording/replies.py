@@ -1,0 +1,92 @@
+"""What a result must pass on its way into a fixture, whether a service gave it or a log."""
+
+from contextlib import suppress
+from typing import Any
+
+from ragsnap.base import jsonio, secrets
+from ragsnap.base.errors import InputError
+from ragsnap.base.text import composed, quoted
+from ragsnap.suite.cases.golden import id_text
+from ragsnap.suite.recording.blocks import MISSING, BlockReader, follow
+from ragsnap.suite.recording.fixture_names import fixture_names
+from ragsnap.suite.recording.fixtures import read_document
+from ragsnap.suite.settings.declarations import LookupSettings
+from ragsnap.suite.suite import Suite
+
+_MESSAGE_KEYS = ("message", "msg", "reason", "detail")
+
+
+def accepted_result(result: Any, case_id: str, suite: Suite, log_line: Any = None) -> Any:
+    """The result without secrets. One that reports a failure, itself or in the `log_line` around it, is refused."""
+    paths = suite.settings.lookup
+    result = without_secrets(result, paths)
+    said = _failure(result, paths) or _failure(log_line, paths)
+    if said and not _has_blocks(result, paths) and said != _recorded_failure(case_id, suite):
+        raise InputError(
+            f"it has no blocks, and reports an error: {quoted(secrets.redact(said), 600)}. Try again once that is "
+            'mended. If this is only how the lookup says that it found nothing, set lookup.error = "".'
+        )
+    return result
+
+
+def _failure(result: Any, paths: LookupSettings) -> str:
+    """The message alone, since the rest of an error may differ at each call."""
+    error = follow(result, paths.error) if paths.error else MISSING
+    if error is MISSING or not error:
+        return ""
+    if error is True and isinstance(result, dict):  # The message stands beside the flag.
+        error = _message_in(result) or error
+    if isinstance(error, dict):
+        if not any(error.values()):  # Such as {"code": 0, "message": ""}.
+            return ""
+        error = _message_in(error) or error
+    return error.strip() if isinstance(error, str) else jsonio.inline(error)
+
+
+def _message_in(holder: dict[str, Any]) -> Any:
+    return next((holder[key] for key in _MESSAGE_KEYS if holder.get(key)), None)
+
+
+def _has_blocks(result: Any, paths: LookupSettings) -> bool:
+    blocks = follow(result, paths.blocks)
+    return blocks is not MISSING and bool(blocks)
+
+
+def _recorded_failure(case_id: str, suite: Suite) -> str:
+    # The second is the name that it has beside an id that differs only in letter case.
+    for name in (fixture_names([case_id])[0], fixture_names([case_id, case_id])[0]):
+        with suppress(InputError):
+            fixture, paths = read_document(suite.fixtures / name), suite.settings.lookup
+            # An error beside blocks was a warning, and does not excuse losing them.
+            if id_text(fixture["caseId"]) == case_id and not _has_blocks(fixture["lookupResult"], paths):
+                return _failure(fixture["lookupResult"], paths)
+    return ""
+
+
+def without_secrets(result: Any, paths: LookupSettings) -> Any:
+    """A service may echo its request, token and all. In what was retrieved, only a certain secret is masked."""
+    masker = secrets.Masker()
+    stages = follow(result, paths.stages) if paths.stages else MISSING
+    retrieved = (follow(result, paths.blocks), stages)
+    read: set[str] = set()
+    with suppress(InputError):
+        blocks = BlockReader(paths).read(result)
+        read.update(blocks.doc_ids, blocks.contents)
+
+    def masked(value: Any, name: str, is_retrieved: bool) -> Any:
+        if isinstance(value, str):
+            if value in read or composed(value) in read:
+                return masker.certain(value)
+            if is_retrieved:
+                is_named = (safer := masker.all(value)) != value and secrets.is_credential_name(name)
+                return safer if is_named else masker.certain(value)
+            safer = masker.all(value)
+            return secrets.MASK if value and safer == value and secrets.is_credential_field(name) else safer
+        is_retrieved = is_retrieved or any(value is part for part in retrieved)
+        if isinstance(value, dict):
+            return {masker.certain(key): masked(item, key, is_retrieved) for key, item in value.items()}
+        if isinstance(value, list):
+            return [masked(item, name, is_retrieved) for item in value]
+        return value
+
+    return masked(result, "", False)

@@ -1,0 +1,113 @@
+"""How a suite differs from its lock, and one lock from another."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ragsnap.base.errors import InputError
+from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.corpus.changes import document_changes
+from ragsnap.suite.corpus.digests import document_digests
+from ragsnap.suite.recording.lock import CODE, Lock, Parts, current_inputs, is_one_recording, request_checksum
+from ragsnap.suite.recording.watch import watched_digests
+from ragsnap.suite.settings.declarations import DECLARED, KB_SCOPE, SEARCH_MODE
+from ragsnap.suite.settings.rules import Locked, Stage
+from ragsnap.suite.suite import Suite
+
+# Names of a Difference that are no names in the lock. `after` holds the message, the DocumentChanges, or the ids of
+# the cases that were recorded elsewhere.
+UNREADABLE, DOCUMENTS, OTHER_RECORDING = "unreadable", "documents", "other recording"
+RECORDING = "recording"
+_CORPUS, _FINGERPRINT = Stage.DOCUMENTS.value, "fingerprint"
+_MODEL_FILES = ("files", "other-files")
+
+
+class Difference(NamedTuple):
+    part: str
+    name: str
+    before: Any
+    after: Any
+
+
+def staleness(
+    suite: Suite, lock: Lock | None, cases: Sequence[Case], run: dict[str, str] | None = None
+) -> list[Difference]:
+    """`run` has the mode and scope of the fixtures themselves, by their settings' keys."""
+    if lock is None:
+        return []
+    watched = watched_digests(suite, lock.own_files)
+    try:
+        now = current_inputs(suite) | ({CODE: watched} if watched else {})
+    except InputError as error:
+        return [Difference(_CORPUS, UNREADABLE, None, str(error))]
+    for part in (Stage.MODEL.value, Stage.RERANK.value):
+        # A CI job need not download a model folder to run the gate.
+        for name in (name for name in _MODEL_FILES if name in lock.inputs.get(part, {}) and part in now):
+            now[part].setdefault(name, lock.inputs[part][name])
+    found = differences(lock.inputs, now if lock.revision > 1 else _as_of_revision_1(now))
+    found = [each for each in found if not _is_already_recorded(each, run or {})]
+    if lock.documents and _CORPUS in now and any(each.name == _FINGERPRINT for each in found):
+        found = _naming_documents(found, lock, lock._replace(documents=document_digests(suite)))
+    return found + _other_recordings(lock, cases)
+
+
+def lock_differences(old: Lock, new: Lock) -> list[Difference]:
+    """What was resolved otherwise is left out where a changed input of the same part explains it."""
+    inputs = [old.inputs, new.inputs]
+    if min(old.revision, new.revision) == 1:
+        inputs = [{part: names for part, names in _as_of_revision_1(each).items() if part != CODE} for each in inputs]
+    # The run's own mode and scope are compared apart from the lock.
+    changed = [each for each in differences(*inputs) if setting_of(each) not in (SEARCH_MODE, KB_SCOPE)]
+    explained = {CODE, *(difference.part for difference in changed)}
+    resolved = differences(old.resolved, new.resolved)
+    changed += [each for each in resolved if each.part not in explained or each.name == "revision"]
+    order = list(dict.fromkeys(each.part for each in changed))
+    changed.sort(key=lambda each: order.index(each.part))
+    return _naming_documents(changed, old, new) if old.documents and new.documents else changed
+
+
+def differences(old: Parts, new: Parts) -> list[Difference]:
+    found = []
+    for part in dict.fromkeys([*old, *new]):
+        before, after = old.get(part, {}), new.get(part, {})
+        for name in dict.fromkeys([*before, *after]):
+            if before.get(name) != after.get(name):
+                found.append(Difference(part, name, before.get(name), after.get(name)))
+    return found
+
+
+def _as_of_revision_1(inputs: Parts) -> Parts:
+    kept = {part: dict(names) for part, names in inputs.items()}
+    for declared in DECLARED.values():
+        if declared.rule.locked is Locked.IF_SET_SINCE_REVISION_2:
+            kept.get(declared.rule.stage.value, {}).pop(declared.name, None)
+    kept.get(Stage.MODEL.value, {}).pop("other-files", None)
+    return kept
+
+
+def setting_of(difference: Difference) -> str:
+    """The key of the setting that differs, or "" for what is no setting."""
+    place = (difference.part, difference.name)
+    return next((key for key, each in DECLARED.items() if (each.rule.stage.value, each.name) == place), "")
+
+
+def _is_already_recorded(difference: Difference, run: dict[str, str]) -> bool:
+    """A mode or scope may be tried on the command line first, and then be put in the file."""
+    key = setting_of(difference)
+    return key in run and run[key] == (difference.after or DECLARED[key].default)
+
+
+def _naming_documents(found: list[Difference], old: Lock, new: Lock) -> list[Difference]:
+    changes = document_changes(old.documents, new.documents)
+    if not any(changes):
+        return found
+    named = Difference(_CORPUS, DOCUMENTS, None, changes)
+    return [named if (each.part, each.name) == (_CORPUS, _FINGERPRINT) else each for each in found]
+
+
+def _other_recordings(lock: Lock, cases: Sequence[Case]) -> list[Difference]:
+    """A merge can bring in fixtures that were recorded beside other documents or settings."""
+    if not lock.requests:
+        return []
+    recorded = set(lock.requests.split())
+    strangers = [case.case_id for case in cases if request_checksum(case) not in recorded]
+    return [Difference(RECORDING, OTHER_RECORDING, None, strangers)] if strangers or not is_one_recording(lock) else []

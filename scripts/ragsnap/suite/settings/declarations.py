@@ -1,0 +1,303 @@
+"""Every setting, declared once: its type, default, stage and sources. docs/settings.md explains them.
+
+The lock, the index's fingerprint and what a comparison shares all follow from these declarations.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
+
+from ragsnap.suite.settings.rules import (
+    HTTP,
+    MILVUS,
+    OWN,
+    PYTHON,
+    READ_ONLY,
+    SEEDED,
+    SHARED_STAGES,
+    Declared,
+    Locked,
+    LockForm,
+    Rule,
+    Stage,
+    address_digest,
+    as_digest,
+    headers_digest,
+    options_digest,
+)
+
+SEARCH_MODE = "retrieval.search.mode"
+KB_SCOPE = "retrieval.kb-scope"
+
+Table = Mapping[str, Any]
+Names = Sequence[str]
+_EMPTY: Table = {}
+
+
+def _with_rrf(settings: "Settings") -> bool:
+    return settings.retrieval.fusion == "rrf"
+
+
+def _with_weights(settings: "Settings") -> bool:
+    return settings.retrieval.fusion == "weighted"
+
+
+def _with_onnx(settings: "Settings") -> bool:
+    return settings.embedding.provider == "onnx"
+
+
+def _with_api(settings: "Settings") -> bool:
+    return settings.embedding.provider == "openai"
+
+
+def _with_local_model(settings: "Settings") -> bool:
+    return not _with_api(settings)
+
+
+def _with_reranker(settings: "Settings") -> bool:
+    return bool(settings.rerank.model)
+
+
+def _model_name(model: str, settings: "Settings") -> str:
+    """An absolute path differs from machine to machine."""
+    return Path(model).name if _with_local_model(settings) and Path(model).is_absolute() else model
+
+
+def _reranker_name(model: str, settings: "Settings") -> str:
+    return Path(model).name if settings.rerank.provider != "http" and Path(model).is_absolute() else model
+
+
+def _from_file(key: str) -> LockForm:
+    """A mode or scope on the command line is a choice of the run."""
+    return lambda value, settings: settings.in_file.get(key)
+
+
+def _if_read_only(value: Any, settings: "Settings") -> Any:
+    """Where ragsnap seeds, this only says where the collection is kept."""
+    return value if settings.milvus.read_only else None
+
+
+_ALWAYS, _SINCE_2 = Locked.ALWAYS, Locked.IF_SET_SINCE_REVISION_2
+_LANGUAGES = """arabic armenian catalan czech danish dutch finnish french german greek hindi hungarian indonesian
+italian norwegian persian polish portuguese romanian russian spanish swedish tamil turkish"""
+_ANALYZERS = ("auto", "english", "chinese", "standard", *_LANGUAGES.split())
+# These choose and decode the documents, so the corpus's fingerprint answers for them.
+_SELECTION = Rule(Stage.DOCUMENTS, lock=None)
+
+
+class CorpusSettings(NamedTuple):
+    path: Annotated[str, _SELECTION] = "cases/corpus"
+    encoding: Annotated[str, _SELECTION] = ""
+    include: Annotated[Names, _SELECTION] = ("**/*.md", "**/*.markdown", "**/*.mdx", "**/*.txt")
+    exclude: Annotated[Names, _SELECTION] = ()
+    scope_from_folder: Annotated[bool, Rule(Stage.DOCUMENTS, (SEEDED,), locked=_ALWAYS)] = False
+    chunking: Annotated[str, Rule(Stage.CHUNKS, (SEEDED,), locked=_ALWAYS, choices=("sections", "none"))] = "sections"
+    chunk_tokens: Annotated[int | None, Rule(Stage.CHUNKS, (SEEDED,), least=16)] = None
+    overlap_tokens: Annotated[int, Rule(Stage.CHUNKS, (SEEDED,))] = 0
+    analyzer: Annotated[str, Rule(Stage.TERMS, (SEEDED,), locked=_ALWAYS, choices=_ANALYZERS)] = "auto"
+    stemming: Annotated[bool, Rule(Stage.TERMS, (SEEDED,))] = False
+
+
+_MODE = Rule(
+    Stage.SEARCH, lock=_from_file(SEARCH_MODE), locked=_SINCE_2, choices=("hybrid", "dense"), name="search.mode"
+)
+
+
+class RetrievalSettings(NamedTuple):
+    mode: Annotated[str, _MODE] = "hybrid"
+    kb_scope: Annotated[str, Rule(Stage.SEARCH, lock=_from_file(KB_SCOPE), locked=_SINCE_2)] = ""
+    fusion: Annotated[str, Rule(Stage.FUSION, MILVUS, locked=_ALWAYS, choices=("rrf", "weighted"))] = "rrf"
+    rrf_k: Annotated[int, Rule(Stage.FUSION, MILVUS, _with_rrf, locked=_ALWAYS, least=1)] = 60
+    dense_weight: Annotated[float, Rule(Stage.FUSION, MILVUS, _with_weights, locked=_ALWAYS, most=1)] = 0.5
+    # A leg is fetched twice as deep as top-k, and a Milvus server returns 16,384 hits at most.
+    depth: Annotated[int, Rule(Stage.FUSION, MILVUS, locked=_ALWAYS, least=1, most=16000)] = 50
+    top_k: Annotated[int, Rule(Stage.FUSION, locked=_ALWAYS, least=1, most=8000)] = 10
+    min_similarity: Annotated[float | None, Rule(Stage.FUSION, MILVUS, least=-1)] = None
+    blocks_per_doc: Annotated[int | None, Rule(Stage.FUSION, MILVUS, least=1)] = None
+    bm25_fallback: Annotated[bool, Rule(Stage.FUSION, (SEEDED,))] = False
+
+
+_FIELD = Rule(Stage.SEARCH, (READ_ONLY,), locked=_ALWAYS)
+
+
+class MilvusSettings(NamedTuple):
+    uri: Annotated[str, Rule(Stage.CONNECTION, MILVUS, lock=None)] = ".ragsnap/milvus.db"
+    database: Annotated[str, Rule(Stage.CONNECTION, MILVUS, lock=_if_read_only, locked=_SINCE_2)] = ""
+    read_only: Annotated[bool, Rule(Stage.SEARCH, MILVUS)] = False
+    collection: Annotated[str, Rule(Stage.SEARCH, MILVUS, lock=_if_read_only, locked=_ALWAYS)] = "ragsnap"
+    id_field: Annotated[str, _FIELD] = "doc_id"
+    text_field: Annotated[str, _FIELD] = "text"
+    title_field: Annotated[str, _FIELD] = ""
+    vector_field: Annotated[str, _FIELD] = "vector"
+    sparse_field: Annotated[str, _FIELD] = "sparse"
+    scope_field: Annotated[str, _FIELD] = ""
+    metric: Annotated[str, _FIELD._replace(choices=("auto", "COSINE", "IP", "L2"))] = "auto"
+    search_params: Annotated[Table, Rule(Stage.SEARCH, MILVUS)] = _EMPTY
+
+    @property
+    def is_server(self) -> bool:
+        return "://" in self.uri or self.uri.startswith("unix:")
+
+
+_PROVIDERS = ("onnx", "openai", "sentence-transformers")
+_POOLINGS = ("auto", "mean", "cls", "last")
+
+
+class EmbeddingSettings(NamedTuple):
+    provider: Annotated[str, Rule(Stage.MODEL, MILVUS, locked=_ALWAYS, choices=_PROVIDERS)] = "onnx"
+    model: Annotated[str, Rule(Stage.MODEL, MILVUS, lock=_model_name, locked=_ALWAYS)] = "Xenova/all-MiniLM-L6-v2"
+    revision: Annotated[str, Rule(Stage.MODEL, MILVUS)] = ""
+    max_tokens: Annotated[int | None, Rule(Stage.MODEL, MILVUS, least=16)] = None
+    query_prefix: Annotated[str, Rule(Stage.MODEL, MILVUS, queries_only=True)] = ""
+    document_prefix: Annotated[str, Rule(Stage.MODEL, MILVUS)] = ""
+    declared_prompts: Annotated[bool, Rule(Stage.MODEL, MILVUS, _with_local_model)] = False
+    file: Annotated[str, Rule(Stage.MODEL, MILVUS, _with_onnx)] = ""
+    pooling: Annotated[str, Rule(Stage.MODEL, MILVUS, _with_onnx, locked=_ALWAYS, choices=_POOLINGS)] = "auto"
+    dimensions: Annotated[int | None, Rule(Stage.MODEL, MILVUS, _with_api, least=2, most=32768)] = None
+    base_url: Annotated[str, Rule(Stage.MODEL, MILVUS, _with_api, address_digest, _SINCE_2)] = ""
+    headers: Annotated[Table, Rule(Stage.MODEL, MILVUS, _with_api, headers_digest)] = _EMPTY
+    batch_size: Annotated[int, Rule(Stage.CONNECTION, MILVUS, _with_api, lock=None, least=1)] = 64
+
+
+_RERANK = Rule(Stage.RERANK, MILVUS, _with_reranker)
+
+
+class RerankSettings(NamedTuple):
+    model: Annotated[str, Rule(Stage.RERANK, MILVUS, lock=_reranker_name)] = ""
+    provider: Annotated[str, _RERANK._replace(choices=("onnx", "sentence-transformers", "http"))] = "onnx"
+    revision: Annotated[str, _RERANK] = ""
+    file: Annotated[str, _RERANK] = ""
+    max_tokens: Annotated[int | None, _RERANK._replace(least=16)] = None
+    base_url: Annotated[str, _RERANK._replace(lock=address_digest)] = ""
+    depth: Annotated[int, _RERANK._replace(least=1, most=8000)] = 20
+    weight: Annotated[float, _RERANK._replace(most=1)] = 1.0
+
+
+# The baseline guards these paths: pointing one at a longer list would widen every window.
+_PATH = Rule(Stage.SEARCH, lock=None)
+
+
+class LookupSettings(NamedTuple):
+    source: Annotated[str, Rule(Stage.SEARCH, lock=None, choices=("milvus", "http", "python"))] = "milvus"
+    function: Annotated[str, Rule(Stage.SEARCH, (PYTHON,))] = ""
+    options: Annotated[Table, Rule(Stage.SEARCH, (PYTHON,), lock=options_digest)] = _EMPTY
+    url: Annotated[str, Rule(Stage.SEARCH, (HTTP,), lock=address_digest, locked=_SINCE_2)] = ""
+    method: Annotated[str, Rule(Stage.SEARCH, (HTTP,), locked=_ALWAYS, choices=("POST", "GET", "PUT"))] = "POST"
+    headers: Annotated[Table, Rule(Stage.SEARCH, (HTTP,), lock=headers_digest, locked=_SINCE_2)] = _EMPTY
+    request: Annotated[Table, Rule(Stage.SEARCH, (HTTP,), lock=as_digest)] = _EMPTY
+    hybrid_name: Annotated[str, Rule(Stage.SEARCH, OWN, locked=_SINCE_2, name="mode-names.hybrid")] = "hybrid"
+    dense_name: Annotated[str, Rule(Stage.SEARCH, OWN, locked=_SINCE_2, name="mode-names.dense")] = "dense"
+    blocks: Annotated[str, _PATH] = "blocks"
+    doc_id: Annotated[str, _PATH] = "docId"
+    content: Annotated[str, _PATH] = "content"
+    # These check or explain a reply, and never change its ranking.
+    search_mode: Annotated[str, Rule(Stage.SEARCH, OWN, lock=None)] = ""
+    stages: Annotated[str, Rule(Stage.SEARCH, OWN, lock=None)] = "stages"
+    error: Annotated[str, Rule(Stage.SEARCH, lock=None)] = "error"
+    ignore: Annotated[Names, Rule(Stage.GATE, lock=None)] = ()
+    # The lock holds the digests of the files that these match.
+    watch: Annotated[Names, Rule(Stage.GATE, lock=None)] = ()
+
+    def name_of(self, mode: str) -> str:
+        return self.hybrid_name if mode == "hybrid" else self.dense_name
+
+
+class RemoteSettings(NamedTuple):
+    timeout: Annotated[float, Rule(Stage.CONNECTION, lock=None, least=0.01, most=86400)] = 20.0
+    retries: Annotated[int, Rule(Stage.CONNECTION, lock=None, most=20)] = 3
+    concurrency: Annotated[int, Rule(Stage.CONNECTION, lock=None, least=1, most=64)] = 4
+    max_reply_mb: Annotated[int, Rule(Stage.CONNECTION, lock=None, least=1, most=1024)] = 16
+
+
+_METRICS = ("nDCG@10", "RR@10", "R@10", "P@10", "AP@10", "Success@10", "Judged@10")
+
+
+class EvalSettings(NamedTuple):
+    metrics: Annotated[Names, Rule(Stage.GATE, lock=None)] = _METRICS
+
+
+class GateSettings(NamedTuple):
+    metric: Annotated[str, Rule(Stage.GATE, lock=None)] = "nDCG@10"
+    max_drop: Annotated[float, Rule(Stage.GATE, lock=None, most=1)] = 0.01
+    max_tag_drop: Annotated[float | None, Rule(Stage.GATE, lock=None, most=1)] = None
+    max_changed: Annotated[float | None, Rule(Stage.GATE, lock=None, most=1)] = None
+
+
+class DraftSettings(NamedTuple):
+    base_url: Annotated[str, Rule(Stage.DRAFT, lock=None)] = ""
+    model: Annotated[str, Rule(Stage.DRAFT, lock=None)] = ""
+
+
+class Settings(NamedTuple):
+    corpus: CorpusSettings = CorpusSettings()
+    retrieval: RetrievalSettings = RetrievalSettings()
+    milvus: MilvusSettings = MilvusSettings()
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    rerank: RerankSettings = RerankSettings()
+    lookup: LookupSettings = LookupSettings()
+    remote: RemoteSettings = RemoteSettings()
+    eval: EvalSettings = EvalSettings()
+    gate: GateSettings = GateSettings()
+    draft: DraftSettings = DraftSettings()
+    # The values that ragsnap.toml gives, by key, and the keys that the command line set.
+    in_file: Table = _EMPTY
+    flagged: frozenset[str] = frozenset()
+
+    @property
+    def source(self) -> str:
+        """SEEDED, READ_ONLY, HTTP or PYTHON."""
+        if self.lookup.source != "milvus":
+            return self.lookup.source
+        return READ_ONLY if self.milvus.read_only else SEEDED
+
+    def value(self, key: str) -> Any:
+        """For code that treats all settings alike. Other code reads its section."""
+        declared = DECLARED[key]
+        return getattr(getattr(self, declared.section), declared.field)
+
+    def with_values(self, values: Table) -> "Settings":
+        """These settings with other values, which must be checked already."""
+        fields: dict[str, dict[str, Any]] = {}
+        for key, value in values.items():
+            fields.setdefault(DECLARED[key].section, {})[DECLARED[key].field] = value
+        return self._replace(**{name: getattr(self, name)._replace(**new) for name, new in fields.items()})
+
+    def reads(self, key: str) -> bool:
+        """Whether a run with these settings reads that one."""
+        rule = DECLARED[key].rule
+        return self.source in rule.sources and (rule.when is None or rule.when(self))
+
+    def of_stages(self, *stages: Stage) -> dict[str, Any]:
+        """The values that a run reads in those stages."""
+        return {key: self.value(key) for key, each in DECLARED.items() if each.rule.stage in stages and self.reads(key)}
+
+    def can_change_results(self, key: str) -> bool:
+        stage = DECLARED[key].rule.stage
+        is_unused_corpus = stage is Stage.DOCUMENTS and self.source != SEEDED
+        return self.reads(key) and stage not in SHARED_STAGES and not is_unused_corpus
+
+    def given_keys(self) -> list[str]:
+        return [key for key in DECLARED if key in self.in_file or key in self.flagged]
+
+    def idle_keys(self) -> list[str]:
+        """The settings that were given, and do nothing for this kind of source."""
+        return [key for key in self.given_keys() if self.source not in DECLARED[key].rule.sources]
+
+
+def _declarations() -> Iterator[Declared]:
+    for section_name, section in Settings._field_defaults.items():
+        for field in getattr(section, "_fields", ()):
+            annotation, rule = get_args(type(section).__annotations__[field])
+            key = f"{section_name}.{rule.name or field.replace('_', '-')}"
+            yield Declared(key, section_name, field, _kind(annotation), getattr(section, field), rule)
+
+
+def _kind(annotation: Any) -> type:
+    """The type that TOML gives for such a value."""
+    if get_origin(annotation) in (Mapping, Sequence):
+        return dict if get_origin(annotation) is Mapping else list
+    kind: type = (get_args(annotation) or (annotation,))[0]  # Of `int | None`, the first.
+    return kind
+
+
+DECLARED = {each.key: each for each in _declarations()}

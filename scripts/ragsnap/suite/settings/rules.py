@@ -1,0 +1,123 @@
+"""The vocabulary in which a setting is declared."""
+
+from collections.abc import Callable, Mapping
+from enum import Enum
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ragsnap.base.secrets import is_credential_field, is_credential_name
+
+if TYPE_CHECKING:
+    from ragsnap.suite.settings.declarations import Settings
+
+
+class Stage(Enum):
+    """The step of a run that a setting shapes. The value names its part of the lock."""
+
+    DOCUMENTS = "corpus"
+    CHUNKS = "chunking"
+    TERMS = "analyzer"
+    MODEL = "model"
+    FUSION = "fusion"
+    RERANK = "rerank"
+    SEARCH = "backend"
+    # Where a service is, and how patiently it is asked.
+    CONNECTION = "connection"
+    # How recorded results are kept and judged.
+    GATE = "gate"
+    DRAFT = "draft"
+
+
+# A change in one of these needs another collection.
+INDEX_STAGES = (Stage.DOCUMENTS, Stage.CHUNKS, Stage.TERMS, Stage.MODEL)
+# These say nothing about what is retrieved, so both sides of a comparison take them.
+SHARED_STAGES = (Stage.CONNECTION, Stage.GATE, Stage.DRAFT)
+
+# The kinds of source: a collection that ragsnap builds, one that it only reads, and the team's own lookups.
+SEEDED, READ_ONLY, HTTP, PYTHON = "seeded", "read-only", "http", "python"
+MILVUS = (SEEDED, READ_ONLY)
+OWN = (HTTP, PYTHON)
+SOURCE_NAMES = {
+    SEEDED: "a collection that ragsnap seeds",
+    READ_ONLY: "a read-only collection",
+    HTTP: "an HTTP lookup",
+    PYTHON: "a Python lookup",
+}
+
+# Takes a setting's value, and gives what the lock holds of it.
+LockForm = Callable[[Any, "Settings"], Any]
+
+
+def as_it_is(value: Any, settings: "Settings") -> Any:
+    return value
+
+
+def as_digest(value: Any, settings: "Settings") -> str:
+    """For a value that may have a key in it."""
+    import hashlib
+    import json
+
+    return f"sha256:{hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()}" if value else ""
+
+
+def address_digest(url: str, settings: "Settings") -> str:
+    """The path and query alone: the host and the credentials may change freely."""
+    from urllib.parse import parse_qsl, urlsplit
+
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return ""
+    query = sorted(pair for pair in parse_qsl(parts.query, keep_blank_values=True) if not is_credential_name(pair[0]))
+    return as_digest([parts.path.rstrip("/"), query], settings) if url else ""
+
+
+def headers_digest(headers: Mapping[str, Any], settings: "Settings") -> str:
+    told = {name.lower(): str(value) for name, value in headers.items() if "{token}" not in str(value)}
+    return as_digest({name: value for name, value in told.items() if not is_credential_name(name)}, settings)
+
+
+def options_digest(options: Mapping[str, Any], settings: "Settings") -> str:
+    # A team's own option named `key` or `code` is more likely a choice than a credential.
+    return as_digest({name: value for name, value in options.items() if not is_credential_field(name)}, settings)
+
+
+class Locked(Enum):
+    """When the lock holds a setting. No stored lock may turn stale through an upgrade alone."""
+
+    # Only where it is not the default. Every new setting is of this kind.
+    IF_SET = "if set"
+    ALWAYS = "always"
+    # As IF_SET, but the first release did not record it, so its locks are not held to it.
+    IF_SET_SINCE_REVISION_2 = "if set, since revision 2"
+
+
+class Rule(NamedTuple):
+    stage: Stage
+    sources: tuple[str, ...] = (*MILVUS, *OWN)
+    # What else must hold for the setting to be read at all.
+    when: Callable[["Settings"], bool] | None = None
+    # None for a setting that the lock does not hold.
+    lock: LockForm | None = as_it_is
+    locked: Locked = Locked.IF_SET
+    # True where a setting of an indexing stage leaves the collection as it is.
+    queries_only: bool = False
+    choices: tuple[str, ...] = ()
+    least: float = 0
+    most: float = 1_000_000
+    # Its name within its section, where that is not the field's.
+    name: str = ""
+
+
+class Declared(NamedTuple):
+    """One setting, as its section declares it."""
+
+    key: str
+    section: str
+    field: str
+    kind: type
+    default: Any
+    rule: Rule
+
+    @property
+    def name(self) -> str:
+        return self.key.partition(".")[2]

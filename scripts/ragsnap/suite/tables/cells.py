@@ -1,0 +1,92 @@
+"""Lists, grades and flags as they are typed into a cell or stored under a key."""
+
+import ast
+import json
+import math
+import re
+import warnings
+from contextlib import suppress
+from typing import Any
+
+from ragsnap.base import jsonio
+from ragsnap.base.errors import InputError
+from ragsnap.base.text import composed, normalize, quoted
+from ragsnap.suite.tables.source import Source
+
+_YES, _NO = {"yes", "y", "true", "relevant"}, {"no", "n", "false", "irrelevant", "not relevant"}
+_QUOTES = "'\"‘’“”"
+_PYTHON_STRING = r"'(?:[^'\\]|\\.)*'" + r'|"(?:[^"\\]|\\.)*"'
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def is_no(value: Any) -> bool:
+    return normalize(str(value)) in _NO | {"0"}
+
+
+def text_of(value: Any, source: Source, place: str) -> str:
+    if isinstance(value, dict | list):
+        raise source.error(place, f"text is needed, not {quoted(json.dumps(value), 60)}. Name another column or key.")
+    return "" if value is None else str(value).strip()
+
+
+def grade_of(value: Any, source: Source, place: str) -> int | None:
+    """None for a blank, which means unjudged."""
+    text = normalize(text_of(value, source, place)).replace("\u2212", "-")
+    if not text or text in _YES | _NO:
+        return int(text in _YES) if text else None
+    if not re.fullmatch(r"[+-]?(?:\d{1,6}(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?0*\d)?", text):
+        raise source.error(
+            place, f"the grade {quoted(text, 40)} is not a number. Write 0, 1, 2 ..., or leave it blank."
+        )
+    number = float(text.replace(",", "."))
+    if not number.is_integer() and not source.round_grades:
+        raise source.error(place, f"the grade {text} is not a whole number. Change it, or pass --round-grades.")
+    return math.floor(number + 0.5)
+
+
+def flag_of(value: Any, source: Source, place: str) -> bool:
+    text = normalize(text_of(value, source, place))
+    if text not in _YES | _NO | {"0", "1"}:
+        raise source.error(place, f"{quoted(text, 40)} is neither true nor false. Write one of them.")
+    return text in _YES | {"1"}
+
+
+def items_of(value: Any, separators: str, source: Source, place: str) -> list[Any] | dict[str, Any]:
+    """A list, a list literal of JSON or Python, or text to split at any of `separators`."""
+    if isinstance(value, list | dict):
+        return value
+    text = "" if value is None else str(value).strip()
+    if text[:1] + text[-1:] in ("[]", "{}") and (literal := _literal(text)) is not None:
+        return literal
+    if re.match(rf"[\[{{]\s*[{_QUOTES}]", text):
+        raise source.error(
+            place, f"{quoted(text, 60)} starts like a list, and is not one. Check its quotes and commas."
+        )
+    parts = re.split(f"[{re.escape(separators)}]", text) if separators else [text]
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _literal(text: str) -> list[Any] | dict[str, Any] | None:
+    with suppress(InputError):
+        parsed: list[Any] | dict[str, Any] = jsonio.parse(text, "cell", jsonio.NUMBERS_AS_TEXT)
+        return parsed
+    if not re.search(f"[{_QUOTES}]", text):
+        # [007, 1e3]: Python would read numbers. A lone [WARN] is more likely text than a list.
+        return [part.strip() for part in text[1:-1].split(",") if part.strip()] if "," in text else None
+    # NumPy prints a list with no commas, and Python would join such strings into one.
+    if re.fullmatch(r"\[[\s,]*\]", re.sub(_PYTHON_STRING, "", text)):
+        text = f"[{', '.join(re.findall(_PYTHON_STRING, text))}]"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+    return value if isinstance(value, list | dict) else None
+
+
+def tidy_query(query: str) -> str:
+    # These come from macOS and from web pages, and nobody who types the query would see a difference.
+    return composed(query).replace("\u00a0", " ")

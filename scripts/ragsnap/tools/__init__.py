@@ -1,0 +1,1 @@
+"""What the loop can do without. Each tool holds its own logic and wording, and imports no other."""

@@ -1,0 +1,1 @@
+"""blame: finds by experiment which change caused each loss."""

@@ -1,0 +1,185 @@
+"""Every query that a document's own text offers, each with a guess at how much it reads like a person's."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from ragsnap.tools.draft import clauses, prose
+from ragsnap.tools.draft.drafts import Kind
+from ragsnap.tools.draft.passages import Page, Passage
+from ragsnap.tools.draft.subjects import Subject, is_stock, specific_terms, unnumbered
+from ragsnap.tools.draft.words import UNSPACED, as_typed, is_content, query_key, spelled_out, terms, word_spans, words
+
+_DESCRIBING = re.compile(
+    r"(?i)^(?:(?:this|the) \w+ (?:describes|explains|shows|covers)(?: you)?|learn(?: about)?|find out) "
+)
+_POINTING = re.compile(
+    r"(?i)\b(?:click|here)\b|^(?:back|next|previous|more|section|chapter)\b|"
+    r"\b(?:link|page|section|chapter|more|docs?|documentation)$"
+)
+_ASKING = re.compile(
+    r"(?i)(?:how|what|why|when|where|which|who|(?:can|do|should|must|am|will) I|is there)\b|.*[^\x00-\x7f]"
+)
+_REFERRING = re.compile(r"(?i)\b(?:this|these|that|those|it|they|them|here)\W*$|\b(?:this|these)\b|^(?:and|but|so)\b")
+_CODE = re.compile(
+    r"(?<![A-Za-z0-9_/.$-])(?:[A-Z]{2,8}[-_]?\d{3,6}|E\d{3,6}|0x[0-9A-Fa-f]{8}|(?:ERR|ERROR|E)(?:_[A-Z0-9]+)+|"
+    r"(?:[A-Z][a-z0-9]+){2,}(?:Error|Exception))(?![A-Za-z0-9_/-]|\.\w)"
+)
+_STANDARD = re.compile(r"(?:RFC|ISO|SHA|AES|RSA|UTF|PEP|IEC|IEEE|CP|GB|EUR|USD|GBP)[-_]?\d")
+_ABOUT_ERRORS = re.compile(r"(?i)err|exception|fail|code|reject|refus|return|raise|status|fehler|错误|失败|报错")
+_VERB_FORM = re.compile(r"\w{3}ly\b|ed$|^\w+ed ")
+_MOST_SENTENCES = 60
+
+
+class Candidate(NamedTuple):
+    worth: float
+    kind: Kind
+    query: str
+    # The text that answers it, from which the keyword is taken, and its section. Empty for the whole document.
+    answer: str = ""
+    passage: Passage | None = None
+    # Whether it is the whole of the title.
+    is_name: bool = False
+
+
+def candidates(page: Page) -> Iterator[Candidate]:
+    subject = Subject(page)
+    yield from _of_links(page, subject)
+    yield from _of_the_whole(page, subject)
+    for number, passage in enumerate(page.passages):
+        yield from _of_heading(page, passage, subject)
+        yield from _questions(passage)
+        yield from _of_sentences(passage, subject, is_opening=number == 0)
+        yield from _codes(page, passage)
+        yield from _telling_words(page, passage, subject)
+
+
+def _of_links(page: Page, subject: Subject) -> Iterator[Candidate]:
+    for shown in list(page.survey.link_words.get(page.doc_id, {}))[:20]:
+        text = unnumbered(shown)
+        if _is_phrase(text, 2) and not _POINTING.search(text) and not re.search(r"\w\.\w|\d\.|^\W", text):
+            # The title over again, perhaps misspelt, adds nothing to the title.
+            likeness = SequenceMatcher(None, query_key(text), query_key(subject.title)).ratio()
+            is_new = bool(terms(text) - subject.terms) and likeness < 0.85
+            yield Candidate(0.9 if is_new else 0.4, Kind.LINK, as_typed(clauses.without_article(text)))
+
+
+def _of_the_whole(page: Page, subject: Subject) -> Iterator[Candidate]:
+    summary = next(iter(prose.sentences(prose.plain(page.document.description))), "")
+    if query := clauses.shortened(_DESCRIBING.sub("", summary)):
+        yield Candidate(0.9, Kind.DESCRIPTION, as_typed(query))
+    if _is_question(title := unnumbered(prose.plain(page.title))):
+        yield Candidate(1.0, Kind.QUESTION, title, is_name=True)
+    elif _is_phrase(subject.title, 2):
+        yield Candidate(0.55, Kind.TITLE, subject.title, is_name=True)
+    elif subject.title and (start := clauses.shortened(title)):
+        yield Candidate(0.55, Kind.TITLE, as_typed(start))
+    elif subject.terms and len(words(subject.title)) <= clauses.MOST_WORDS:
+        yield Candidate(0.35, Kind.TITLE, subject.title, is_name=True)
+
+
+def _of_heading(page: Page, passage: Passage, subject: Subject) -> Iterator[Candidate]:
+    heading = unnumbered(passage.heading)
+    if terms(spelled_out(heading)) <= subject.terms or page.survey.is_common_heading(passage.heading):
+        return
+    if _is_question(heading):
+        query = heading if len(terms(heading)) > 1 else subject.named_in(heading)
+        yield Candidate(1.0, Kind.QUESTION, query, passage.body, passage)
+    elif _is_phrase(heading, 1) and not is_stock(heading) and passage.heading != page.title:
+        query, own = subject.named_in(as_typed(clauses.without_article(heading))), specific_terms(heading)
+        # A heading whose words the section does not take up is a figure of speech, such as "Life preserver".
+        is_literal = 2 * len(own & (terms(passage.body) | subject.terms)) >= len(own)
+        if _is_phrase(query, 2):
+            worth = (0.75 if len(own) > 1 else 0.5) if is_literal else 0.4
+            yield Candidate(worth, Kind.HEADING, query, passage.body, passage)
+
+
+def _questions(passage: Passage) -> Iterator[Candidate]:
+    """Only those that stand by themselves above an answer. One in running text is put to the reader."""
+    for block, answer in pairwise(prose.blocks(passage.body)):
+        question = unnumbered(prose.plain(block))
+        is_asked = _is_question(question) and _ASKING.match(question) and len(terms(question)) > 1
+        if is_asked and not prose.plain(answer).endswith(("?", "？")):
+            yield Candidate(0.95, Kind.QUESTION, question, answer, passage)
+
+
+def _of_sentences(passage: Passage, subject: Subject, is_opening: bool) -> Iterator[Candidate]:
+    written = [(block, sentence) for block in prose.blocks(passage.body) for sentence in prose.sentences(block)]
+    for index, (block, source) in enumerate(written[:_MOST_SENTENCES]):
+        sentence = prose.plain(source)
+        task = clauses.purpose(sentence)
+        is_on_subject = bool(terms(task) & subject.terms)
+        if len(specific_terms(task)) > (1 if is_on_subject else 2):
+            yield Candidate(0.85 if is_on_subject else 0.6, Kind.TASK, task, source, passage)
+        clause = clauses.first_clause(sentence)
+        # It must name what the document is about. A document's first sentence mostly does.
+        is_first, shared = is_opening and index == 0, len(terms(clause) & subject.terms)
+        if len(terms(clause)) < 3 or shared < (1 if is_first else 2):
+            continue
+        # Someone who has a trouble types it much as it stands. Nobody types a fact that they are looking for.
+        worth = (0.8 if is_first else 0.5) if clauses.tells_of_trouble(clause) else 0.3
+        if clauses.is_statement(clause):
+            yield Candidate(worth, Kind.STATEMENT, as_typed(clause), block, passage)
+        elif is_first and not UNSPACED.search(clause):
+            yield Candidate(min(worth, 0.55), Kind.WORDS, as_typed(clauses.in_keywords(clause)), block, passage)
+
+
+def _codes(page: Page, passage: Passage) -> Iterator[Candidate]:
+    for block in prose.blocks(passage.body):
+        for source in prose.sentences(block) or [block]:
+            for code in _CODE.findall(prose.LINK.sub(" ", source)):
+                # Any page may name a language's exception in passing.
+                is_passing = code.isalpha() and page.document.text.count(code) < 3
+                if not is_passing and not _STANDARD.match(code) and _ABOUT_ERRORS.search(f"{passage.heading} {source}"):
+                    yield Candidate(0.85, Kind.CODE, code, source, passage)
+
+
+def _telling_words(page: Page, passage: Passage, subject: Subject) -> Iterator[Candidate]:
+    """Words that a section repeats together are a term of its subject. Other runs are as often half a clause."""
+    uses = Counter(_phrases(passage.body))
+
+    def worth(phrase: str) -> float:
+        return sum(map(page.survey.rarity, sorted(terms(phrase)))) * math.sqrt(min(uses[phrase], 4))
+
+    for phrase in sorted(uses, key=worth, reverse=True)[:3]:
+        query = subject.named_in(phrase) if specific_terms(phrase) - subject.terms else ""
+        if query and uses[phrase] > 1 and page.is_telling(phrase):
+            holders = [block for block in prose.blocks(passage.body) if phrase in as_typed(prose.plain(block))]
+            answer = "\n\n".join(holders)
+            # After an article, it is the name of a thing.
+            is_thing = re.search(rf"(?i)\b(?:the|an?) {re.escape(phrase)}", prose.plain(answer))
+            is_on_subject = subject.is_book or terms(query) & subject.terms
+            yield Candidate(
+                0.52 if is_thing and is_on_subject and uses[phrase] > 2 else 0.3, Kind.WORDS, query, answer, passage
+            )
+        yield Candidate(0.1, Kind.WORDS, query or phrase, passage.body, passage)
+
+
+def _phrases(body: str) -> Iterator[str]:
+    """The last two to four words of each run that has no function word, number or punctuation in it."""
+    for block in prose.blocks(body):
+        for part in re.split(r"\b\w+['’]\w*|[^\w\s-]|\s-+", prose.plain(prose.LINK.sub("|", block))):
+            spans = [(_is_naming(part[start:end]), start, end) for start, end in word_spans(part)]
+            for is_naming, found in groupby(spans, key=lambda span: span[0]):
+                run = list(found)[-4:]
+                phrase = part[run[0][1] : run[-1][2]]
+                if is_naming and len(run) > 1 and not _VERB_FORM.search(phrase):
+                    yield as_typed(phrase)
+
+
+def _is_naming(word: str) -> bool:
+    return is_content(word) and len(word) > 1 and word[0].isalpha()
+
+
+def _is_question(text: str) -> bool:
+    is_one = text.endswith(("?", "？")) and text[0] not in ".…" and len(prose.sentences(text)) == 1
+    return is_one and 3 <= len(words(text)) <= 20 and bool(terms(text)) and not _REFERRING.search(text)
+
+
+def _is_phrase(text: str, fewest_terms: int) -> bool:
+    most = clauses.MOST_WORDS + (4 if UNSPACED.search(text) else -2)
+    return len(terms(text)) >= fewest_terms and len(words(text)) <= most and clauses.stands_alone(text)

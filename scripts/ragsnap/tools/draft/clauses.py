@@ -1,0 +1,103 @@
+"""The part of a sentence that someone might type. The patterns are English; other text is taken only if short."""
+
+import re
+
+from ragsnap.tools.draft.words import is_content, words
+
+FEWEST_WORDS, MOST_WORDS = 3, 12
+# Such words lean on what the reader has just read.
+_LEANING = re.compile(
+    r"(?i)\b(?:this|these|those|it|its|they|them|their|he|she|we|our|us|here|above|below|following|former|latter|such|"
+    r"same|also|too(?! \w)|then|either|other|another|given|certain|instead|both|else|otherwise|example|figure|todo|"
+    r"dies\w*|ce|cette|ces|est[aeo]s?)\b|^(?:that|there|some|all|and|but|or|so)\b|这|该|此|它|其|上述|以下|如下|下面|下列"
+)
+_NOT_TYPED = re.compile(r"""[][{}<>|=$%@#*"“”\\():;~^&（）：；]|\w/\w+/|\s/|--|\.\.|\bX{2,}\b""")
+_LEAD_IN = re.compile(
+    r"(?i)^(?:(?:this|the|an?) (?:\w+ ){0,2}?(?:(?:is |are |will be |can be |gets )?"
+    r"(?:fire[sd]|triggered|raised|thrown|returned|shown|occurs?|appears?|happens?) (?:when(?:ever)?|if)|"
+    r"(?:means|indicates|shows)(?: that)?)|note that|please note that) "
+)
+_ASIDE = re.compile(r"\s\([^()]*\)")
+_CLAUSE_END = re.compile(
+    r",\s(?=\w+ing\b|(?:and|or|as|for|e\.g|i\.e|in|with|see|please|it|the|an?)\b)|;|\s[-–—]\s|[，；]|"
+    r",?\s(?:because|so that|so|which|whereas|while|unless|although|but|thus|"
+    r"and (?:can|cannot|is|are|will|may|has|have|does|thus|then|it|the))\s"
+)
+_AUXILIARY = re.compile(
+    r"\b(?:is|are|has|have|cannot|can not|can't|does not|doesn't|do not|did not|won't|fails?|failed)\b"
+)
+_TROUBLE = re.compile(
+    r"(?i)\b(?:not|no|cannot|can't|doesn't|won't|unable|fail\w*|errors?|issues|missing|lost|stuck|slow|down|full|"
+    r"expire\w*|exceed\w*|reject\w*|refused|denied|crash\w*|too|unavailable|inconsistent|misconfigured|behind|"
+    r"unreachable|degraded|dropp\w+|disappeared|broken|corrupt\w*|invalid|mismatch|over\w{4,}ed|(?:more|longer) than)\b"
+)
+_ADDRESSING = re.compile(
+    r"(?i)^(?:check|see|use|make|ensure|verify|run|try|look|note|add|set|follow|refer|find|investigate|inspect|do|"
+    r"please|if|when|once|after|before|in|on|for|to|as|by|with|from|at|since|while|because|maybe|however|usually|"
+    r"depending|what|which|how|where|why|whether|although|unless|without|only|now|first|finally|thus|therefore)\b"
+    r"|\b(?:you|your|I|may|might|could|would|should|will|be sure)\b"
+)
+_PURPOSE = re.compile(r"^(?:In order to|To|If you (?:want|need|wish) to) ([a-z][^,]+),")
+# "To find the cause, we bred mice" tells what was done, and not how to do it.
+_REPORTING = re.compile(r"\b(?:we|was|were|been)\b")
+_CONDITION = re.compile(r"^(?:If|When) ([^,]+),")
+_ARTICLE = re.compile(r"(?i)^(?:a number of|the|an?) ")
+_PHRASE_END = re.compile(r"[:;]|\s[-–—]\s|\s\(|\s(?:in|by|with|for|from|using|via|through|during|among|after|at|on)\s")
+
+
+def stands_alone(text: str) -> bool:
+    return not _LEANING.search(text) and not _NOT_TYPED.search(text)
+
+
+def tells_of_trouble(text: str) -> bool:
+    return bool(_TROUBLE.search(text))
+
+
+def purpose(sentence: str) -> str:
+    """ "To rotate a key, open Settings" answers "how to rotate a key"."""
+    found = _PURPOSE.match(sentence)
+    return (
+        f"how to {found[1]}".replace(" your ", " my ")
+        if found and _is_typable(found[1]) and not _REPORTING.search(sentence)
+        else ""
+    )
+
+
+def first_clause(sentence: str) -> str:
+    """The state of things that a sentence starts with, as in "the disk is full, so writes fail"."""
+    sentence = _ASIDE.sub("", _LEAD_IN.sub("", sentence))
+    if condition := _CONDITION.match(sentence):
+        sentence = condition[1]
+    clause = without_article(_CLAUSE_END.split(sentence)[0].rstrip(".!。！ "))
+    return clause if stands_alone(clause) and "," not in clause and not _ADDRESSING.search(clause) else ""
+
+
+def is_statement(clause: str) -> bool:
+    return _is_typable(clause) and bool(_AUXILIARY.search(clause))
+
+
+def in_keywords(clause: str) -> str:
+    """As people type into a search box, with no grammar. Empty if that leaves too few words or too many."""
+    kept = [word for word in words(clause) if is_content(word) or word in ("no", "not", "cannot")]
+    return " ".join(kept) if FEWEST_WORDS <= len(kept) <= 6 else ""
+
+
+def without_article(text: str) -> str:
+    return _ARTICLE.sub("", text)
+
+
+def shortened(title: str) -> str:
+    """A long title or description, up to the last break that leaves a whole phrase. Empty if it has none."""
+    title = without_article(title.rstrip(".。 "))
+    if _is_typable(title, strictly=False):
+        return title
+    starts = (title[: found.start()].strip(", ") for found in reversed(list(_PHRASE_END.finditer(title[:300]))))
+    whole = (start for start in starts if not start.endswith(("ed", "ing", "ly")))
+    return next((start for start in whole if _is_typable(start, strictly=False)), "")
+
+
+def _is_typable(text: str, strictly: bool = True) -> bool:
+    found = words(text)
+    if not FEWEST_WORDS <= len(found) <= MOST_WORDS or not is_content(found[-1]):
+        return False
+    return stands_alone(text) if strictly else not _NOT_TYPED.search(text)

@@ -1,0 +1,74 @@
+"""Drafted cases, and what came of a run of draft."""
+
+from collections.abc import Mapping
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple
+
+from ragsnap.suite.cases.golden import EXTRACTED, GENERATED
+
+
+class Kind(StrEnum):
+    """Where a query came from."""
+
+    QUESTION = "question"
+    LINK = "link"
+    DESCRIPTION = "description"
+    CODE = "code"
+    TASK = "task"
+    STATEMENT = "statement"
+    HEADING = "heading"
+    TITLE = "title"
+    WORDS = "words"
+    MODEL = "model"
+
+
+class Draft(NamedTuple):
+    doc_id: str
+    kind: Kind
+    query: str
+    keyword: str = ""
+    # The headings of the section that it is about. Empty for the whole document.
+    place: str = ""
+    scope: str = ""
+    # Other documents that are copies of this one, and so answer as well.
+    copies: tuple[str, ...] = ()
+
+    @property
+    def origin(self) -> str:
+        return GENERATED if self.kind is Kind.MODEL else EXTRACTED
+
+
+class Flaw(Enum):
+    """Why a model's answer made no case."""
+
+    REFUSED = auto()
+    UNREADABLE = auto()
+    COPIED = auto()
+    NEEDS_PASSAGE = auto()
+    NO_QUOTE = auto()
+    SHARED = auto()
+    REPEATED = auto()
+
+
+class Sending(NamedTuple):
+    """What is about to go to a model."""
+
+    address: str
+    model: str
+    most_cases: int
+    real_queries: int
+
+
+class Drafting(NamedTuple):
+    drafts: list[Draft]
+    # How many documents have text, and how many of those needed no draft.
+    documents: int
+    covered: int
+    # The documents that still have no case: they gave none, the count did not reach them, or they are lists of links.
+    barren: list[str]
+    waiting: list[str]
+    navigation: list[str]
+    flaws: Mapping[Flaw, int] = {}
+    # How many of a model's replies came from an earlier run, and whether it failed too often to be asked further.
+    reused: int = 0
+    gave_up: bool = False

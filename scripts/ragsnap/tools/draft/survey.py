@@ -1,0 +1,131 @@
+"""One reading of the whole corpus, to learn what is one document's own and what several share."""
+
+import math
+import pickle
+import tempfile
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ragsnap.base.limits import MEBIBYTE
+from ragsnap.engine.documents.markdown import Section, sections
+from ragsnap.suite.corpus.documents import Document
+from ragsnap.tools.draft import prose
+from ragsnap.tools.draft.links import Links, links_in
+from ragsnap.tools.draft.words import query_key, spelled_out, terms
+
+_KEPT_IN_MEMORY = 32 * MEBIBYTE
+# A page of contents repeats every heading, and is the answer to none of them.
+_NAVIGATION_LINKS, _NAVIGATION_SHARE = 5, 0.6
+
+
+class Listed(NamedTuple):
+    scope: str
+    # In bytes, which say more than characters do about how much a text tells.
+    size: int
+    position: int
+
+
+class Survey:
+    def __init__(self, documents: Iterable[Document]) -> None:
+        self.listed: dict[str, Listed] = {}
+        # The documents that have no text, and those that have little but links.
+        self.empty: list[str] = []
+        self.navigation: list[str] = []
+        self._spool = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115 - see close()
+        self._term_uses: Counter[str] = Counter()
+        self._heading_uses: Counter[str] = Counter()
+        # The numbers of the paragraphs that hold each term, and the document of each paragraph.
+        self._paragraphs: defaultdict[str, array[int]] = defaultdict(lambda: array("I"))
+        self._owners: list[str] = []
+        self._titled: defaultdict[str, set[str]] = defaultdict(set)
+        self._links = Links()
+        for document in documents:
+            self._add(document)
+        self.link_words = self._links.by_target(self.listed)
+
+    def _add(self, document: Document) -> None:
+        parts = list(sections(document.text, document.kind))
+        size = sum(len(part.body.encode(errors="replace")) for part in parts)
+        links = list(links_in(document.text))
+        self._links.add(document.doc_id, links)
+        if not size:
+            self.empty.append(document.doc_id)
+            return
+        if _is_navigation(parts, links):
+            self.navigation.append(document.doc_id)
+            return
+        self.listed[document.doc_id] = Listed(document.scope, size, self._spool.tell())
+        pickle.dump(document, self._spool)
+        self._heading_uses.update({query_key(name) for part in parts for _, name in part.headings})
+        self._titled[_title_key(title_of(document, parts))].add(document.doc_id)
+        used: set[str] = set()
+        for paragraph in _paragraph_terms(document, parts):
+            for term in paragraph:
+                self._paragraphs[term].append(len(self._owners))
+            self._owners.append(document.doc_id)
+            used |= paragraph
+        self._term_uses.update(used)
+
+    def document(self, doc_id: str) -> Document:
+        self._spool.seek(self.listed[doc_id].position)
+        document: Document = pickle.load(self._spool)
+        return document
+
+    def linkers(self, doc_id: str) -> set[str]:
+        return {source for sources in self.link_words.get(doc_id, {}).values() for source in sources}
+
+    def namesakes(self, title: str, doc_id: str) -> set[str]:
+        return self._titled[_title_key(title)] - {doc_id}
+
+    def rarity(self, term: str) -> float:
+        """From 0 for a term of every document, to 1 for a term of one."""
+        count = len(self.listed) + 1
+        return math.log(count / max(self._term_uses[term], 1)) / math.log(count)
+
+    def is_common_heading(self, name: str) -> bool:
+        return self._heading_uses[query_key(name)] > 2
+
+    def rivals(self, text: str, doc_id: str) -> set[str]:
+        """The other documents that have all the terms of a text in one paragraph, with its headings."""
+        lists = sorted((self._paragraphs.get(term, array("I")) for term in terms(text)), key=len)
+        if not lists:
+            return set()
+        shared = np.frombuffer(lists[0], np.uintc)
+        for numbers in lists[1:]:
+            shared = np.intersect1d(shared, np.frombuffer(numbers, np.uintc), assume_unique=True)
+        return {self._owners[number] for number in shared.tolist()} - {doc_id}
+
+    def close(self) -> None:
+        self._spool.close()
+
+
+def title_of(document: Document, parts: list[Section]) -> str:
+    top = next((name for part in parts[:2] for level, name in part.headings[:1] if level == 1), "")
+    return " ".join((document.title or top or document.fallback_title).split())
+
+
+def _title_key(title: str) -> str:
+    return query_key(title).replace(" ", "")
+
+
+def _is_navigation(parts: list[Section], links: list[tuple[str, str]]) -> bool:
+    if len(links) < _NAVIGATION_LINKS:
+        return False
+    linked = sum(char.isalpha() for shown, _ in links for char in shown)
+    return linked > _NAVIGATION_SHARE * sum(char.isalpha() for part in parts for char in prose.plain(part.body))
+
+
+def _paragraph_terms(document: Document, parts: list[Section]) -> Iterator[set[str]]:
+    title = title_of(document, parts)
+    title_terms = terms(f"{title} {spelled_out(title)}")
+    yield title_terms | terms(document.description)
+    for part in parts:
+        above = title_terms | terms(" ".join(name for _, name in part.headings))
+        yield above
+        # Code counts, since error codes stand in it.
+        for block in prose.blocks(part.body.replace("```", "\n").replace("~~~", "\n")):
+            yield above | terms(prose.plain(block))

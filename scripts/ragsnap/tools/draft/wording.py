@@ -1,0 +1,97 @@
+"""What draft says, and the note that it leaves in each case."""
+
+from collections import Counter
+
+from ragsnap.base.hints import command
+from ragsnap.base.text import counted, listed, printable, quoted, shorten
+from ragsnap.tools.draft.drafts import Draft, Drafting, Flaw, Kind, Sending
+
+_SOURCES = {
+    Kind.QUESTION: "A question that the document asks",
+    Kind.LINK: "The words that another page links with",
+    Kind.DESCRIPTION: "The document's description",
+    Kind.CODE: "An error code",
+    Kind.TASK: "A task that the document explains",
+    Kind.STATEMENT: "A state of things that the document describes",
+    Kind.HEADING: "A heading",
+    Kind.TITLE: "The document's title",
+    Kind.WORDS: "Telling words",
+}
+_FLAWS = {
+    Flaw.REFUSED: "refused the passage, for its length or its content",
+    Flaw.UNREADABLE: "held no question that could be read",
+    Flaw.COPIED: "copied the passage",
+    Flaw.NEEDS_PASSAGE: "meant nothing without the passage",
+    Flaw.NO_QUOTE: "had no quote that is in the passage",
+    Flaw.SHARED: "quoted text that other documents have too",
+    Flaw.REPEATED: "repeated a query",
+}
+_SHOWN = 5
+
+
+def draft_note(draft: Draft, model: str) -> str:
+    source = f"Model-labelled by {model}" if draft.kind is Kind.MODEL else _SOURCES[draft.kind]
+    return f'{source}, from "{shorten(draft.place)}".' if draft.place else f"{source}."
+
+
+def sending_text(sending: Sending) -> str:
+    queries = f", with {counted(sending.real_queries, 'real query', 'real queries')} as examples"
+    return (
+        f"Passages of your documents will be sent to {sending.address}{queries if sending.real_queries else ''}. "
+        f"{printable(sending.model)} is asked for up to {counted(sending.most_cases, 'case')}."
+    )
+
+
+def drafting_text(drafting: Drafting, golden: str, has_baseline: bool) -> str:
+    parts = [_added(drafting, golden), _left(drafting), _next_steps(has_baseline) if drafting.drafts else []]
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def _added(drafting: Drafting, golden: str) -> list[str]:
+    drafts = drafting.drafts
+    if not drafts:
+        if drafting.covered < drafting.documents or drafting.flaws:
+            return [f"Added no case to {golden}."]
+        return [f"Added no case to {golden}: each document has one, or had one that was dropped."]
+    documents = len({doc_id for draft in drafts for doc_id in (draft.doc_id, *draft.copies)})
+    cases = counted(len(drafts), "model-labelled case" if drafts[0].kind is Kind.MODEL else "extracted case")
+    lines = [f"Added {cases} to {golden}, for {documents:,} of {counted(drafting.documents, 'document')}."]
+    # One of each kind before a second of any.
+    uses: Counter[Kind] = Counter()
+    turns: list[tuple[int, int]] = []
+    for draft in drafts:
+        turns.append((uses[draft.kind], len(turns)))
+        uses[draft.kind] += 1
+    examples = (drafts[index] for _, index in sorted(turns)[:_SHOWN])
+    return lines + [f"  {quoted(draft.query, 70)} -> {printable(draft.doc_id)}" for draft in examples]
+
+
+def _left(drafting: Drafting) -> list[str]:
+    lines = []
+    if drafting.reused:
+        lines.append(f"Used {counted(drafting.reused, 'saved reply', 'saved replies')} of an earlier run.")
+    if drafting.flaws:
+        reasons = ", ".join(f"{drafting.flaws[flaw]:,} {why}" for flaw, why in _FLAWS.items() if flaw in drafting.flaws)
+        lines.append(f"Dropped {counted(sum(drafting.flaws.values()), 'reply', 'replies')}: {reasons}.")
+    if drafting.gave_up:
+        lines.append("Stopped early, since reply after reply was dropped. Set draft.model to a stronger model.")
+    elif drafting.barren:
+        why = "gave no usable question" if drafting.flaws else "had nothing that others do not say too"
+        lines.append(f"{counted(len(drafting.barren), 'document')} {why}: {listed(drafting.barren)}.")
+    if drafting.navigation:
+        lines.append(f"Left out {counted(len(drafting.navigation), 'list')} of links: {listed(drafting.navigation)}.")
+    if drafting.waiting:
+        lines.append(
+            f"The count did not reach {counted(len(drafting.waiting), 'document')}. "
+            f"`{command('draft', '--count', str(len(drafting.waiting)))}` drafts the rest."
+        )
+    return lines
+
+
+def _next_steps(has_baseline: bool) -> list[str]:
+    accept = "add them to the baseline" if has_baseline else "make those results the baseline"
+    return [
+        f"Next, record what they retrieve with `{command('loop')}`,",
+        f"and {accept} with `{command('baseline-update')}`.",
+        f"Keep, reword or drop each draft with `{command('judge')}`.",
+    ]

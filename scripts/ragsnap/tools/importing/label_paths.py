@@ -1,0 +1,72 @@
+"""Finds the document that a label means, when it is written as a path and not as the id."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import unquote
+
+from ragsnap.base.text import composed
+from ragsnap.suite.corpus.files import KINDS, kind_of
+
+DOCUMENT_SUFFIX = rf"(?i:{'|'.join(map(re.escape, KINDS))})(?![A-Za-z0-9])"
+# Such as guide.pdf (p. 3), guide.md:12 and guide.pdf_chunk_20. Not guide.md.bak, and not two files.
+_FILE_AND_PART = re.compile(rf"(.+?{DOCUMENT_SUFFIX})(?![./\\])(?!.*{DOCUMENT_SUFFIX})")
+_CHUNK_NUMBER = re.compile(r"(?i)(?:[-_:]+chunk[-_]?|::)\d+$")
+
+
+class LabelPaths:
+    def __init__(self, files: Mapping[str, str], corpus_name: str) -> None:
+        """`files` maps each id to its file's name below the corpus folder, or to itself."""
+        self._corpus_name = _steps(corpus_name)
+        self._folders = {step for name in files.values() for step in _steps(name)[:-1]}
+        # Path -> the ids of the documents that have it as a whole, and of those whose path ends with it.
+        self._whole: dict[str, set[str]] = {}
+        self._ending: dict[str, set[str]] = {}
+        for doc, name in files.items():
+            for steps in _spellings({doc, name}):
+                self._whole.setdefault("/".join(steps), set()).add(doc)
+                for start in range(len(steps)):
+                    self._ending.setdefault("/".join(steps[start:]), set()).add(doc)
+
+    def fitting(self, label: str) -> list[str]:
+        """The ids that the label could mean."""
+        return sorted(next(filter(None, (self._fitting(_steps(path)) for path in _readings(label))), ()))
+
+    def _fitting(self, steps: list[str]) -> set[str]:
+        if found := self._whole.get("/".join(steps)):
+            return found
+        for start in range(1, len(steps)):
+            if [steps[start - 1]] == self._corpus_name and (found := self._whole.get("/".join(steps[start:]))):
+                return found
+        if found := self._ending.get("/".join(steps)):
+            return found
+        for start in range(1, len(steps)):
+            # billing/index.md is a document that is gone, and not the index.md of the top folder.
+            if steps[start - 1] in self._folders:
+                break
+            if (rest := "/".join(steps[start:])) in self._whole:
+                return self._ending[rest]
+        return set()
+
+
+def _readings(label: str) -> Iterator[str]:
+    """The label, and then what is left of it without its quotes, and without the part of a document that it names."""
+    yield label
+    link = re.fullmatch(r"\[[^\]]*\]\((.+)\)", label)
+    path = link[1] if link else label.strip("`'\"[]“”")
+    yield unquote(re.sub(r"[#?][^/\\]*$", "", path))
+    if found := _FILE_AND_PART.match(path):
+        yield found[1]
+    yield _CHUNK_NUMBER.sub("", path)
+
+
+def _steps(path: str) -> list[str]:
+    folded = composed(path).casefold().replace("\\", "/")
+    return [step for step in posixpath.normpath(folded).split("/") if step not in ("", ".", "..")]
+
+
+def _spellings(names: Iterable[str]) -> Iterator[list[str]]:
+    for name in names:
+        yield _steps(name)
+        if kind_of(name):
+            yield _steps(posixpath.splitext(name)[0])

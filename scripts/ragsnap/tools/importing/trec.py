@@ -1,0 +1,212 @@
+"""TREC topics, qrels and runs, in and out."""
+
+import html
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+from ragsnap.base.text import listed, quoted
+from ragsnap.gate.score.evaluation import Result
+from ragsnap.suite.tables.cells import grade_of, text_of
+from ragsnap.suite.tables.columns import CASE_NAMES, Names, assign_roles
+from ragsnap.suite.tables.records import Records, read_table
+from ragsnap.suite.tables.source import Source, numbered_lines
+from ragsnap.tools.importing import json_cases
+from ragsnap.tools.importing.parquet import is_parquet, read_parquet
+
+QRELS_FILE, RUN_FILE, TOPICS_FILE = "qrels.txt", "run.txt", "topics.tsv"
+_TAG = "ragsnap"
+# trec_eval leaves a query with no line out of its means. No escaped id looks like this one.
+_NO_RESULT = "%no-result"
+_RUN_LINE = re.compile(r"\S+\s+(?:[Qq]0|\d+)\s+\S+\s+\d+\s+[-+]?[\d.]+(?:[eE][-+]?\d+)?\s+\S+.*")
+_QRELS_LINE = re.compile(r"\S+\s+(?:[Qq]0|[\d.]+)\s+\S+\s+-?\d+(?:[.,]0+)?")
+_TOPIC_NAMES = {"id": CASE_NAMES["id"], "query": f"text {CASE_NAMES['query']}"}
+_QRELS_NAMES = {"id": CASE_NAMES["id"], "doc": "corpusid docid documentid docno pid", "grade": CASE_NAMES["grade"]}
+
+
+def _content_lines(text: str) -> Iterator[tuple[int, str]]:
+    return (line for line in numbered_lines(text) if not line[1].startswith("#"))
+
+
+def _starts_like(pattern: re.Pattern[str], text: str) -> bool:
+    return bool(pattern.fullmatch(next(_content_lines(text[:100_000]), (0, ""))[1]))
+
+
+def is_run(text: str) -> bool:
+    return _starts_like(_RUN_LINE, text)
+
+
+def is_qrels(text: str) -> bool:
+    return _starts_like(_QRELS_LINE, text)
+
+
+def is_tagged_topics(text: str) -> bool:
+    return bool(re.match(r"\s*<", text) and re.search(r"(?i)<top(?:ic)?[\s>]", text))
+
+
+def labelled_topics(
+    source: Source, topic_files: Sequence[Path], qrels_files: Sequence[Path], only_labelled: bool = False
+) -> Records:
+    """`only_labelled` is for BEIR, where one file has the queries of every split."""
+    # Only ragsnap's own export has escaped ids. In anyone else's, %20 is part of the id.
+    restore: Callable[[str], str] = unquote if is_own_run(qrels_files[0].with_name(RUN_FILE)) else str
+    topics = {key: text for path in topic_files for key, text in read_topics(replace(source, path=path)).items()}
+    qrels: dict[str, dict[str, int]] = {}
+    for path in qrels_files:
+        _add_qrels(replace(source, path=path), qrels)
+    ids = dict.fromkeys([*([] if only_labelled else topics), *qrels])
+    return [
+        (
+            f"topic {topic}",
+            {"id": restore(topic), "query": topics.get(topic)}
+            | {"docs": {restore(doc): grade for doc, grade in qrels[topic].items()} if topic in qrels else None},
+        )
+        for topic in ids
+    ]
+
+
+def is_own_run(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.readline(100_000).split()[-1:] == [_TAG.encode()]
+
+
+def read_topics(source: Source) -> dict[str, str]:
+    topics: dict[str, str] = {}
+    for place, topic, query in _topic_rows(source):
+        if topics.setdefault(topic, query) != query:
+            raise source.error(place, f"the topic {quoted(topic)} stands twice, with two texts. Keep one.")
+    return topics
+
+
+def _topic_rows(source: Source) -> Iterator[tuple[str, str, str]]:
+    text = "" if is_parquet(source) else source.text()
+    if is_tagged_topics(text):
+        return _tagged_topics(source, text)
+    records = _records(source, text, _TOPIC_NAMES)
+    if records is None:
+        return _plain_topics(source, text)
+    return _named_rows(source, records, _TOPIC_NAMES, "a query needs `_id` and `text`")
+
+
+def _records(source: Source, text: str, names: Names) -> Records | None:
+    """None for the lines of plain columns that TREC has."""
+    if is_parquet(source):
+        return read_parquet(source)
+    first_cells = re.split("[\t,;]", text[:1000].lstrip().partition("\n")[0])
+    is_json = ".json" in source.suffix or text.lstrip().startswith(("{", "["))
+    has_header = not is_json and assign_roles(first_cells, names, {}).keys() >= names.keys()
+    if source.suffix == ".csv" or has_header:
+        advice = f"It needs columns such as {listed([usual.split()[0] for usual in names.values()])}."
+        return read_table(source, lambda header: len(assign_roles(header, names, {})) > 1, advice, text)
+    if not is_json:
+        return None
+    document, is_lines = json_cases.parse_any(source, text)
+    if isinstance(document, dict) and len(assign_roles(document, names, {})) < 2:
+        # As BEIR holds them in memory: {topic: text}, or {topic: {document: grade}}.
+        if "grade" not in names:
+            return [(f"topic {key}", {"id": key, "text": value}) for key, value in document.items()]
+        if all(isinstance(grades, dict) for grades in document.values()):
+            triples = ((key, *pair) for key, grades in document.items() for pair in grades.items())
+            return [(f"topic {key}", {"qid": key, "docid": doc, "score": grade}) for key, doc, grade in triples]
+    items = document if isinstance(document, list) else [document]
+    return json_cases.objects(source, items if is_lines else json_cases.numbered(items, "item"))
+
+
+def _named_rows(source: Source, records: Records, names: Names, needs: str) -> Iterator[Any]:
+    """The place of each record, and its text for each role. A pair with no grade is relevant."""
+    layouts = {keys: assign_roles(keys, names, {}) for keys in {tuple(record) for _, record in records}}
+    for place, record in records:
+        roles = layouts[tuple(record)]
+        if names.keys() - roles.keys() - {"grade"}:
+            raise source.error(place, f"{needs}. Add them.")
+        yield place, *(text_of(record[roles[role]], source, place) if role in roles else "1" for role in names)
+
+
+def _tagged_topics(source: Source, text: str) -> Iterator[tuple[str, str, str]]:
+    for count, block in enumerate(re.split(r"(?i)(?=<top(?:ic)?[\s>])", text)[1:], 1):
+        number = re.search(r"""(?i)<num>\s*(?:Number:)?\s*([^\s<]+)|<topic[^>]*\b(?:number|id)=["']([^"']+)""", block)
+        title = re.search(r"(?i)<(?:title|query)>\s*(?:Topic:)?([^<]*)", block)
+        if not number or not title:
+            raise source.error(f"topic {count}", "needs a number, and a <title> or <query>. Add them.")
+        yield f"topic {count}", number[1] or number[2], html.unescape(" ".join(title[1].split()))
+
+
+def _plain_topics(source: Source, text: str) -> Iterator[tuple[str, str, str]]:
+    for number, line in _content_lines(text):
+        found = re.fullmatch(r"([^\t]+)\t(.+)", line) or re.fullmatch(r"(\S+?)[:\s](.+)", line)
+        if not found:
+            raise source.error(f"line {number}", "a topic needs an id, a tab and its text. Mend it there.")
+        yield f"line {number}", found[1].strip(), found[2].strip()
+
+
+def _add_qrels(source: Source, qrels: dict[str, dict[str, int]]) -> None:
+    text = "" if is_parquet(source) else source.text()
+    records = _records(source, text, _QRELS_NAMES)
+    needs = "qrels need `query-id`, `corpus-id` and `score`"
+    rows = _plain_qrels(source, text) if records is None else _named_rows(source, records, _QRELS_NAMES, needs)
+    for place, topic, doc, written in rows:
+        grade = grade_of(written, source, place) or 0
+        if qrels.setdefault(topic, {}).setdefault(doc, grade) != grade:
+            raise source.error(place, f"{quoted(doc)} has two grades for topic {topic}. Keep one.")
+
+
+def _plain_qrels(source: Source, text: str) -> Iterator[tuple[str, str, str, str]]:
+    for count, (number, line) in enumerate(_content_lines(text)):
+        # BEIR has three columns between tabs, where an id may have a space. TREC has four.
+        tabbed = [cell.strip().strip('"') for cell in line.split("\t")]
+        columns = tabbed if len(tabbed) == 3 else line.split()
+        if len(columns) not in (3, 4):
+            raise source.error(f"line {number}", "qrels need `topic 0 document grade` on each line. Mend it there.")
+        if count or "grade" not in assign_roles(columns[-1:], CASE_NAMES, {}):
+            yield f"line {number}", columns[0], columns[-2], columns[-1]
+
+
+def read_run(source: Source, text: str, by_score: bool) -> dict[str, list[tuple[str, float]]]:
+    """Each topic's documents with their scores, by rank, or `by_score` as trec_eval orders them."""
+    hits: dict[str, list[tuple[int, str, float]]] = {}
+    for number, line in _content_lines(text):
+        try:
+            topic, _, doc, rank, score, tag = line.split()[:6]
+            if not math.isfinite(float(score)):
+                raise ValueError
+            restore = unquote if tag == _TAG else str
+            found = [] if doc == _NO_RESULT else [(int(rank), restore(doc), float(score))]
+        except ValueError:
+            raise source.error(f"line {number}", "a run needs `topic Q0 document rank score tag`. Mend it.") from None
+        hits.setdefault(restore(topic), []).extend(found)
+    run = {}
+    for topic, rows in hits.items():
+        scored = sorted(rows, key=lambda row: (row[2], row[1]), reverse=True)
+        has_ranks = len({row[0] for row in rows}) > 1
+        ordered = sorted(rows, key=lambda row: row[0]) if has_ranks and not by_score else scored
+        if [row[2] for row in ordered] != [row[2] for row in scored]:
+            source.remark(
+                "The ranks were kept, though the scores disagree (--by-score follows those)", f"topic {topic}"
+            )
+        run[topic] = [(doc, score) for _, doc, score in ordered]
+    return run
+
+
+def _escaped(name: str) -> str:
+    """A TREC id has no white space, and a line that starts with # is a comment."""
+    return re.sub(r"[\s%\x00-\x1f\x7f\ufeff]|^#", lambda found: quote(found[0]), name)
+
+
+def export_files(results: Sequence[Result]) -> dict[str, str]:
+    qrels, run, topics = [], [], []
+    for result in results:
+        topic = _escaped(result.case.case_id)
+        topics.append(f"{topic}\t{' '.join(result.case.query.split())}\n")
+        # Other tools would count a case with no relevant document as a zero.
+        if result.scores:
+            qrels += [f"{topic} 0 {_escaped(doc)} {grade}\n" for doc, grade in result.case.grades.items()]
+        # They also sort by score, so the scores are made to fall strictly.
+        docs = list(map(_escaped, result.docs)) or [_NO_RESULT]
+        run += [f"{topic} Q0 {doc} {rank} {len(docs) - rank + 1} {_TAG}\n" for rank, doc in enumerate(docs, 1)]
+    return {RUN_FILE: "".join(run), QRELS_FILE: "".join(qrels), TOPICS_FILE: "".join(topics)}

@@ -1,0 +1,1 @@
+"""judge, relabel and review: keeping the labels right."""

@@ -1,0 +1,157 @@
+"""judge's sheet: the hits and the drafts that wait for a person, on their way to a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ragsnap.base.text import listed, shorten
+from ragsnap.gate.score.evaluation import JUDGED_DEPTH, Evaluation, Result
+from ragsnap.gate.score.unlabelled import Changed
+from ragsnap.suite.cases.golden import Case, params_text
+from ragsnap.suite.corpus.documents import Document, documents, plain_yaml
+from ragsnap.suite.recording.fixtures import FixtureTree
+from ragsnap.suite.suite import Suite
+from ragsnap.tools.labels.sheet_cells import DRAFT, HIT, Reference, as_text, query_digest
+
+# The tag of a draft that a person has kept.
+REVIEWED = "reviewed"
+_HEADER = ("grade", "query", "title", "passage", "rank", "caseId", "docId", "ref", "what to write")
+_PASSAGE_LENGTH, _LEAD_IN = 1500, 200
+_FOR_A_HIT = "0 if the passage does not answer the query, 1 or more if it does"
+_FOR_A_DRAFT = "keep or drop; to reword, change the query"
+Row = list[str]
+
+
+class Sheet(NamedTuple):
+    """Its rows, in this order."""
+
+    changed: list[Row]
+    drafts: list[Row]
+    hits: list[Row]
+    unlabelled: list[Row]
+
+    def text(self) -> str:
+        text = io.StringIO()
+        # With every cell in quotes, a semicolon cannot start a new one where that is the local delimiter.
+        csv.writer(text, quoting=csv.QUOTE_ALL).writerows([_HEADER, *(row for rows in self for row in rows)])
+        return "\ufeff" + text.getvalue()  # The mark makes Excel read UTF-8.
+
+
+def awaits_review(case: Case) -> bool:
+    return bool(case.origin) and not case.unlabelled and REVIEWED not in case.tags
+
+
+def sheet_of_drafts(suite: Suite, cases: Sequence[Case]) -> Sheet:
+    """Drafts can be reviewed before anything is recorded."""
+    drafts = list(filter(awaits_review, cases))
+    rows = _Rows(None, _documents(suite, {doc for case in drafts for doc in case.relevant}))
+    return Sheet([], [rows.of_draft(case, []) for case in drafts], [], [])
+
+
+def sheet_of_results(suite: Suite, tree: FixtureTree, evaluation: Evaluation, changed: Sequence[Changed]) -> Sheet:
+    """`changed` has the unlabelled cases whose results are not the baseline's, the most changed first."""
+    drafts = [result for result in evaluation.results if awaits_review(result.case)]
+    # No fixture need have the text of these.
+    shown = {doc for result in drafts for doc in result.case.relevant}.union(*(each.before for each in changed))
+    rows = _Rows(tree, _documents(suite, shown))
+    unlabelled = {result.case.case_id: result for result in evaluation.unlabelled}
+    moved = [row for each in changed for row in rows.of_change(unlabelled.pop(each.case_id), each.before)]
+    # A draft's other hits wait until it is known that its query stays.
+    graded = (result for result in evaluation.results if result.scores and not awaits_review(result.case))
+    hits = [(_consequence(result, rank), row) for result in graded for rank, row in rows.of_hits(result)]
+    return Sheet(
+        moved,
+        [rows.of_draft(result.case, result.docs) for result in drafts],
+        [row for _, row in sorted(hits, key=lambda hit: hit[0])],
+        [row for result in unlabelled.values() for _, row in rows.of_hits(result)],
+    )
+
+
+def _documents(suite: Suite, ids: set[str]) -> dict[str, Document]:
+    if not ids or not suite.corpus.exists():
+        return {}
+    return {document.doc_id: document for document in documents(suite, plain_yaml) if document.doc_id in ids}
+
+
+class _Rows:
+    def __init__(self, tree: FixtureTree | None, corpus: Mapping[str, Document]) -> None:
+        self._tree, self._corpus = tree, corpus
+
+    def _recorded(self, case: Case) -> list[tuple[str, str, str]]:
+        """The document, title and text of each block."""
+        if self._tree is None:
+            return []
+        blocks, document = self._tree.load(case.case_id)
+        raw = self._tree.reader.raw_blocks(document["lookupResult"])
+        titles = [str(block.get("title") or "") if isinstance(block, dict) else "" for block in raw]
+        return list(zip(blocks.doc_ids, titles, blocks.contents, strict=True))
+
+    def of_hits(self, result: Result) -> Iterator[tuple[int, Row]]:
+        first_blocks = {doc: (title, text) for doc, title, text in reversed(self._recorded(result.case))}
+        for rank, doc in enumerate(result.docs[:JUDGED_DEPTH], 1):
+            if doc not in result.case.grades:
+                title, text = first_blocks[doc]
+                yield rank, _row(HIT, result.case, doc, title, text, str(rank), _advice_for_a_hit(result.case))
+
+    def of_change(self, result: Result, earlier: list[str]) -> Iterator[Row]:
+        """The answer may be a document that has dropped out."""
+        yield from (row for _, row in self.of_hits(result))
+        for rank, doc in enumerate(earlier[:JUDGED_DEPTH], 1):
+            if doc not in result.docs[:JUDGED_DEPTH] and doc not in result.case.grades:
+                yield _row(
+                    HIT, result.case, doc, *self._from_corpus(doc), f"was {rank}", _advice_for_a_hit(result.case)
+                )
+
+    def _from_corpus(self, doc: str) -> tuple[str, str]:
+        document = self._corpus.get(doc)
+        return (document.title or document.fallback_title, document.text) if document else ("", "")
+
+    def of_draft(self, case: Case, docs: list[str]) -> Row:
+        relevant = case.relevant
+        passages = [block for block in self._recorded(case) if block[0] in relevant]
+        passages += [(doc, *self._from_corpus(doc)) for doc in relevant]
+        holders = ((doc, title, around) for doc, title, text in passages if (around := _around_keyword(case, text)))
+        doc, title, text = next(holders, passages[0] if passages else ("", "", ""))
+        rank = min((docs.index(each) + 1 for each in relevant if each in docs), default=0)
+        found = str(rank) if rank else "not found" if self._tree else ""
+        others = [each for each in relevant if each != doc]
+        advice = _FOR_A_DRAFT + (f" (it also expects {listed(others)})" if others else "")
+        return _row(DRAFT, case, doc, title, text or " ... ".join(case.keywords), found, advice)
+
+
+def _advice_for_a_hit(case: Case) -> str:
+    return _FOR_A_HIT + ("; drop takes the query out" if case.unlabelled else "")
+
+
+def _around_keyword(case: Case, text: str) -> str:
+    """The text from a little before the case's keyword, if it has that."""
+    if not case.keywords:
+        return ""
+    text = " ".join(text.split())
+    found = re.search(re.escape(" ".join(case.keywords[0].split())), text, re.IGNORECASE)
+    if not found:
+        return ""
+    start = text.find(" ", found.start() - _LEAD_IN, found.start()) if found.start() > _LEAD_IN else 0
+    lead_in = (
+        f"... {text[start if start > 0 else found.start() - _LEAD_IN : found.start()]}"
+        if start
+        else text[: found.start()]
+    )
+    return f"{lead_in}«{found[0]}»{shorten(text[found.end() :], 2 * _LEAD_IN)}"
+
+
+def _row(kind: str, case: Case, doc: str, title: str, passage: str, rank: str, advice: str) -> Row:
+    if case.params:
+        advice += f" (asked with {shorten(params_text(case.params), _PASSAGE_LENGTH)})"
+    texts = (case.query, title, shorten(passage, _PASSAGE_LENGTH), rank, case.case_id, doc)
+    return ["", *map(as_text, texts), Reference(kind, case.case_id, doc, query_digest(case)).cell(), as_text(advice)]
+
+
+def _consequence(result: Result, rank: int) -> tuple[bool, bool, bool, int]:
+    """Smallest for a hit that would turn a failing case green, then for one above every relevant document."""
+    case = result.case
+    first_relevant = next((at for at, doc in enumerate(result.docs, 1) if case.grades.get(doc, 0) > 0), rank + 1)
+    could_fix = bool(result.failure) and rank <= case.window and case.match == "any"
+    return not could_fix, rank > first_relevant, result.passed, rank

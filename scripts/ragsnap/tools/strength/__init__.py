@@ -1,0 +1,1 @@
+"""strength: would the golden set notice a fault?"""

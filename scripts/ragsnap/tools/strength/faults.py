@@ -1,0 +1,205 @@
+"""Tries faults in memory: on the legs of the built-in pipeline, or on the replies of any other source."""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ragsnap.engine.progress import progress
+from ragsnap.engine.session import Session
+from ragsnap.engine.variants import Variant, is_on_trial, run_variant
+from ragsnap.gate.score.evaluation import Result, scorer_for
+from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.corpus import files as corpus
+from ragsnap.suite.corpus.documents import document_of, plain_yaml
+from ragsnap.suite.recording.blocks import BlockReader, Blocks
+from ragsnap.suite.recording.fixtures import FixtureTree
+from ragsnap.suite.recording.trace import BM25, DENSE
+from ragsnap.suite.settings.rules import OWN, SEEDED
+from ragsnap.suite.suite import Suite
+from ragsnap.tools.strength.results import (
+    MOST_TOP_FOLDERS,
+    Attempt,
+    Fault,
+    Kind,
+    Obstacle,
+    Strength,
+    folders_of,
+    judge,
+    largest,
+    shares_of,
+)
+
+if TYPE_CHECKING:
+    from ragsnap.engine.models.protocol import Vector
+    from ragsnap.engine.pipeline.fusion import Legs
+    from ragsnap.engine.pipeline.retrieval import Pipeline
+    from ragsnap.engine.store.hits import Hit
+
+_INNER_FAULTS = (Kind.DENSE_LOST, Kind.BM25_LOST, Kind.WRONG_MODEL, Kind.FIRST_CHUNK)
+# Beside the folders: those, the order, the number of hits and the shares.
+_OTHER_FAULTS = len(_INNER_FAULTS) + 3
+# The legs are fetched so many times deeper than usual, so that other blocks can move up where some are lost.
+_LEAST_DEEPER, _MOST_DEEPER = 2, 4
+# Three hits in place of ten.
+_HITS_LEFT = 0.3
+
+
+class _Replies:
+    """A source of which only the replies can be seen."""
+
+    def __init__(self, current: list[Blocks]) -> None:
+        self.current = current
+        self.doc_ids = {doc for blocks in current for doc in blocks.doc_ids}
+
+    def without(self, lost: Collection[str]) -> list[Blocks]:
+        def kept(blocks: Blocks) -> Blocks:
+            places = [at for at, doc in enumerate(blocks.doc_ids) if doc not in lost]
+            return Blocks([blocks.doc_ids[at] for at in places], [blocks.contents[at] for at in places])
+
+        return [kept(blocks) for blocks in self.current]
+
+    def under(self, kind: Kind) -> list[Blocks] | Obstacle:
+        """The replies under one of the _INNER_FAULTS."""
+        return Obstacle.ONLY_REPLIES
+
+
+class _BuiltIn(_Replies):
+    """Here a fault strikes the legs, and fusion and reranking run on what is left."""
+
+    def __init__(self, pipeline: "Pipeline", cases: Sequence[Case]) -> None:
+        self._pipeline, self._cases = pipeline, cases
+        collection = pipeline.index.collection
+        rows = list(collection.scan(with_text=False))
+        chunks_each = math.ceil(len(rows) / max(1, len({row.doc for row in rows})))
+        self._legs = pipeline.fetch(cases, deeper=min(_MOST_DEEPER, max(_LEAST_DEEPER, chunks_each)))
+        self._reached = [{hit.doc for hit in (*legs.dense, *(legs.bm25 or ()))} for legs in self._legs]
+        if not collection.layout.is_own and len(rows) >= collection.most_rows:  # The scan saw only a part.
+            rows += collection.rows_of_docs(sorted(set().union(*self._reached)), with_text=False)
+        first_keys: dict[str, str] = {}
+        # A foreign collection has no positions, so its keys stand in, with 9 before 10.
+        for row in sorted(rows, key=lambda row: (row.position, len(row.key), row.key)):
+            first_keys.setdefault(row.doc, row.key)
+        self._later_chunks = {row.key for row in rows} - set(first_keys.values())
+        super().__init__(pipeline.finish(cases, self._legs))
+        self.doc_ids |= set(first_keys)
+
+    def without(self, lost: Collection[str]) -> list[Blocks]:
+        pairs = zip(self._legs, self._reached, strict=True)
+        return self._finished(
+            [legs if docs.isdisjoint(lost) else _keeping(legs, lambda hit: hit.doc not in lost) for legs, docs in pairs]
+        )
+
+    def under(self, kind: Kind) -> list[Blocks] | Obstacle:
+        if kind is Kind.FIRST_CHUNK:
+            if not (later := self._later_chunks):
+                return Obstacle.ONE_CHUNK_EACH
+            return self._finished([_keeping(legs, lambda hit: hit.key not in later) for legs in self._legs])
+        fusion = self._pipeline.fusion
+        only_leg = {0.0: BM25, 1.0: DENSE}.get(fusion.dense_weight) if fusion.kind == "weighted" else None
+        if kind is Kind.BM25_LOST:
+            if fusion.kind == "dense" or only_leg == DENSE:
+                return Obstacle.NO_SUCH_LEG
+            return self._finished([legs._replace(bm25=[]) for legs in self._legs])
+        if only_leg == BM25 and fusion.floor is None:
+            return Obstacle.NO_SUCH_LEG
+        if kind is Kind.DENSE_LOST:
+            return self._finished([legs._replace(dense=[]) for legs in self._legs])
+        wrong = self._pipeline.fetch(self._cases, alter=_in_another_space)
+        return self._finished([legs._replace(dense=other.dense) for legs, other in zip(self._legs, wrong, strict=True)])
+
+    def _finished(self, altered: Sequence["Legs"]) -> list[Blocks]:
+        """Only the cases that a fault touched are run again."""
+        touched = [at for at, legs in enumerate(altered) if legs != self._legs[at]]
+        again = self._pipeline.finish([self._cases[at] for at in touched], [altered[at] for at in touched])
+        by_place = dict(zip(touched, again, strict=True))
+        return [by_place.get(at, blocks) for at, blocks in enumerate(self.current)]
+
+
+def _keeping(legs: "Legs", keeps: Callable[["Hit"], bool]) -> "Legs":
+    bm25 = None if legs.bm25 is None else list(filter(keeps, legs.bm25))
+    return legs._replace(dense=list(filter(keeps, legs.dense)), bm25=bm25)
+
+
+def _in_another_space(vector: "Vector") -> "Vector":
+    """A fixed rotation. Like another model of the same size, it keeps queries apart, and fits no document."""
+    import numpy as np
+
+    chance = np.random.RandomState(0)  # Unlike the newer generators, it gives the same in every NumPy.
+    signs = chance.choice(np.array([-1, 1], dtype=vector.dtype), len(vector))
+    rotated: Vector = vector[chance.permutation(len(vector))] * signs
+    return rotated
+
+
+def try_faults(session: Session, suite: Suite, cases: Sequence[Case]) -> Strength:
+    settings, source = suite.settings, _open_source(session, suite, cases)
+    scorer = scorer_for(settings)
+
+    def results(variant: Variant) -> list[Result]:
+        return run_variant(session, variant, cases, scorer).results
+
+    def answering(name: str, replies: Sequence[Blocks]) -> Variant:
+        return Variant(name, suite, stand_in=lambda _: replies)
+
+    current = results(answering("current", source.current))
+    outcomes, not_tried = [], {}
+    if settings.rerank.model and isinstance(source, _BuiltIn):
+        plain = Variant(Kind.RERANKER_LOST.value, suite.with_values({"rerank.model": ""}), is_on_trial(suite))
+        outcomes.append(judge(Fault(Kind.RERANKER_LOST), [Attempt(results(plain))], current, settings))
+    folders = folders_of(_paths(suite, source.doc_ids))
+    if len(folders) > MOST_TOP_FOLDERS:
+        not_tried[Kind.FOLDER_LOST] = Obstacle.MANY_FOLDERS
+        folders = largest(folders)
+    with progress("Trying", _OTHER_FAULTS + max(1, len(folders)), "faults") as bar:
+        for fault, tries in _faults(source, folders):
+            if isinstance(tries, Obstacle):
+                not_tried[fault.kind] = tries
+            else:
+                attempts = (Attempt(results(answering(fault.kind.value, replies)), lost) for replies, lost in tries)
+                outcomes.append(judge(fault, attempts, current, settings))
+            bar.update()
+    return Strength(settings.gate.metric, current, outcomes, not_tried)
+
+
+def _open_source(session: Session, suite: Suite, cases: Sequence[Case]) -> _Replies:
+    reader = BlockReader(suite.settings.lookup)
+    if suite.settings.source in OWN:
+        return _Replies([reader.read(lookup.result) for lookup in session.retriever(suite).look_up(cases)])
+    if suite.settings.source == SEEDED and not suite.corpus.exists() and suite.fixtures.exists():
+        # Results that were imported have no source to ask.
+        return _Replies([blocks for _, (blocks, _) in FixtureTree(suite, list(cases)).read_through()])
+    return _BuiltIn(session.engine.pipeline(suite, is_on_trial(suite)), cases)
+
+
+# The replies under each way of trying a fault, with the documents that it lost.
+_Tries = list[tuple[list[Blocks], Collection[str]]]
+
+
+def _faults(source: _Replies, folders: dict[str, set[str]]) -> Iterator[tuple[Fault, _Tries | Obstacle]]:
+    for kind in _INNER_FAULTS:
+        replies = source.under(kind)
+        yield Fault(kind), replies if isinstance(replies, Obstacle) else [(replies, ())]
+    most_hits = max(len(blocks.doc_ids) for blocks in source.current)
+    hits = max(1, round(most_hits * _HITS_LEFT))
+    for fault, part in (
+        (Fault(Kind.REVERSED), slice(None, None, -1)),
+        (Fault(Kind.FEWER_HITS, hits=hits), slice(hits)),
+    ):
+        replies = [Blocks(blocks.doc_ids[part], blocks.contents[part]) for blocks in source.current]
+        yield fault, [(replies, ())] if most_hits > 1 else Obstacle.ONE_HIT
+    shares = shares_of(source.doc_ids) or [set()]
+    yield Fault(Kind.SHARE_LOST), [(source.without(lost), lost) for lost in shares]
+    for folder, lost in folders.items():
+        yield Fault(Kind.FOLDER_LOST, folder), [(source.without(lost), lost)]
+    if not folders:
+        yield Fault(Kind.FOLDER_LOST), Obstacle.NO_FOLDERS
+
+
+def _paths(suite: Suite, doc_ids: Collection[str]) -> dict[str, str]:
+    """Where each document lies. Its id says so, unless its file gives it another."""
+    paths = {doc: doc for doc in doc_ids}
+    for name, path in corpus.listing(suite).chosen.items():
+        if name not in paths and corpus.kind_of(name) in corpus.TEXT_KINDS:
+            content = corpus.read_file(name, path, suite.settings.corpus.encoding)
+            if not content.problem and (doc := document_of(content, False, plain_yaml).doc_id) in paths:
+                paths[doc] = name
+    return paths

@@ -1,0 +1,173 @@
+"""The output of strength: on the terminal, and as reports/strength.json and strength.md."""
+
+from ragsnap.base.jsonio import SCHEMA_VERSION, layout
+from ragsnap.base.text import counted, listed, printable
+from ragsnap.gate.score.significance import ENOUGH_CHANGES
+from ragsnap.render import markdown
+from ragsnap.render.findings import objections_text
+from ragsnap.render.report_json import metric_change_fields
+from ragsnap.render.tables import Table
+from ragsnap.render.terminal import paragraphs, section, table
+from ragsnap.tools.strength.results import MOST_TOP_FOLDERS, Fault, Kind, Obstacle, Outcome, Strength
+
+_NAMES = {
+    Kind.DENSE_LOST: "dense leg lost",
+    Kind.BM25_LOST: "BM25 leg lost",
+    Kind.RERANKER_LOST: "reranker lost",
+    Kind.WRONG_MODEL: "wrong query model",
+    Kind.SHARE_LOST: "a fifth of the documents lost",
+    Kind.FOLDER_LOST: "folder lost",
+    Kind.FIRST_CHUNK: "documents cut to their first chunk",
+    Kind.REVERSED: "order reversed",
+    Kind.FEWER_HITS: "fewer hits",
+}
+_PARAPHRASES = "Add questions in a user's own words, which share no telling word with the document that answers them."
+_ADVICE = {
+    Kind.DENSE_LOST: _PARAPHRASES,
+    Kind.WRONG_MODEL: _PARAPHRASES,
+    Kind.BM25_LOST: "Add queries that are only an exact term, such as an error code or a flag, with a small maxRank.",
+    Kind.RERANKER_LOST: "Add questions that only the reranker gets right, with a maxRank of 1 to 3.",
+    Kind.FIRST_CHUNK: "Add questions that are answered far down a long document, with expectedKeywords from there.",
+    Kind.REVERSED: "Add cases whose document must come near the top, with a maxRank of 1 to 3.",
+    Kind.FEWER_HITS: 'Add broad questions that need several documents, with match "all", or harder ones.',
+}
+_OBSTACLES = {
+    Obstacle.ONLY_REPLIES: "only the source's replies can be altered",
+    Obstacle.NO_SUCH_LEG: "this search makes no use of that leg",
+    Obstacle.ONE_CHUNK_EACH: "each document is one chunk",
+    Obstacle.NO_FOLDERS: "the documents are not spread over folders",
+    Obstacle.MANY_FOLDERS: f"the limit is the {MOST_TOP_FOLDERS} largest folders",
+    Obstacle.ONE_HIT: "no lookup has more than one hit",
+}
+_ROWS_SHOWN, _MISSES_SHOWN = 40, 12
+
+
+def fault_name(fault: Fault) -> str:
+    detail = fault.folder or (f"only {fault.hits}" if fault.hits else "")
+    return _NAMES[fault.kind] + (f": {detail}" if detail else "")
+
+
+def _advice(outcome: Outcome) -> str:
+    if outcome.fault.kind in _ADVICE:
+        return _ADVICE[outcome.fault.kind]
+    if outcome.unguarded:
+        return f"Add cases for documents that no passing case expects: {listed(outcome.unguarded, 3)}."
+    return 'Add cases that no other document can answer, or set match to "all" where each one is needed.'
+
+
+def _headline(strength: Strength) -> str:
+    caught = sum(outcome.caught for outcome in strength.outcomes)
+    return f"The gate would catch {caught:,} of {counted(len(strength.outcomes), 'fault')}."
+
+
+def _basis(strength: Strength) -> str:
+    labelled = [result for result in strength.results if not result.case.unlabelled]
+    passing, unlabelled = sum(result.passed for result in labelled), len(strength.results) - len(labelled)
+    text = f"Each was held against the current results: {passing:,} of {counted(len(labelled), 'case')} passing"
+    if drafts := sum(bool(result.case.origin) for result in labelled):
+        text += f" ({counted(drafts, 'draft')})"
+    if unlabelled:
+        return f"{text}, and {unlabelled:,} unlabelled, which count only through gate.max-changed."
+    return f"{text}."
+
+
+def _resolution(strength: Strength) -> str:
+    cases, metric = counted(strength.scored_cases, "case"), strength.metric
+    if strength.scored_cases < ENOUGH_CHANGES:
+        return f"With {cases} to score, no change in {metric} can be told from chance. That takes {ENOUGH_CHANGES}."
+    if strength.smallest_change is None:
+        return f"No fault moved {metric} unevenly, so there is no telling how small a change {cases} could show."
+    return (
+        f"The smallest change in {metric} that {cases} can tell from chance is about {strength.smallest_change:.3f}. "
+        "Halving it takes four times the cases."
+    )
+
+
+def _rows(strength: Strength, outcomes: list[Outcome]) -> Table:
+    def verdict(outcome: Outcome) -> str:
+        if outcome.caught:
+            return "caught"
+        return f"MISSED in {outcome.tries - outcome.tries_caught} of {outcome.tries}" if outcome.tries > 1 else "MISSED"
+
+    rows = [
+        [
+            fault_name(each.fault),
+            verdict(each),
+            f"{len(each.newly_failing):,}",
+            f"{each.change.delta:+.4f}" if each.change else "-",
+        ]
+        for each in outcomes
+    ]
+    return [["fault", "gate", "newly failing", strength.metric], *rows]
+
+
+def _not_tried(strength: Strength) -> list[str]:
+    names: dict[Obstacle, list[str]] = {}
+    for kind, obstacle in strength.not_tried.items():
+        names.setdefault(obstacle, []).append("the others" if obstacle is Obstacle.MANY_FOLDERS else _NAMES[kind])
+    return [f"Not tried, since {_OBSTACLES[obstacle]}: {', '.join(each)}." for obstacle, each in names.items()]
+
+
+def strength_text(strength: Strength) -> str:
+    missed = [outcome for outcome in strength.outcomes if not outcome.caught]
+    rest = len(strength.outcomes) - _ROWS_SHOWN
+    return paragraphs(
+        [_headline(strength), _basis(strength)],
+        [
+            *table(_rows(strength, strength.outcomes[:_ROWS_SHOWN]), left=2),
+            f"  and {counted(rest, 'more folder')}, in reports/strength.md" if rest > 0 else "",
+        ],
+        section(
+            "Missed",
+            missed,
+            lambda outcome: [fault_name(outcome.fault), f"  {_advice(outcome)}"],
+            lambda outcome: fault_name(outcome.fault),
+            _MISSES_SHOWN,
+        ),
+        [*_not_tried(strength), printable(_resolution(strength))],
+    )
+
+
+def strength_markdown(strength: Strength) -> str:
+    missed = [outcome for outcome in strength.outcomes if not outcome.caught]
+    return markdown.document(
+        f"# {_headline(strength).removesuffix('.')}",
+        _basis(strength),
+        markdown.table(_rows(strength, strength.outcomes)),
+        markdown.section("Missed", missed, lambda each: markdown.text(f"{fault_name(each.fault)}. {_advice(each)}")),
+        *_not_tried(strength),
+        markdown.text(_resolution(strength)),
+    )
+
+
+def strength_json(strength: Strength) -> str:
+    faults = [
+        {
+            "name": fault_name(each.fault),
+            "kind": each.fault.kind.value,
+            **({"folder": each.fault.folder} if each.fault.folder else {}),
+            "caught": each.caught,
+            "tries": each.tries,
+            "triesCaught": each.tries_caught,
+            "objections": objections_text(each.objections),
+            "newlyFailing": each.newly_failing,
+            "change": metric_change_fields(each.change) if each.change else None,
+            **({} if each.caught else {"advice": _advice(each), "unguardedDocs": each.unguarded}),
+        }
+        for each in strength.outcomes
+    ]
+    smallest = strength.smallest_change
+    return layout(
+        {
+            "schemaVersion": SCHEMA_VERSION,
+            "metric": strength.metric,
+            "scoredCases": strength.scored_cases,
+            "smallestChange": None if smallest is None else round(smallest, 6),
+            "faults": faults,
+            "notTried": [
+                {"name": _NAMES[kind], "kind": kind.value, "reason": _OBSTACLES[obstacle]}
+                for kind, obstacle in strength.not_tried.items()
+            ],
+        },
+        2,
+    )

@@ -1,0 +1,1 @@
+"""search, compare and tune: other queries and settings, tried in memory."""

@@ -1,0 +1,91 @@
+"""The settings that `tune` tries: each combination of the user's values, under each fusion."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+from ragsnap.base.errors import InputError
+from ragsnap.base.text import listed
+from ragsnap.suite.settings.declarations import SEARCH_MODE, Settings
+from ragsnap.suite.settings.effects import effect_of, has_effect
+from ragsnap.suite.settings.loading import declaration_of
+from ragsnap.suite.settings.rules import MILVUS, SOURCE_NAMES
+from ragsnap.suite.suite import Suite
+
+MOST_SETUPS = 200
+_FUSION, _RRF_K, _DENSE_WEIGHT = "retrieval.fusion", "retrieval.rrf-k", "retrieval.dense-weight"
+_DEPTH, _FALLBACK = "retrieval.depth", "retrieval.bm25-fallback"
+_DEPTHS = (20, 50, 100)
+_RRF_CONSTANTS = (1, 5, 10, 20, 40, 60, 100)
+_DENSE_WEIGHTS = tuple(step / 10 for step in range(11))
+
+
+class Candidate(NamedTuple):
+    # What to put in ragsnap.toml. A key may be that of an entry in a table.
+    values: dict[str, Any]
+    suite: Suite
+
+
+def setups(suite: Suite, tried: Mapping[str, Sequence[str]], untold: Collection[str]) -> list[Candidate]:
+    """The suite as it is, and then under each combination of the typed values that makes a difference."""
+    if (count := math.prod(map(len, tried.values()))) > MOST_SETUPS:
+        raise InputError(f"Those values make {count:,} combinations, and the limit is {MOST_SETUPS}. Try fewer.")
+    found = [Candidate({}, suite)]
+    for texts in product(*tried.values()):
+        other = suite.overridden(dict(zip(tried, texts, strict=True)))
+        found.append(Candidate({key: _value(other.settings, key) for key in tried}, other))
+    possible = [each.suite.settings for setup in found[1:] for each in under_each_fusion(setup, suite.settings, tried)]
+    if idle := [key for key in tried if key in untold or not any(has_effect(settings, key) for settings in possible)]:
+        raise InputError(
+            f"{listed(idle, 20)} cannot change the results of {SOURCE_NAMES[suite.settings.source]} with these "
+            "settings, so there is nothing to try. docs/settings.md says where each setting applies."
+        )
+    distinct: dict[str, Candidate] = {}
+    for setup in found:
+        fusions = under_each_fusion(setup, suite.settings, tried)
+        distinct.setdefault(repr([effect_of(each.suite.settings) for each in fusions]), setup)
+    return list(distinct.values())
+
+
+def under_each_fusion(
+    setup: Candidate, current: Settings, tried: Collection[str], unreadable: bool = False
+) -> list[Candidate]:
+    """The setup itself comes first. Where its model finds the corpus `unreadable`, a fusion needs the fallback off."""
+    suite, settings = setup.suite, setup.suite.settings
+    stays_dense = SEARCH_MODE in tried and settings.retrieval.mode == "dense"
+    if settings.source not in MILVUS or stays_dense:
+        return [setup]
+    lifted = {SEARCH_MODE: "hybrid"} | ({_FALLBACK: False} if unreadable else {})
+    distinct = {effect_of(settings): suite}
+    for fusion in _fusions(settings):
+        other = suite.with_values({key: value for key, value in (lifted | fusion).items() if key not in tried})
+        distinct.setdefault(effect_of(other.settings), other)
+    return [Candidate(_described(setup, each.settings, current), each) for each in distinct.values()]
+
+
+def _fusions(settings: Settings) -> Iterator[dict[str, Any]]:
+    for depth in dict.fromkeys(max(depth, settings.retrieval.top_k) for depth in (settings.retrieval.depth, *_DEPTHS)):
+        for constant in _RRF_CONSTANTS:
+            yield {_FUSION: "rrf", _RRF_K: constant, _DEPTH: depth}
+        for weight in _DENSE_WEIGHTS:
+            yield {_FUSION: "weighted", _DENSE_WEIGHT: weight, _DEPTH: depth}
+
+
+def _described(setup: Candidate, settings: Settings, current: Settings) -> dict[str, Any]:
+    values = {key: value for key, value in setup.values.items() if has_effect(settings, key)}
+    if settings.retrieval.mode == "dense":
+        return values | {SEARCH_MODE: "dense"}
+    switched = [key for key in (SEARCH_MODE, _FALLBACK) if settings.value(key) != current.value(key)]
+    keys = [*switched, _FUSION, _RRF_K, _DENSE_WEIGHT, _DEPTH]
+    return values | {key: settings.value(key) for key in keys if settings.reads(key)}
+
+
+def _value(settings: Settings, key: str) -> Any:
+    declared = declaration_of(key)
+    if declared is None:
+        return None
+    value = settings.value(declared.key)
+    for step in key.split(".")[2:] if key != declared.key else ():
+        value = value[step]
+    return value

@@ -1,0 +1,282 @@
+"""The server path, against Milvus Lite's own server on loopback."""
+
+import base64
+import json
+import signal
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import grpc
+import pytest
+
+from ragsnap.engine.models.embedding import open_embedder
+from ragsnap.engine.store.connection import connect
+from ragsnap.engine.store.library import pymilvus
+from ragsnap.suite.suite import open_suite
+from support import HANDBOOK, case
+
+TOKEN = "ann:pa55word"
+
+
+def test_a_real_server_process_that_then_freezes(handbook, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [Path(sys.executable).with_name("milvus-lite"), "server", "--data-dir", tmp_path / "data"]
+    server = subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port)], stdout=subprocess.DEVNULL)
+    try:
+        handbook.run("snapshot").expect(0)
+        embedded = handbook.stored("fixtures/*.json")
+        handbook.settings(handbook.text("ragsnap.toml") + f'[milvus]\nuri = "http://127.0.0.1:{port}"\n')
+        handbook.run("snapshot", "--set=remote.retries=7").expect(2, "is missing", "ragsnap seed")
+        handbook.run("loop").expect(0, "Seeded", "3 of 3")
+        assert handbook.stored("fixtures/*.json") == embedded
+        handbook.corpus({"ops/new.md": "More."}).run("snapshot").expect(2, "out of date", "ragsnap seed")
+        before = handbook.stored()
+        server.send_signal(signal.SIGSTOP)
+        assert len(handbook.spawn("loop", "--set=remote.timeout=1").expect(3, "Milvus at").err.splitlines()) == 2
+    finally:
+        server.kill()
+        server.wait()
+    handbook.run("seed", "--set=remote.retries=1").expect(3, "cannot be reached", "2 attempts")
+    assert handbook.stored() == before
+
+
+class Strict(grpc.ServerInterceptor):
+    """Records each request, so that tests can hold them to what a real server demands. It also checks the token."""
+
+    def __init__(self):
+        self.calls, self.hang_on = [], None
+        # Takes a method and its request, and may give the reason for which the server refuses it.
+        self.refusal = lambda method, request: None
+
+    def intercept_service(self, continuation, details):
+        handler, method, metadata = (
+            continuation(details),
+            details.method.rpartition("/")[2],
+            dict(details.invocation_metadata),
+        )
+
+        def checked(request, context):
+            self.calls.append((method, request, metadata))
+            if metadata.get("authorization") != base64.b64encode(TOKEN.encode()).decode():
+                context.abort(grpc.StatusCode.UNAUTHENTICATED, "auth check failure")
+            if method == self.hang_on:
+                while context.is_active():
+                    time.sleep(0.02)
+            if reason := self.refusal(method, request):
+                reply = getattr(pymilvus.grpc_gen.milvus_pb2, f"{method}Response", None)
+                status = pymilvus.grpc_gen.common_pb2.Status(code=1, error_code=1, reason=reason)
+                return reply(status=status) if reply else status
+            return handler.unary_unary(request, context)
+
+        return grpc.unary_unary_rpc_method_handler(checked, handler.request_deserializer, handler.response_serializer)
+
+    def requests(self, *methods):
+        return [request for method, request, _ in self.calls if method in methods]
+
+
+@pytest.fixture
+def strict(handbook, tmp_path, monkeypatch):
+    from milvus_lite.adapter.grpc.servicer import MilvusServicer
+    from milvus_lite.db import MilvusLite
+    from pymilvus.grpc_gen import milvus_pb2_grpc
+
+    watcher, database = Strict(), MilvusLite(str(tmp_path / "data"))
+    database.create_database("team")
+    server = grpc.server(
+        ThreadPoolExecutor(4), interceptors=[watcher], options=[("grpc.max_receive_message_length", 64 << 20)]
+    )
+    milvus_pb2_grpc.add_MilvusServiceServicer_to_server(MilvusServicer(database), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    monkeypatch.setenv("RAGSNAP_MILVUS_TOKEN", TOKEN)
+    handbook.settings(f'[milvus]\nuri = "http://127.0.0.1:{port}"\ndatabase = "team"\n')
+    yield watcher
+    server.stop(0)
+    database.close()
+
+
+def is_load_check(request):
+    return any((pair.key, pair.value) == ("limit", "1") for pair in getattr(request, "query_params", ()))
+
+
+def test_server_limits_hold(handbook, strict):
+    documents = [{"_id": n, "text": f"note {n % 3}"} for n in range(600)]
+    documents.append({"_id": '"big\\', "title": "盘" * 1000, "text": "磁" * 30_000})
+    handbook.write("c.jsonl", "".join(json.dumps(document) + "\n" for document in documents))
+    flags = [f"--set={each}" for each in ("corpus.path=c.jsonl", "corpus.chunking=none", "corpus.analyzer=standard")]
+    run = handbook.cases(case("q", ['"big\\'], query="盘" * 1000)).run(
+        "loop", *flags, "--set=retrieval.top-k=8000", "--set=retrieval.depth=16000"
+    )
+    run.expect(0, "cut at Milvus's limit")
+    schema = pymilvus.grpc_gen.schema_pb2.CollectionSchema.FromString(strict.requests("CreateCollection")[-1].schema)
+    lengths = {
+        field.name: int(pair.value) for field in schema.fields for pair in field.type_params if pair.key == "max_length"
+    }
+    assert max(lengths.values()) <= 65_535
+    inserts = strict.requests("Insert")
+    assert [request.num_rows for request in inserts] == [1, 256, 256, 89], "one row tries the privilege"
+    for column in (column for request in inserts for column in request.fields_data):
+        assert all(len(value.encode()) <= lengths[column.field_name] for value in column.scalars.string_data.data)
+    methods = [method for method, _, _ in strict.calls]
+    assert methods[methods.index("Insert") :].count("Flush") == 1
+    for request in strict.requests("Search", "Query"):
+        if request.collection_name.endswith("__building") or is_load_check(request):
+            continue
+        parameters = request.search_params if hasattr(request, "search_params") else request.query_params
+        assert all(int(pair.value) <= 16_384 for pair in parameters if pair.key in ("topk", "limit"))
+        assert "sparse" not in request.output_fields
+        assert (request.consistency_level, request.use_default_consistency) == (0, False), "reads must be Strong"
+    assert {metadata.get("dbname") for method, _, metadata in strict.calls if method == "Insert"} == {"team"}
+    handbook.run("seed", "--set=milvus.collection=1st-try").expect(2, "letters, digits and _")
+
+
+def test_a_wrong_token_is_not_retried_or_shown(handbook, strict, monkeypatch):
+    monkeypatch.setenv("RAGSNAP_MILVUS_TOKEN", "wrong-t0ken")
+    assert "t0ken" not in handbook.run("seed").expect(2, "auth check failure", "RAGSNAP_MILVUS_TOKEN").text
+    assert len(strict.calls) == 1
+
+
+def test_a_collection_with_an_alias_is_not_replaced(handbook, strict):
+    handbook.run("seed").expect(0)
+    with connect(open_suite(handbook.root, {})) as milvus:
+        milvus.call("create_alias", "ragsnap", "in_use")
+    strict.calls.clear()
+    handbook.run("seed", "--rebuild").expect(2, "alias in_use")
+    assert not strict.requests("DropCollection")
+
+
+@pytest.mark.parametrize(("password", "phrase"), [("pa55word", "credentials"), ("pa55/w@rd#", "percent-encoded")])
+def test_credentials_in_the_uri_are_never_shown(handbook, strict, monkeypatch, password, phrase):
+    monkeypatch.delenv("RAGSNAP_MILVUS_TOKEN")
+    # Even read wrongly, this address names only the loopback host.
+    handbook.settings(handbook.text("ragsnap.toml").replace("//", f"//127.0.0.1:x{password}@"))
+    assert "pa55" not in handbook.run("seed").expect(2, phrase).text
+
+
+def test_a_server_that_hangs_in_mid_run(handbook, strict):
+    handbook.run("loop").expect(0)
+    before, strict.hang_on = handbook.stored(), "Search"
+    handbook.run("snapshot", "--set=remote.timeout=1").expect(3, "Milvus at")
+    assert handbook.stored() == before
+
+
+@pytest.mark.parametrize("method", ["Connect", "DescribeCollection"])
+def test_a_server_that_is_still_starting_is_retried(handbook, strict, method):
+    reason = "service not ready[standalone=1]: Initializing"
+    strict.refusal = lambda name, request: name == method and len(strict.requests(method)) < 3 and reason
+    handbook.run("seed").expect(0, "Seeded 5 documents")
+    strict.refusal = lambda name, request: name == method and reason
+    handbook.run("snapshot", "--set=remote.retries=1").expect(3, "Initializing", "2 attempts")
+
+
+def collections(project):
+    with connect(open_suite(project.root, {})) as milvus:
+        return milvus.call("list_collections")
+
+
+def test_a_failed_rename_leaves_the_old_collection_in_place(handbook, strict):
+    handbook.run("seed").expect(0)
+    handbook.run("snapshot").expect(0)
+    strict.refusal = lambda method, request: (
+        method == "RenameCollection" and request.oldName == "ragsnap__building" and "the catalog is full"
+    )
+    handbook.run("seed", "--rebuild").expect(2, "the catalog is full")
+    assert "ragsnap" in collections(handbook)
+    handbook.run("snapshot").expect(0, "3 unchanged")
+
+
+def test_a_seed_cut_off_between_its_renames_loses_nothing(handbook, strict):
+    handbook.run("seed").expect(0)
+    handbook.run("snapshot").expect(0)
+    strict.refusal = lambda method, request: (
+        method == "RenameCollection" and request.newName == "ragsnap" and "service unavailable"
+    )
+    handbook.run("seed", "--rebuild", "--set=remote.retries=0").expect(3)
+    assert sorted(collections(handbook)) == ["ragsnap__building", "ragsnap__previous"]
+    strict.refusal = lambda method, request: None
+    handbook.run("snapshot").expect(0, "3 unchanged")
+    handbook.run("seed", "--rebuild").expect(0)
+    assert collections(handbook) == ["ragsnap"]
+
+
+def test_bm25s_constants_are_sent(handbook, strict):
+    handbook.run("seed").expect(0)
+    sparse = [request for request in strict.requests("CreateIndex") if request.field_name == "sparse"][-1]
+    sent = {pair.key: pair.value for pair in sparse.extra_params}
+    assert (sent["bm25_k1"], sent["bm25_b"]) == ("1.5", "0.75")
+
+
+@pytest.fixture
+def theirs(handbook, strict):
+    """A collection as a framework would make it: integer keys, JSON metadata, L2."""
+    kinds, suite = pymilvus.DataType, open_suite(handbook.root, {})
+    schema = pymilvus.MilvusClient.create_schema(auto_id=True)
+    schema.add_field("pk", kinds.INT64, is_primary=True)
+    schema.add_field("body", kinds.VARCHAR, max_length=9999, enable_analyzer=True)
+    schema.add_field("metadata", kinds.JSON)
+    schema.add_field("embedding", kinds.FLOAT_VECTOR, dim=384)
+    schema.add_field("terms", kinds.SPARSE_FLOAT_VECTOR)
+    schema.add_function(pymilvus.Function("f", pymilvus.FunctionType.BM25, ["body"], ["terms"]))
+    indexes = pymilvus.MilvusClient.prepare_index_params()
+    indexes.add_index("embedding", index_type="FLAT", metric_type="L2")
+    indexes.add_index("terms", index_type="SPARSE_INVERTED_INDEX", metric_type="BM25")
+    with connect(suite) as milvus, open_embedder(suite) as embedder:
+        milvus.call("create_collection", "kb", schema=schema, index_params=indexes)
+        rows = [
+            {"body": text, "metadata": {"source": name, "tenant": 1 + name.startswith("billing")}, "embedding": vector}
+            for (name, text), vector in zip(
+                HANDBOOK.items(), embedder.embed_documents(list(HANDBOOK.values())), strict=True
+            )
+        ]
+        milvus.call("insert", "kb", rows)
+        milvus.call("flush", "kb")
+    strict.calls.clear()
+    handbook.settings(
+        handbook.text("ragsnap.toml") + 'collection = "kb"\nread-only = true\nid-field = "metadata.source"\n'
+        'text-field = "body"\nvector-field = "embedding"\n'
+        'sparse-field = "terms"\nscope-field = \'metadata["tenant"]\'\n'
+    )
+    return handbook
+
+
+def test_read_only_mode(theirs, strict):
+    theirs.run("loop").expect(0, "3 of 3")
+    theirs.run("loop", "--search-mode=dense").expect(0, "3 of 3")
+    distances = [block["score"] for block in theirs.blocks("disk")]
+    assert 0 < distances[0] < distances[1] <= distances[-1]
+    assert theirs.blocks("disk")[0]["scoreLabel"] == "l2"
+    theirs.run("loop", "--kb-scope=2").expect(1, 'ops/disk.md is outside the scope that was searched: its scope is "1"')
+    assert sorted(theirs.docs("tls")) == ["billing/invoice.md", "billing/refund.md"]
+    theirs.run("seed").expect(2, "read-only")
+    theirs.run("loop", "--set=milvus.read-only=false").expect(2, "was not created by ragsnap")
+    assert not [
+        call
+        for call, _, _ in strict.calls
+        if call.startswith(("Drop", "Create", "Insert", "Alter", "Rename", "Delete"))
+    ]
+
+
+def test_queries_to_anothers_collection_go_as_typed(theirs, strict):
+    theirs.cases(case("q", ["ops/tls.md"], query="Is the ERR_7741 bad?")).run("snapshot").expect(0)
+    assert any(b"Is the ERR_7741 bad?" in request.placeholder_group for request in strict.requests("Search"))
+
+
+def test_wrong_read_only_settings_show_what_there_is(theirs):
+    mistakes = {
+        "milvus.collection=kbb": "It has: kb",
+        "milvus.text-field=text": "pk, body, metadata",
+        "milvus.id-field=metadata.file": "source, tenant",
+        "milvus.vector-field=body": "has: embedding",
+        "milvus.sparse-field=sparse": "There are: terms",
+        "milvus.metric=COSINE": "has L2",
+        "retrieval.min-similarity=0.2": "L2 is a distance",
+        "retrieval.kb-scope=3": "The scopes are: 1, 2",
+    }
+    for setting, phrase in mistakes.items():
+        theirs.run("snapshot", "--set", setting).expect(2, phrase)
