@@ -15,8 +15,12 @@ loop: $(VENV)/live.txt ## Seed, snapshot, eval and diff (ALLOW_BLOCKED=1).
 	@$(LIVE) $(SCRIPTS)/run.py $@ $(FLAGS) $(STRICT_FLAG) $(call switch,ALLOW_BLOCKED,allow-blocked) $(BASE_FLAG)
 diff: ## The CI gate: compare with the baseline (BASE=origin/main).
 	@$(OFFLINE) $(SCRIPTS)/diff_baseline.py $(FLAGS) $(BASE_FLAG)
-baseline-update: ## Accept the current results (NOTE='why').
-	@$(OFFLINE) $(SCRIPTS)/diff_baseline.py --update $(FLAGS) $(call flag,NOTE,note) $(BASE_FLAG)
+review: ## Decide on each failing or outdated case, one key each.
+	@$(OFFLINE) $(SCRIPTS)/run.py $@ $(FLAGS) $(BASE_FLAG)
+baseline-update: ## Accept the current results, or those of CASE='a b' (NOTE='why').
+	@$(OFFLINE) $(SCRIPTS)/diff_baseline.py --update $(FLAGS) $(call flag,NOTE,note) $(call flag,CASE,make-cases) $(BASE_FLAG)
+ci: $(VENV)/live.txt ## A pull request's whole job, or main's with ARGS=--refresh.
+	@$(LIVE) $(SCRIPTS)/run.py $@ $(FLAGS) $(BASE_FLAG)
 
 ##@ The loop's steps
 seed: $(VENV)/live.txt ## Import the corpus into Milvus.

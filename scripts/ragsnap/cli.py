@@ -27,6 +27,8 @@ VERBS = {
     "eval": ("evaluate", "Check the cases against the fixtures."),
     "diff": ("diff", "The CI gate: compare with the baseline."),
     "baseline-update": ("baseline_update", "Print that diff, then accept it as the new baseline."),
+    "review": ("review", "Walk through what needs a decision, one key each."),
+    "ci": ("ci", "All that a pull request's job does, or with --refresh the main branch's."),
     "why": ("why", "Explain one case."),
     "report": ("report", "Write reports/report.html and reports/junit.xml."),
     "compare": ("compare", "Try dense against hybrid, or other settings against the current ones."),
@@ -58,9 +60,6 @@ def run(argv: Sequence[str] | None = None) -> NoReturn:
     # A thread may be stuck in a call to a frozen service. It would hold up a normal exit.
     if code in (BLOCKED, INTERRUPTED):
         os._exit(code)
-    # Python's last collection walks every object of every library. Only a team's own code may need it, to close files.
-    if "ragsnap.engine.sources.python_host" not in sys.modules:
-        gc.freeze()
     sys.exit(code)
 
 

@@ -23,7 +23,7 @@ STRICT_FLAG = $(call switch,STRICT,strict)
 BASE_FLAG = $(call flag,BASE,base)
 
 .PHONY: help loop seed snapshot eval diff baseline-update why report compare tune import export judge
-.PHONY: search draft strength blame relabel
+.PHONY: search draft strength blame relabel review ci
 help:
 	@awk -F ':.*## ' '/^##@ /{print substr($$0, 5)} /^[a-z-]+:.*## /{printf "  %-17s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
 	@echo "Variables: SUITE=dir SEARCH_MODE=hybrid|dense KB_SCOPE=name WITH='key=value ...' ARGS='--flag ...'"

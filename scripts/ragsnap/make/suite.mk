@@ -5,8 +5,12 @@ loop: ## Seed, snapshot, eval and diff (ALLOW_BLOCKED=1).
 	@$(RAGSNAP) $@ $(FLAGS) $(STRICT_FLAG) $(call switch,ALLOW_BLOCKED,allow-blocked) $(BASE_FLAG)
 diff: ## The CI gate: compare with the baseline (BASE=origin/main).
 	@$(RAGSNAP) $@ $(FLAGS) $(BASE_FLAG)
-baseline-update: ## Accept the current results (NOTE='why').
-	@$(RAGSNAP) $@ $(FLAGS) $(call flag,NOTE,note) $(BASE_FLAG)
+review: ## Decide on each failing or outdated case, one key each.
+	@$(RAGSNAP) $@ $(FLAGS) $(BASE_FLAG)
+baseline-update: ## Accept the current results, or those of CASE='a b' (NOTE='why').
+	@$(RAGSNAP) $@ $(FLAGS) $(call flag,NOTE,note) $(call flag,CASE,make-cases) $(BASE_FLAG)
+ci: ## A pull request's whole job, or main's with ARGS=--refresh.
+	@$(RAGSNAP) $@ $(FLAGS) $(BASE_FLAG)
 
 ##@ The loop's steps
 seed: ## Import the corpus into Milvus.

@@ -197,6 +197,11 @@ class LookupSettings(NamedTuple):
     ignore: Annotated[Names, Rule(Stage.GATE, lock=None)] = ()
     # The lock holds the digests of the files that these match.
     watch: Annotated[Names, Rule(Stage.GATE, lock=None)] = ()
+    ingest: Annotated[Names, Rule(Stage.SEARCH, (READ_ONLY, *OWN), lock=as_digest)] = ()
+    local_index: Annotated[bool, Rule(Stage.GATE, (READ_ONLY, *OWN), lock=None)] = False
+    # The baseline guards these two.
+    repeats: Annotated[int, Rule(Stage.GATE, lock=None, least=1, most=100)] = 1
+    version: Annotated[str, Rule(Stage.GATE, OWN, lock=None)] = ""
 
     def name_of(self, mode: str) -> str:
         return self.hybrid_name if mode == "hybrid" else self.dense_name
@@ -221,6 +226,7 @@ class GateSettings(NamedTuple):
     max_drop: Annotated[float, Rule(Stage.GATE, lock=None, most=1)] = 0.01
     max_tag_drop: Annotated[float | None, Rule(Stage.GATE, lock=None, most=1)] = None
     max_changed: Annotated[float | None, Rule(Stage.GATE, lock=None, most=1)] = None
+    drafts_follow_edits: Annotated[bool, Rule(Stage.GATE, lock=None)] = False
 
 
 class DraftSettings(NamedTuple):

@@ -37,6 +37,7 @@ RECOMMENDED = (
     Recommendation("retrieval.blocks-per-doc", 3, "One long document cannot crowd out the rest."),
     Recommendation("retrieval.bm25-fallback", True, "BM25 alone, if seed finds that the model cannot read the corpus."),
     Recommendation("embedding.declared-prompts", True, "A model that was trained with prompts gets them."),
+    Recommendation("gate.drafts-follow-edits", True, "An edit to a draft's own page outdates it, and is no loss."),
 )
 
 
