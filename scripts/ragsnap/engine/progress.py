@@ -1,16 +1,46 @@
-"""Progress bars, drawn only on a terminal and only once the work has taken a moment."""
+"""What long work tells its caller while it runs: notices, warnings and progress bars."""
 
-import shutil
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from tqdm import tqdm
+from ragsnap.base import console
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+
+class Listener(NamedTuple):
+    on_notice: Callable[[str], object]
+    on_warning: Callable[[str], object]
+
+
+_listener = Listener(console.say, console.warn)
+
+
+def listen(on_notice: Callable[[str], object], on_warning: Callable[[str], object]) -> None:
+    """The entry point says where notices and warnings go."""
+    global _listener
+    _listener = Listener(on_notice, on_warning)
+
+
+def notify(message: str) -> None:
+    _listener.on_notice(message)
+
+
+def warn(message: str) -> None:
+    _listener.on_warning(message)
 
 
 def bar_style() -> dict[str, Any]:
+    """A bar is drawn only on a terminal, and only once the work has taken a moment."""
+    import shutil
+
     # tqdm draws nothing on a terminal that reports no size, as those of containers and CI jobs do.
     columns, rows = shutil.get_terminal_size()
     return {"disable": None, "leave": False, "delay": 0.5, "ncols": columns, "nrows": rows}
 
 
 def progress(what: str, total: int, unit: str) -> "tqdm[NoReturn]":
+    from tqdm import tqdm  # Offline commands import this module too.
+
     return tqdm(desc=what, total=total, unit=f" {unit}", **bar_style())
