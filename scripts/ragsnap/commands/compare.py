@@ -11,9 +11,8 @@ from ragsnap.commands.refresh import live_session
 from ragsnap.gate.explain.diagnosis import Diagnosis
 from ragsnap.gate.score.evaluation import scorer_for
 from ragsnap.suite.cases.golden import EXTRACTED, Case, labelled, load_cases
-from ragsnap.suite.settings.declarations import SEARCH_MODE, Settings
-from ragsnap.suite.settings.effects import effect_of, has_effect
-from ragsnap.suite.settings.loading import declaration_of, warn_of_idle
+from ragsnap.suite.settings.declarations import SEARCH_MODE, Settings, declaration_of
+from ragsnap.suite.settings.loading import warn_of_idle
 from ragsnap.suite.settings.rules import HTTP, OWN, SHARED_STAGES, SOURCE_NAMES
 from ragsnap.suite.suite import Suite
 from ragsnap.tools.trials.compare_wording import comparison_text
@@ -73,9 +72,9 @@ def _is_shared(key: str) -> bool:
 
 
 def _check_effect(current: Settings, trial: Settings, keys: Collection[str], untold: Collection[str]) -> None:
-    idle = [key for key in keys if key in untold or not has_effect(trial, key)]
+    idle = [key for key in keys if key in untold or not trial.can_change_results(key)]
     unused = f"with these settings, {SOURCE_NAMES[trial.source]} makes no use of {listed(idle, 20)}"
-    if effect_of(trial.with_values({key: current.value(key) for key in untold})) == effect_of(current):
+    if trial.with_values({key: current.value(key) for key in untold}).effect() == current.effect():
         reasons = [f"{unused} (docs/settings.md says where each setting applies)"] if idle else []
         if same := [key for key in keys if key not in idle]:
             reasons.append(f"{listed(same, 20)} already {'has that value' if len(same) == 1 else 'have those values'}")

@@ -1,12 +1,13 @@
 """Every setting, declared once: its type, default, stage and sources. docs/settings.md explains them.
 
-The lock, the index's fingerprint and what a comparison shares all follow from these declarations.
+The lock, the index's fingerprint, the keys of caches, what `compare` shares and what `blame` undoes all follow from it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
+from ragsnap.base.secrets import EMBEDDING_API_KEY, LOOKUP_TOKEN, RERANK_API_KEY
 from ragsnap.suite.settings.rules import (
     HTTP,
     MILVUS,
@@ -28,6 +29,7 @@ from ragsnap.suite.settings.rules import (
 
 SEARCH_MODE = "retrieval.search.mode"
 KB_SCOPE = "retrieval.kb-scope"
+CORPUS_PATH = "corpus.path"
 
 Table = Mapping[str, Any]
 Names = Sequence[str]
@@ -58,6 +60,31 @@ def _with_reranker(settings: "Settings") -> bool:
     return bool(settings.rerank.model)
 
 
+def _in_hybrid_mode(settings: "Settings") -> bool:
+    return settings.retrieval.mode == "hybrid"
+
+
+def _with_two_legs_or_a_cap(settings: "Settings") -> bool:
+    """With one leg, depth only says how far down a cap may look for other documents."""
+    return _in_hybrid_mode(settings) or bool(settings.retrieval.blocks_per_doc)
+
+
+def _is_seeded(settings: "Settings") -> bool:
+    return settings.source == SEEDED
+
+
+def _is_read_only(settings: "Settings") -> bool:
+    return settings.source == READ_ONLY
+
+
+def _is_indexed_here(settings: "Settings") -> bool:
+    return settings.can_rebuild or settings.can_try_documents
+
+
+def _never(settings: "Settings") -> bool:
+    return False
+
+
 def _model_name(model: str, settings: "Settings") -> str:
     """An absolute path differs from machine to machine."""
     return Path(model).name if _with_local_model(settings) and Path(model).is_absolute() else model
@@ -82,11 +109,12 @@ _LANGUAGES = """arabic armenian catalan czech danish dutch finnish french german
 italian norwegian persian polish portuguese romanian russian spanish swedish tamil turkish"""
 _ANALYZERS = ("auto", "english", "chinese", "standard", *_LANGUAGES.split())
 # These choose and decode the documents, so the corpus's fingerprint answers for them.
-_SELECTION = Rule(Stage.DOCUMENTS, lock=None)
+_SELECTION = Rule(Stage.DOCUMENTS, lock=None, matters=_is_seeded)
+_TERMS = Rule(Stage.TERMS, (SEEDED,), matters=_in_hybrid_mode)
 
 
 class CorpusSettings(NamedTuple):
-    path: Annotated[str, _SELECTION] = "cases/corpus"
+    path: Annotated[str, _SELECTION._replace(matters=_is_indexed_here)] = "cases/corpus"
     encoding: Annotated[str, _SELECTION] = ""
     include: Annotated[Names, _SELECTION] = ("**/*.md", "**/*.markdown", "**/*.mdx", "**/*.txt")
     exclude: Annotated[Names, _SELECTION] = ()
@@ -94,45 +122,47 @@ class CorpusSettings(NamedTuple):
     chunking: Annotated[str, Rule(Stage.CHUNKS, (SEEDED,), locked=_ALWAYS, choices=("sections", "none"))] = "sections"
     chunk_tokens: Annotated[int | None, Rule(Stage.CHUNKS, (SEEDED,), least=16)] = None
     overlap_tokens: Annotated[int, Rule(Stage.CHUNKS, (SEEDED,))] = 0
-    analyzer: Annotated[str, Rule(Stage.TERMS, (SEEDED,), locked=_ALWAYS, choices=_ANALYZERS)] = "auto"
-    stemming: Annotated[bool, Rule(Stage.TERMS, (SEEDED,))] = False
+    analyzer: Annotated[str, _TERMS._replace(locked=_ALWAYS, choices=_ANALYZERS)] = "auto"
+    stemming: Annotated[bool, _TERMS] = False
 
 
 _MODE = Rule(
     Stage.SEARCH, lock=_from_file(SEARCH_MODE), locked=_SINCE_2, choices=("hybrid", "dense"), name="search.mode"
 )
+_MIX = Rule(Stage.FUSION, MILVUS, locked=_ALWAYS, matters=_in_hybrid_mode)
 
 
 class RetrievalSettings(NamedTuple):
     mode: Annotated[str, _MODE] = "hybrid"
     kb_scope: Annotated[str, Rule(Stage.SEARCH, lock=_from_file(KB_SCOPE), locked=_SINCE_2)] = ""
-    fusion: Annotated[str, Rule(Stage.FUSION, MILVUS, locked=_ALWAYS, choices=("rrf", "weighted"))] = "rrf"
-    rrf_k: Annotated[int, Rule(Stage.FUSION, MILVUS, _with_rrf, locked=_ALWAYS, least=1)] = 60
-    dense_weight: Annotated[float, Rule(Stage.FUSION, MILVUS, _with_weights, locked=_ALWAYS, most=1)] = 0.5
+    fusion: Annotated[str, _MIX._replace(choices=("rrf", "weighted"))] = "rrf"
+    rrf_k: Annotated[int, _MIX._replace(when=_with_rrf, least=1)] = 60
+    dense_weight: Annotated[float, _MIX._replace(when=_with_weights, most=1)] = 0.5
     # A leg is fetched twice as deep as top-k, and a Milvus server returns 16,384 hits at most.
-    depth: Annotated[int, Rule(Stage.FUSION, MILVUS, locked=_ALWAYS, least=1, most=16000)] = 50
+    depth: Annotated[int, _MIX._replace(matters=_with_two_legs_or_a_cap, least=1, most=16000)] = 50
     top_k: Annotated[int, Rule(Stage.FUSION, locked=_ALWAYS, least=1, most=8000)] = 10
     min_similarity: Annotated[float | None, Rule(Stage.FUSION, MILVUS, least=-1)] = None
     blocks_per_doc: Annotated[int | None, Rule(Stage.FUSION, MILVUS, least=1)] = None
-    bm25_fallback: Annotated[bool, Rule(Stage.FUSION, (SEEDED,))] = False
+    bm25_fallback: Annotated[bool, Rule(Stage.FUSION, (SEEDED,), matters=_in_hybrid_mode)] = False
 
 
 _FIELD = Rule(Stage.SEARCH, (READ_ONLY,), locked=_ALWAYS)
+_PLACE = Rule(Stage.SEARCH, MILVUS, lock=_if_read_only, locked=_ALWAYS, matters=_is_read_only)
 
 
 class MilvusSettings(NamedTuple):
     uri: Annotated[str, Rule(Stage.CONNECTION, MILVUS, lock=None)] = ".ragsnap/milvus.db"
-    database: Annotated[str, Rule(Stage.CONNECTION, MILVUS, lock=_if_read_only, locked=_SINCE_2)] = ""
+    database: Annotated[str, _PLACE._replace(stage=Stage.CONNECTION, locked=_SINCE_2)] = ""
     read_only: Annotated[bool, Rule(Stage.SEARCH, MILVUS)] = False
-    collection: Annotated[str, Rule(Stage.SEARCH, MILVUS, lock=_if_read_only, locked=_ALWAYS)] = "ragsnap"
+    collection: Annotated[str, _PLACE] = "ragsnap"
     id_field: Annotated[str, _FIELD] = "doc_id"
     text_field: Annotated[str, _FIELD] = "text"
     title_field: Annotated[str, _FIELD] = ""
     vector_field: Annotated[str, _FIELD] = "vector"
-    sparse_field: Annotated[str, _FIELD] = "sparse"
+    sparse_field: Annotated[str, _FIELD._replace(matters=_in_hybrid_mode)] = "sparse"
     scope_field: Annotated[str, _FIELD] = ""
     metric: Annotated[str, _FIELD._replace(choices=("auto", "COSINE", "IP", "L2"))] = "auto"
-    search_params: Annotated[Table, Rule(Stage.SEARCH, MILVUS)] = _EMPTY
+    search_params: Annotated[Table, Rule(Stage.SEARCH, MILVUS, by_entry=True)] = _EMPTY
 
     @property
     def is_server(self) -> bool:
@@ -141,64 +171,71 @@ class MilvusSettings(NamedTuple):
 
 _PROVIDERS = ("onnx", "openai", "sentence-transformers")
 _POOLINGS = ("auto", "mean", "cls", "last")
+_OF_MODEL = Rule(Stage.MODEL, MILVUS, goes_with=("embedding.model", "embedding.provider"))
+_OF_API = _OF_MODEL._replace(when=_with_api, goes_with=(*_OF_MODEL.goes_with, "embedding.base-url"))
 
 
 class EmbeddingSettings(NamedTuple):
-    provider: Annotated[str, Rule(Stage.MODEL, MILVUS, locked=_ALWAYS, choices=_PROVIDERS)] = "onnx"
-    model: Annotated[str, Rule(Stage.MODEL, MILVUS, lock=_model_name, locked=_ALWAYS)] = "Xenova/all-MiniLM-L6-v2"
-    revision: Annotated[str, Rule(Stage.MODEL, MILVUS)] = ""
-    max_tokens: Annotated[int | None, Rule(Stage.MODEL, MILVUS, least=16)] = None
+    provider: Annotated[str, _OF_MODEL._replace(locked=_ALWAYS, choices=_PROVIDERS)] = "onnx"
+    model: Annotated[str, _OF_MODEL._replace(lock=_model_name, locked=_ALWAYS)] = "Xenova/all-MiniLM-L6-v2"
+    revision: Annotated[str, _OF_MODEL] = ""
+    max_tokens: Annotated[int | None, _OF_MODEL._replace(least=16)] = None
     query_prefix: Annotated[str, Rule(Stage.MODEL, MILVUS, queries_only=True)] = ""
     document_prefix: Annotated[str, Rule(Stage.MODEL, MILVUS)] = ""
-    declared_prompts: Annotated[bool, Rule(Stage.MODEL, MILVUS, _with_local_model)] = False
-    file: Annotated[str, Rule(Stage.MODEL, MILVUS, _with_onnx)] = ""
-    pooling: Annotated[str, Rule(Stage.MODEL, MILVUS, _with_onnx, locked=_ALWAYS, choices=_POOLINGS)] = "auto"
-    dimensions: Annotated[int | None, Rule(Stage.MODEL, MILVUS, _with_api, least=2, most=32768)] = None
-    base_url: Annotated[str, Rule(Stage.MODEL, MILVUS, _with_api, address_digest, _SINCE_2)] = ""
-    headers: Annotated[Table, Rule(Stage.MODEL, MILVUS, _with_api, headers_digest)] = _EMPTY
+    declared_prompts: Annotated[bool, _OF_MODEL._replace(when=_with_local_model)] = False
+    file: Annotated[str, _OF_MODEL._replace(when=_with_onnx)] = ""
+    pooling: Annotated[str, _OF_MODEL._replace(when=_with_onnx, locked=_ALWAYS, choices=_POOLINGS)] = "auto"
+    dimensions: Annotated[int | None, _OF_MODEL._replace(when=_with_api, least=2, most=32768)] = None
+    base_url: Annotated[str, _OF_API._replace(lock=address_digest, locked=_SINCE_2, secret=EMBEDDING_API_KEY)] = ""
+    headers: Annotated[Table, _OF_API._replace(lock=headers_digest)] = _EMPTY
     batch_size: Annotated[int, Rule(Stage.CONNECTION, MILVUS, _with_api, lock=None, least=1)] = 64
 
 
 _RERANK = Rule(Stage.RERANK, MILVUS, _with_reranker)
+_OF_RERANKER = _RERANK._replace(goes_with=("rerank.model", "rerank.provider"))
 
 
 class RerankSettings(NamedTuple):
-    model: Annotated[str, Rule(Stage.RERANK, MILVUS, lock=_reranker_name)] = ""
-    provider: Annotated[str, _RERANK._replace(choices=("onnx", "sentence-transformers", "http"))] = "onnx"
-    revision: Annotated[str, _RERANK] = ""
-    file: Annotated[str, _RERANK] = ""
-    max_tokens: Annotated[int | None, _RERANK._replace(least=16)] = None
-    base_url: Annotated[str, _RERANK._replace(lock=address_digest)] = ""
+    model: Annotated[str, _OF_RERANKER._replace(when=None, lock=_reranker_name)] = ""
+    provider: Annotated[str, _OF_RERANKER._replace(choices=("onnx", "sentence-transformers", "http"))] = "onnx"
+    revision: Annotated[str, _OF_RERANKER] = ""
+    file: Annotated[str, _OF_RERANKER] = ""
+    max_tokens: Annotated[int | None, _OF_RERANKER._replace(least=16)] = None
+    base_url: Annotated[str, _OF_RERANKER._replace(lock=address_digest, secret=RERANK_API_KEY)] = ""
     depth: Annotated[int, _RERANK._replace(least=1, most=8000)] = 20
     weight: Annotated[float, _RERANK._replace(most=1)] = 1.0
 
 
 # The baseline guards these paths: pointing one at a longer list would widen every window.
 _PATH = Rule(Stage.SEARCH, lock=None)
+# These may hold a credential for the host of lookup.url.
+_FOR_HOST = Rule(Stage.SEARCH, (HTTP,), goes_with=("lookup.url",))
+# These check or explain a reply, and never change its ranking.
+_CHECK = Rule(Stage.SEARCH, OWN, lock=None, matters=_never)
 
 
 class LookupSettings(NamedTuple):
     source: Annotated[str, Rule(Stage.SEARCH, lock=None, choices=("milvus", "http", "python"))] = "milvus"
     function: Annotated[str, Rule(Stage.SEARCH, (PYTHON,))] = ""
-    options: Annotated[Table, Rule(Stage.SEARCH, (PYTHON,), lock=options_digest)] = _EMPTY
-    url: Annotated[str, Rule(Stage.SEARCH, (HTTP,), lock=address_digest, locked=_SINCE_2)] = ""
+    options: Annotated[Table, Rule(Stage.SEARCH, (PYTHON,), lock=options_digest, by_entry=True)] = _EMPTY
+    url: Annotated[str, Rule(Stage.SEARCH, (HTTP,), lock=address_digest, locked=_SINCE_2, secret=LOOKUP_TOKEN)] = ""
     method: Annotated[str, Rule(Stage.SEARCH, (HTTP,), locked=_ALWAYS, choices=("POST", "GET", "PUT"))] = "POST"
-    headers: Annotated[Table, Rule(Stage.SEARCH, (HTTP,), lock=headers_digest, locked=_SINCE_2)] = _EMPTY
-    request: Annotated[Table, Rule(Stage.SEARCH, (HTTP,), lock=as_digest)] = _EMPTY
+    headers: Annotated[Table, _FOR_HOST._replace(lock=headers_digest, locked=_SINCE_2)] = _EMPTY
+    request: Annotated[Table, _FOR_HOST._replace(lock=as_digest, by_entry=True)] = _EMPTY
     hybrid_name: Annotated[str, Rule(Stage.SEARCH, OWN, locked=_SINCE_2, name="mode-names.hybrid")] = "hybrid"
     dense_name: Annotated[str, Rule(Stage.SEARCH, OWN, locked=_SINCE_2, name="mode-names.dense")] = "dense"
     blocks: Annotated[str, _PATH] = "blocks"
     doc_id: Annotated[str, _PATH] = "docId"
     content: Annotated[str, _PATH] = "content"
-    # These check or explain a reply, and never change its ranking.
-    search_mode: Annotated[str, Rule(Stage.SEARCH, OWN, lock=None)] = ""
-    stages: Annotated[str, Rule(Stage.SEARCH, OWN, lock=None)] = "stages"
-    error: Annotated[str, Rule(Stage.SEARCH, lock=None)] = "error"
+    search_mode: Annotated[str, _CHECK] = ""
+    stages: Annotated[str, _CHECK] = "stages"
+    error: Annotated[str, _CHECK._replace(sources=(*MILVUS, *OWN))] = "error"
     ignore: Annotated[Names, Rule(Stage.GATE, lock=None)] = ()
     # The lock holds the digests of the files that these match.
     watch: Annotated[Names, Rule(Stage.GATE, lock=None)] = ()
     ingest: Annotated[Names, Rule(Stage.SEARCH, (READ_ONLY, *OWN), lock=as_digest)] = ()
-    local_index: Annotated[bool, Rule(Stage.GATE, (READ_ONLY, *OWN), lock=None)] = False
+    # A service would go on reading the real index, whatever is built in a copy.
+    local_index: Annotated[bool, Rule(Stage.GATE, (READ_ONLY, PYTHON), lock=None)] = False
     # The baseline guards these two.
     repeats: Annotated[int, Rule(Stage.GATE, lock=None, least=1, most=100)] = 1
     version: Annotated[str, Rule(Stage.GATE, OWN, lock=None)] = ""
@@ -256,6 +293,22 @@ class Settings(NamedTuple):
             return self.lookup.source
         return READ_ONLY if self.milvus.read_only else SEEDED
 
+    @property
+    def can_rebuild(self) -> bool:
+        """Whether `seed` has an index to build: ragsnap's own collection, or a team's through lookup.ingest."""
+        return self.source == SEEDED or bool(self.lookup.ingest)
+
+    @property
+    def runs_in_a_copy(self) -> bool:
+        """Whether a team's own pipeline may be built and searched in a scratch copy of the checkout."""
+        is_on_a_server = self.source == READ_ONLY and self.milvus.is_server
+        return self.lookup.local_index and self.reads("lookup.local-index") and not is_on_a_server
+
+    @property
+    def can_try_documents(self) -> bool:
+        """Whether other documents can be searched while the real index stays as it is."""
+        return self.source == SEEDED or self.runs_in_a_copy
+
     def value(self, key: str) -> Any:
         """For code that treats all settings alike. Other code reads its section."""
         declared = DECLARED[key]
@@ -277,10 +330,21 @@ class Settings(NamedTuple):
         """The values that a run reads in those stages."""
         return {key: self.value(key) for key, each in DECLARED.items() if each.rule.stage in stages and self.reads(key)}
 
+    def cache_key(self, *stages: Stage, without: Collection[str] = ()) -> str:
+        """For what those stages compute. A cache names what it does not depend on, so that a new setting counts."""
+        return repr({key: value for key, value in self.of_stages(*stages).items() if key not in without})
+
     def can_change_results(self, key: str) -> bool:
-        stage = DECLARED[key].rule.stage
-        is_unused_corpus = stage is Stage.DOCUMENTS and self.source != SEEDED
-        return self.reads(key) and stage not in SHARED_STAGES and not is_unused_corpus
+        """Given all the other settings. `key` may be that of an entry in a table."""
+        declared = declaration_of(key)
+        if declared is None or not self.reads(declared.key):
+            return False
+        rule = declared.rule
+        return rule.matters(self) if rule.matters else rule.stage not in SHARED_STAGES
+
+    def effect(self) -> str:
+        """Equal for settings that can only give the same results."""
+        return repr({key: self.value(key) for key in DECLARED if self.can_change_results(key)})
 
     def given_keys(self) -> list[str]:
         return [key for key in DECLARED if key in self.in_file or key in self.flagged]
@@ -307,3 +371,9 @@ def _kind(annotation: Any) -> type:
 
 
 DECLARED = {each.key: each for each in _declarations()}
+TABLE_PREFIXES = tuple(f"{key}." for key, declared in DECLARED.items() if declared.kind is dict)
+
+
+def declaration_of(key: str) -> Declared | None:
+    """That of a setting, or of the table in which `key` is an entry."""
+    return DECLARED.get(".".join(key.split(".")[:2]) if key.startswith(TABLE_PREFIXES) else key)

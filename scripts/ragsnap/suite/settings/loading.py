@@ -11,11 +11,10 @@ from ragsnap.base.console import warn
 from ragsnap.base.errors import InputError, suggestion
 from ragsnap.base.files import decode_guessing, read_bytes, shown, unify_line_ends
 from ragsnap.base.text import listed
-from ragsnap.suite.settings.declarations import DECLARED, SEARCH_MODE, Settings
+from ragsnap.suite.settings.declarations import DECLARED, SEARCH_MODE, TABLE_PREFIXES, Settings, declaration_of
 from ragsnap.suite.settings.rules import SOURCE_NAMES, Declared
 
 _RETIRED = "retrieval.vector-store.mode"
-_TABLES = tuple(f"{key}." for key, declared in DECLARED.items() if declared.kind is dict)
 
 
 def load_settings(path: Path) -> Settings:
@@ -61,11 +60,6 @@ def _do_nothing(keys: list[str]) -> str:
     return f"{listed(keys, 100)} {'does' if len(keys) == 1 else 'do'} nothing"
 
 
-def declaration_of(key: str) -> Declared | None:
-    """That of a setting, or of the table in which `key` is an entry."""
-    return DECLARED.get(".".join(key.split(".")[:2]) if key.startswith(_TABLES) else key)
-
-
 def split_assignments(text: str) -> list[str]:
     """Splits `a=1 b=two words` before each `key=` that is not inside a quoted value."""
     pattern = r"""\s*([\w.-]+=(?:"(?:[^"\\]|\\.)*"|'[^']*'|.*?))(?=\s+[\w.-]+=|\s*$)|\s*(\S+)"""
@@ -80,7 +74,7 @@ def parse_assignments(assignments: list[str]) -> dict[str, str]:
             raise InputError(f"`{assignment}` is not a setting. Write key=value, such as retrieval.top-k=20.")
         key = key.strip()
         # Inside a table the quotes still have a job: they tell "20" from 20.
-        typed[key] = text if key.startswith(_TABLES) else _unquoted(text)
+        typed[key] = text if key.startswith(TABLE_PREFIXES) else _unquoted(text)
     return typed
 
 
@@ -98,7 +92,7 @@ def _flatten(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]
 
 
 def _from_typed(key: str, text: str) -> Any:
-    if key.startswith(_TABLES):
+    if key.startswith(TABLE_PREFIXES):
         return _table_entry(key, text)
     declared = DECLARED.get(key)
     if declared is None or declared.kind is str:

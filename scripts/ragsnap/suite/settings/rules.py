@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from enum import Enum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ragsnap.base.secrets import is_credential_field, is_credential_name
-
-if TYPE_CHECKING:
-    from ragsnap.suite.settings.declarations import Settings
 
 
 class Stage(Enum):
@@ -43,15 +40,17 @@ SOURCE_NAMES = {
     PYTHON: "a Python lookup",
 }
 
-# Takes a setting's value, and gives what the lock holds of it.
-LockForm = Callable[[Any, "Settings"], Any]
+# Takes a setting's value and all the settings, and gives what the lock holds of that value.
+LockForm = Callable[[Any, Any], Any]
+# Takes all the settings.
+Condition = Callable[[Any], bool]
 
 
-def as_it_is(value: Any, settings: "Settings") -> Any:
+def as_it_is(value: Any, settings: object) -> Any:
     return value
 
 
-def as_digest(value: Any, settings: "Settings") -> str:
+def as_digest(value: Any, settings: object) -> str:
     """For a value that may have a key in it."""
     import hashlib
     import json
@@ -59,7 +58,7 @@ def as_digest(value: Any, settings: "Settings") -> str:
     return f"sha256:{hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()}" if value else ""
 
 
-def address_digest(url: str, settings: "Settings") -> str:
+def address_digest(url: str, settings: object) -> str:
     """The path and query alone: the host and the credentials may change freely."""
     from urllib.parse import parse_qsl, urlsplit
 
@@ -71,12 +70,12 @@ def address_digest(url: str, settings: "Settings") -> str:
     return as_digest([parts.path.rstrip("/"), query], settings) if url else ""
 
 
-def headers_digest(headers: Mapping[str, Any], settings: "Settings") -> str:
+def headers_digest(headers: Mapping[str, Any], settings: object) -> str:
     told = {name.lower(): str(value) for name, value in headers.items() if "{token}" not in str(value)}
     return as_digest({name: value for name, value in told.items() if not is_credential_name(name)}, settings)
 
 
-def options_digest(options: Mapping[str, Any], settings: "Settings") -> str:
+def options_digest(options: Mapping[str, Any], settings: object) -> str:
     # A team's own option named `key` or `code` is more likely a choice than a credential.
     return as_digest({name: value for name, value in options.items() if not is_credential_field(name)}, settings)
 
@@ -95,7 +94,7 @@ class Rule(NamedTuple):
     stage: Stage
     sources: tuple[str, ...] = (*MILVUS, *OWN)
     # What else must hold for the setting to be read at all.
-    when: Callable[["Settings"], bool] | None = None
+    when: Condition | None = None
     # None for a setting that the lock does not hold.
     lock: LockForm | None = as_it_is
     locked: Locked = Locked.IF_SET
@@ -106,6 +105,14 @@ class Rule(NamedTuple):
     most: float = 1_000_000
     # Its name within its section, where that is not the field's.
     name: str = ""
+    # What else must hold for it to change a result. Unlike `when`, this does not keep it out of the lock.
+    matters: Condition | None = None
+    # The settings that it describes. Where one of them changed too, blame undoes both as one change.
+    goes_with: tuple[str, ...] = ()
+    # For an address: the environment variable with the secret that is sent there.
+    secret: str = ""
+    # True for a table of a team's own settings, in which each entry is a change by itself.
+    by_entry: bool = False
 
 
 class Declared(NamedTuple):

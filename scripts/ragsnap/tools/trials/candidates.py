@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import listed
-from ragsnap.suite.settings.declarations import SEARCH_MODE, Settings
-from ragsnap.suite.settings.effects import effect_of, has_effect
-from ragsnap.suite.settings.loading import declaration_of
+from ragsnap.suite.settings.declarations import SEARCH_MODE, Settings, declaration_of
 from ragsnap.suite.settings.rules import MILVUS, SOURCE_NAMES
 from ragsnap.suite.suite import Suite
 
@@ -36,7 +34,9 @@ def setups(suite: Suite, tried: Mapping[str, Sequence[str]], untold: Collection[
         other = suite.overridden(dict(zip(tried, texts, strict=True)))
         found.append(Candidate({key: _value(other.settings, key) for key in tried}, other))
     possible = [each.suite.settings for setup in found[1:] for each in under_each_fusion(setup, suite.settings, tried)]
-    if idle := [key for key in tried if key in untold or not any(has_effect(settings, key) for settings in possible)]:
+    if idle := [
+        key for key in tried if key in untold or not any(settings.can_change_results(key) for settings in possible)
+    ]:
         raise InputError(
             f"{listed(idle, 20)} cannot change the results of {SOURCE_NAMES[suite.settings.source]} with these "
             "settings, so there is nothing to try. docs/settings.md says where each setting applies."
@@ -44,7 +44,7 @@ def setups(suite: Suite, tried: Mapping[str, Sequence[str]], untold: Collection[
     distinct: dict[str, Candidate] = {}
     for setup in found:
         fusions = under_each_fusion(setup, suite.settings, tried)
-        distinct.setdefault(repr([effect_of(each.suite.settings) for each in fusions]), setup)
+        distinct.setdefault(repr([each.suite.settings.effect() for each in fusions]), setup)
     return list(distinct.values())
 
 
@@ -57,10 +57,10 @@ def under_each_fusion(
     if settings.source not in MILVUS or stays_dense:
         return [setup]
     lifted = {SEARCH_MODE: "hybrid"} | ({_FALLBACK: False} if unreadable else {})
-    distinct = {effect_of(settings): suite}
+    distinct = {settings.effect(): suite}
     for fusion in _fusions(settings):
         other = suite.with_values({key: value for key, value in (lifted | fusion).items() if key not in tried})
-        distinct.setdefault(effect_of(other.settings), other)
+        distinct.setdefault(other.settings.effect(), other)
     return [Candidate(_described(setup, each.settings, current), each) for each in distinct.values()]
 
 
@@ -73,7 +73,7 @@ def _fusions(settings: Settings) -> Iterator[dict[str, Any]]:
 
 
 def _described(setup: Candidate, settings: Settings, current: Settings) -> dict[str, Any]:
-    values = {key: value for key, value in setup.values.items() if has_effect(settings, key)}
+    values = {key: value for key, value in setup.values.items() if settings.can_change_results(key)}
     if settings.retrieval.mode == "dense":
         return values | {SEARCH_MODE: "dense"}
     switched = [key for key in (SEARCH_MODE, _FALLBACK) if settings.value(key) != current.value(key)]
