@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ragsnap.base.text import normalize
+from ragsnap.base.text import folded
 from ragsnap.engine.documents.cutting import Cutter, has_word, longest_start
 from ragsnap.engine.documents.markdown import Section, sections
 from ragsnap.suite.corpus.documents import Document
@@ -93,8 +93,8 @@ class SectionChunker:
 
     def _header(self, title: str, part: Section) -> tuple[str, bool]:
         """The title and the heading path, and whether there was room for all of it."""
-        same = normalize(title[:TITLE_BYTES])
-        path = [name[:TITLE_BYTES] for _, name in part.headings if normalize(name[:TITLE_BYTES]) != same]
+        same = folded(title[:TITLE_BYTES])
+        path = [name[:TITLE_BYTES] for _, name in part.headings if folded(name[:TITLE_BYTES]) != same]
         header = " > ".join(filter(None, [title[: TITLE_BYTES + 1], *path]))
         # A runaway heading must leave room for the text.
         length = longest_start(header[:TITLE_BYTES], lambda start: self._count(start) <= self._limit // 2)
@@ -134,5 +134,5 @@ def _key_prefix(doc_id: str) -> str:
 def _anchor(part: Section, top: tuple[int, str] | None) -> str:
     """The heading path, which no edit elsewhere can change. The document's own title is left out."""
     headings = part.headings[1:] if part.headings[:1] == (top,) else part.headings
-    slugs = (re.sub(r"\W+", "-", normalize(name[:TITLE_BYTES])).strip("-") or "-" for _, name in headings)
+    slugs = (re.sub(r"\W+", "-", folded(name[:TITLE_BYTES])).strip("-") or "-" for _, name in headings)
     return fit_bytes("/".join(slugs), 800) or ("" if part.headings or not top else "-preface")

@@ -17,7 +17,7 @@ _LIBRARIES = ("docutils", "lxml", "mammoth", "pypdfium2")
 
 
 @cache
-def _converter_identity() -> bytes:
+def converter_identity() -> bytes:
     """The readers' own code and their libraries' versions, so that no upgrade meets an old conversion."""
     here = Path(__file__).parent
     digest = hashlib.sha256()
@@ -31,7 +31,7 @@ def _converter_identity() -> bytes:
 
 class CacheEntry:
     def __init__(self, data: bytes, kind: str, encoding: str) -> None:
-        digest = hashlib.sha256(_converter_identity() + f"{kind}\n{encoding}\n".encode())
+        digest = hashlib.sha256(converter_identity() + f"{kind}\n{encoding}\n".encode())
         digest.update(data)
         self._path = cache_folder() / "documents" / f"{digest.hexdigest()}.json.gz"
 

@@ -3,9 +3,9 @@
 import os
 from collections import defaultdict
 
-from ragsnap.base.console import say, warn
 from ragsnap.base.errors import bullets
 from ragsnap.base.text import counted, listed
+from ragsnap.engine.progress import notify, warn
 from ragsnap.suite.corpus import files as corpus
 
 _NAMED = 10
@@ -23,9 +23,9 @@ class Omissions:
 
     def report(self) -> None:
         if self.empty:
-            say(f"Skipped {counted(len(self.empty), 'empty document')}: {listed(self.empty)}.")
+            notify(f"Skipped {counted(len(self.empty), 'empty document')}: {listed(self.empty)}.")
         if passed_over := self.passed_over():
-            say(passed_over)
+            notify(passed_over)
         for warning in self.warnings[:_WARNINGS]:
             warn(warning)
         if len(self.warnings) > _WARNINGS:

@@ -1,6 +1,7 @@
 """The corpus as it lies on disk: a folder of files, or one JSONL file."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ KINDS = {".md": "markdown", ".markdown": "markdown", ".mdx": "mdx", ".txt": "tex
 KINDS |= {".html": "html", ".htm": "html", ".xhtml": "html", ".pdf": "pdf", ".docx": "docx", ".rst": "rst"}
 TEXT_KINDS = ("markdown", "mdx", "text")
 PACKED_KINDS = ("pdf", "docx")
+_FIRST_KINDS = (*TEXT_KINDS, "html", "pdf", "docx", "rst")
 # The kind of a line of a JSONL corpus.
 RECORD = "record"
 # Why a file in the corpus folder is no document.
@@ -176,6 +178,15 @@ def listing(suite: Suite) -> Listing:
         elif found.chosen.setdefault(name, path) != path:
             raise InputError(f"{path}: another file has the same name, with an accent spelled otherwise. Remove one.")
     return found
+
+
+def as_older_locks_saw_it(suite: Suite) -> Suite:
+    """Locks before revision 3 hold only files of the _FIRST_KINDS. Other files join at the next recording."""
+    newer = [name for name in listing(suite).chosen if kind_of(name) not in _FIRST_KINDS]
+    if not newer:
+        return suite
+    patterns = (re.sub(r"[*?\[{\\]", "?", name) for name in newer)
+    return suite.with_values({"corpus.exclude": (*suite.settings.corpus.exclude, *patterns)})
 
 
 def _walk(folder: str, prefix: str, barred: set[str]) -> Iterator[tuple[str, str]]:
