@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from ragsnap import __version__
-from ragsnap.base.console import complain, flush_streams, prepare_streams, say
+from ragsnap.base.console import complain, flush_streams, prepare_streams, say, warn
 from ragsnap.base.errors import BLOCKED, CANNOT_TELL, INTERRUPTED, BlockedError, InputError, suggestion
 from ragsnap.base.hints import flag_for, set_invocation
 from ragsnap.base.secrets import remember_in
@@ -95,6 +95,10 @@ def _dispatch(argv: list[str]) -> int:
     if verb not in VERBS:
         raise InputError(f"`{verb}` is not a verb.{suggestion(verb, VERBS)} `ragsnap --help` lists them.")
     command = importlib.import_module(f"ragsnap.commands.{VERBS[verb][0]}")
+    if verb not in _OFFLINE:
+        from ragsnap.engine import progress
+
+        progress.listen(say, warn)
     flags = _with_make_flags(flags)
     try:
         args = _parsed(_parser(verb, command), flags)
