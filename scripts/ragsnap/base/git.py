@@ -1,13 +1,26 @@
-"""The little that ragsnap asks of git. Everything here only reads."""
+"""All that ragsnap asks of git. Where git cannot answer, that is an error, and never "there is no such file"."""
 
+import io
 import os
 import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ragsnap.base.errors import InputError
-from ragsnap.base.files import shown
+from ragsnap.base.errors import InputError, bullets
+from ragsnap.base.files import LfsPointerError, refuse_lfs_pointer, shown
 from ragsnap.base.text import quoted
+
+# In place of a commit's id, this names git's index.
+STAGED = ""
+_LINK_MODE, _SUBMODULE_MODE = "120000", "160000"
+_FILES_AT_ONCE = 500
+_DEEPEN = "Run `git fetch --unshallow`, or in CI check out the whole history (fetch-depth: 0, or GIT_DEPTH: 0)."
+_RESTORE = (
+    "A partial clone must be able to reach its remote. Otherwise run `git fetch --refetch`, or clone again "
+    "with no --filter."
+)
 
 
 class GitError(InputError):
@@ -21,23 +34,57 @@ class Commit(NamedTuple):
     subject: str
 
 
+class GitFile(NamedTuple):
+    # The path from the top of the repository.
+    name: str
+    # What git calls its content. For a link, that is "commit:name", which git follows.
+    object: str
+    mode: str
+
+    @property
+    def is_submodule(self) -> bool:
+        return self.mode == _SUBMODULE_MODE
+
+
 class Repository:
     """The repository that holds a folder. Paths may be any that lie inside it."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        top = self.run("rev-parse", "--show-toplevel")
-        if top is None:
+        if not _is_in_repository(folder):
             raise GitError(f"{shown(folder)}: not in a git repository. Commit the suite to one first.")
-        self.top = self._folder = Path(os.fsdecode(top.rstrip(b"\r\n"))).resolve()
+        self._environment = os.environ | {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0"}
+        if _dot_git(folder) and "GIT_WORK_TREE" not in os.environ:
+            # A hook is given this, and git would then take the suite's folder for the top of the repository.
+            self._environment.pop("GIT_DIR", None)
+        self.top = folder
+        top = self._output("rev-parse", "--show-toplevel", remedy="Make `git status` work in the suite's folder.")
+        self.top = Path(os.fsdecode(top.rstrip(b"\r\n"))).resolve()
 
-    def run(self, *words: str, given: bytes = b"") -> bytes | None:
-        """Git's output, or None where it failed."""
-        environment = os.environ | {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0"}
+    def _run(self, *words: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         try:
-            done = subprocess.run(["git", *words], cwd=self._folder, input=given, capture_output=True, env=environment)
+            return subprocess.run(
+                ["git", *words], cwd=self.top, input=given, capture_output=True, env=self._environment
+            )
         except FileNotFoundError:
             raise GitError("This needs git, which is not on the PATH. Install it.") from None
+
+    def _output(self, *words: str, given: bytes = b"", remedy: str = _RESTORE) -> bytes:
+        done = self._run(*words, given=given)
+        if done.returncode:
+            raise _failure(f"`git {words[0]}` failed", done, remedy)
+        return done.stdout
+
+    def _answer(self, *words: str) -> str | None:
+        """For a question to which git says no by exiting 1 in silence."""
+        done = self._run(*words)
+        if done.returncode == 1 and not done.stderr:
+            return None
+        if done.returncode:
+            raise _failure(f"`git {words[0]}` failed", done, _RESTORE)
+        return done.stdout.decode(errors="replace").strip()
+
+    def run(self, *words: str, given: bytes = b"") -> bytes | None:
+        done = self._run(*words, given=given)
         return None if done.returncode else done.stdout
 
     def name_of(self, path: Path) -> str | None:
@@ -45,46 +92,172 @@ class Repository:
         resolved = path.resolve()
         return resolved.relative_to(self.top).as_posix() if resolved.is_relative_to(self.top) else None
 
+    def _names_of(self, paths: Sequence[Path]) -> list[str]:
+        return [name for path in paths if (name := self.name_of(path))]
+
     def commit_of(self, ref: str) -> str | None:
-        found = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-        return found.decode().strip() if found else None
+        return self._answer("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
     @property
     def is_shallow(self) -> bool:
-        return (self.run("rev-parse", "--is-shallow-repository") or b"").strip() == b"true"
+        return self._answer("rev-parse", "--is-shallow-repository") == "true"
+
+    @property
+    def heads(self) -> list[str]:
+        """The commits that the checkout is made of. A merge that is not committed yet has the other side in it."""
+        return [commit for ref in ("HEAD", "MERGE_HEAD") if (commit := self.commit_of(ref))]
 
     def merge_base(self, ref: str) -> str:
-        deepen = "Run `git fetch --unshallow`, or in CI check out the whole history (fetch-depth: 0, or GIT_DEPTH: 0)."
         commit = self.commit_of(ref)
         if commit is None:
             remedy = "Check its spelling, or fetch it: `git fetch origin <branch>:refs/remotes/origin/<branch>`."
-            shallow = f" This clone is shallow. {deepen}" if self.is_shallow else ""
+            shallow = f" This clone is shallow. {_DEEPEN}" if self.is_shallow else ""
             raise GitError(f"git knows no commit {quoted(ref)}. {remedy}{shallow}")
-        # A merge that is not committed yet already has the other side in it.
-        sides = ["HEAD", *filter(None, [self.commit_of("MERGE_HEAD")])]
-        base = self.run("merge-base", commit, *sides)
-        if base:
-            return base.decode().strip()
+        heads = self.heads
+        if heads and (base := self._answer("merge-base", commit, *heads)):
+            return base
         if self.is_shallow:
-            raise GitError(f"This clone is too shallow to show where it parted from {quoted(ref)}. {deepen}")
+            raise GitError(f"This clone is too shallow to show where it parted from {quoted(ref)}. {_DEEPEN}")
         raise GitError(f"{quoted(ref)} has no history in common with this checkout. Name the branch that it came from.")
-
-    def read(self, commit: str, path: Path) -> bytes | None:
-        """A file as a commit has it, or None where it has no such file."""
-        name = self.name_of(path)
-        return self.run("cat-file", "blob", f"{commit}:{name}") if name else None
 
     def history(self, path: Path, most: int) -> list[Commit]:
         """The commits that changed a file on this line of work, newest first."""
+        return self._log([path], most, "--first-parent", self.heads[:1])
+
+    def commits_touching(self, paths: Sequence[Path], most: int, start: str = "") -> list[Commit]:
+        """Newest first, on every line of work that was merged into the checkout, or into the commit `start`."""
+        return self._log(paths, most, "--topo-order", [start] if start else self.heads)
+
+    def _log(self, paths: Sequence[Path], most: int, order: str, starts: Sequence[str]) -> list[Commit]:
+        names = self._names_of(paths)
+        if not (names and starts):
+            return []
+        options = (order, f"-n{most}", "--format=%H %cs %s", "--no-show-signature")
+        lines = self._output("log", *options, *starts, "--", *names).decode(errors="replace").split("\n")
+        return [Commit(*line.split(" ", 2)) for line in lines if line]
+
+    def earlier_paths(self, path: Path, since: str) -> set[Path]:
+        """Where a file has been since a commit. Only a move that changed nothing in it counts."""
+        options = ("--follow", "-M100%", "--diff-filter=R", "--name-status", "-z", "--format=", "--no-show-signature")
+        fields = self._output("log", *options, f"{since}..HEAD", "--", *self._names_of([path])).split(b"\0")
+        # Each move is three fields: R100, the old name and the new.
+        return {self.top / os.fsdecode(name) for name in fields[1::3]}
+
+    def has_changed(self, paths: Sequence[Path], since: str) -> bool:
+        """Whether these files or folders differ from a commit's. A new file counts, unless git ignores it."""
+        names = self._names_of(paths)
+        if not names:
+            return False
+        untracked = self._output("ls-files", "--others", "--exclude-standard", "--", *names)
+        return bool(untracked or self._output("diff", "--name-only", since, "--", *names))
+
+    def working_files(self) -> list[str]:
+        """The names of the checkout's files, but for those that git ignores. One may have been deleted since."""
+        output = self._output("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return sorted({os.fsdecode(name) for name in output.split(b"\0") if name})
+
+    def files(self, commit: str, path: Path) -> list[GitFile]:
+        """What a commit has at a path or below it."""
         name = self.name_of(path)
-        words = ("log", "--first-parent", f"-n{most}", "--format=%H %cs %s", "--no-show-signature", "--")
-        lines = (self.run(*words, name) or b"").decode(errors="replace").split("\n") if name else []
-        return [Commit(*[*line.split(" ", 2), ""][:3]) for line in lines if line]
+        if name is None:
+            return []
+        words = ("ls-files", "--stage") if commit == STAGED else ("ls-tree", "-r", commit)
+        found = []
+        for line in filter(None, self._output(*words, "-z", "--", name).split(b"\0")):
+            details, _, spelled = line.partition(b"\t")
+            fields, name = details.decode().split(), os.fsdecode(spelled)
+            mode, content = fields[0], fields[1 if commit == STAGED else 2]
+            if ".." in name.split("/"):
+                continue  # Git would not check it out either.
+            if mode == _LINK_MODE:
+                if commit == STAGED or not name.isprintable():
+                    continue  # Git cannot be asked to follow these.
+                content = f"{commit}:{name}"
+            found.append(GitFile(name, content, mode))
+        return found
+
+    def read(self, commit: str, path: Path) -> bytes | None:
+        """A file as a commit has it, or None where it has no such file."""
+        if commit.startswith(":"):
+            return self.sides_of_conflict(path)[int(commit[1:]) - 1]
+        name = self.name_of(path)
+        file = next((each for each in self.files(commit, path) if each.name == name), None)
+        return self._content(file, commit) if file else None
+
+    def sides_of_conflict(self, path: Path) -> list[bytes | None]:
+        """A file that a merge left in conflict: the common ancestor's, ours and theirs. None is a side without it."""
+        sides: list[bytes | None] = [None, None, None]
+        if name := self.name_of(path):
+            for line in filter(None, self._output("ls-files", "--unmerged", "-z", "--", name).split(b"\0")):
+                mode, content, stage = line.partition(b"\t")[0].decode().split()
+                sides[int(stage) - 1] = self._content(GitFile(name, content, mode), "MERGE_HEAD")
+        return sides
+
+    def contents(self, files: Sequence[GitFile]) -> Iterator[bytes | None]:
+        """Many files, in a few calls. None stands for one that this clone cannot get, or a link that leads nowhere."""
+        for start in range(0, len(files), _FILES_AT_ONCE):
+            batch = files[start : start + _FILES_AT_ONCE]
+            for file, data in zip(batch, self._objects(batch), strict=True):
+                whole = None
+                with suppress(GitError):
+                    whole = data and self._beyond_lfs(file, data, "")
+                yield whole
+
+    def _content(self, file: GitFile, commit: str) -> bytes:
+        data = next(self._objects([file]))
+        if data is None:
+            reason = self._run("cat-file", "blob", file.object)
+            raise _failure(f"git cannot read {file.name} at {commit[:10]}", reason, _RESTORE)
+        return self._beyond_lfs(file, data, commit)
+
+    def _objects(self, files: Sequence[GitFile]) -> Iterator[bytes | None]:
+        """Git answers each with a line that ends in a size, and then so many bytes, or with "<object> missing"."""
+        asked = os.fsencode("".join(f"{file.object}\n" for file in files))
+        stream = io.BytesIO(self._output("cat-file", "--batch", "--follow-symlinks", given=asked))
+        for _ in files:
+            *_, kind, size = stream.readline().split()
+            data = stream.read(int(size) + 1)[:-1] if size.isdigit() else None
+            yield data if kind == b"blob" else None
+
+    def _beyond_lfs(self, file: GitFile, data: bytes, commit: str) -> bytes:
+        """The file that an LFS pointer stands for."""
+        if not _is_pointer(data):
+            return data
+        # The second serves where the checkout no longer keeps that path in LFS.
+        for words in (("cat-file", "--filters", f"--path={file.name}", file.object), ("lfs", "smudge")):
+            done = self._run(*words, given=data)
+            if not done.returncode and not _is_pointer(done.stdout):
+                return done.stdout
+        raise _failure(
+            f"{file.name} at {commit[:10]} is in git LFS, and this clone cannot get it",
+            done,
+            f"With git-lfs installed, run `git lfs install` and `git lfs fetch origin {commit}`.",
+        )
 
 
 def find_repository(folder: Path) -> Repository | None:
-    """For what git only adds to."""
+    """None for a folder that is in no repository."""
+    return Repository(folder) if _is_in_repository(folder) else None
+
+
+def _is_in_repository(folder: Path) -> bool:
+    return bool(_dot_git(folder)) or "GIT_DIR" in os.environ
+
+
+def _dot_git(folder: Path) -> Path | None:
+    folder = folder.resolve()
+    return next((each / ".git" for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
+def _failure(what: str, done: subprocess.CompletedProcess[bytes], remedy: str) -> GitError:
+    lines = [line.strip() for line in done.stderr.decode(errors="replace").splitlines() if line.strip()]
+    reason = f" Git says:\n{bullets(lines, 8)}" if lines else ""
+    return GitError(f"{what}.{reason}\n{remedy}")
+
+
+def _is_pointer(data: bytes) -> bool:
     try:
-        return Repository(folder)
-    except GitError:
-        return None
+        refuse_lfs_pointer(data, "")
+    except LfsPointerError:
+        return True
+    return False

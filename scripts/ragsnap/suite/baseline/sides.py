@@ -46,11 +46,10 @@ def _from_index(suite: Suite) -> Sides | None:
     repository = find_repository(suite.root)
     if repository is None:
         return None
+    names = ("before the merge", "our side", "their side")
     ancestor, ours, theirs = (
-        parse_baseline(data, f"{shown(suite.baseline)} ({side})")
-        if (data := repository.read(f":{stage}", suite.baseline))
-        else None
-        for stage, side in enumerate(("before the merge", "our side", "their side"), 1)
+        parse_baseline(data, f"{shown(suite.baseline)} ({name})") if data else None
+        for name, data in zip(names, repository.sides_of_conflict(suite.baseline), strict=True)
     )
     return Sides(ours, theirs, ancestor) if ours and theirs else None
 
