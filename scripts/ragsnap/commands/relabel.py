@@ -4,9 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
-from ragsnap.base.atomic import exclusive, write_text
 from ragsnap.base.console import say
 from ragsnap.base.errors import PASSED, InputError, suggestion
 from ragsnap.base.git import Repository, find_repository
@@ -15,7 +13,8 @@ from ragsnap.gate.diff.renames import renames_since
 from ragsnap.gate.diff.weakening import case_edits
 from ragsnap.suite.baseline.reviewed import Baseline
 from ragsnap.suite.baseline.sides import load_sides
-from ragsnap.suite.cases.golden import Case, expected_docs, golden_text, parse_cases, read_golden
+from ragsnap.suite.cases.editing import editing
+from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus.digests import Digests, document_digests
 from ragsnap.suite.corpus.documents import documents, plain_yaml
 from ragsnap.suite.recording.fixtures import FixtureTree
@@ -41,9 +40,8 @@ def run(suite: Suite, args: Namespace) -> int:
     baselines = [side for side in (load_sides(suite) or ())[:2] if side]
     locks = [*(baseline.lock for baseline in baselines), previous_lock(suite.lock)]
     known = next((lock.documents for lock in locks if lock and lock.documents), {})
-    with exclusive(suite.golden.parent):
-        golden = read_golden(suite.golden)
-        before = parse_cases(golden, suite.golden)
+    with editing(suite.golden) as golden:
+        before = list(golden.cases.values())
         texts = {
             doc.doc_id: normalize(f"{doc.title} {doc.text}")
             for doc in documents(suite, plain_yaml)
@@ -56,7 +54,9 @@ def run(suite: Suite, args: Namespace) -> int:
         after = list(map(proven_renames(locks, now).of_case, after))
         edited = [pair for pair in zip(before, after, strict=True) if pair[0] != pair[1]]
         if edited and not args.dry_run:
-            _write(suite, golden, before, after)
+            for _, case in edited:
+                golden.put(case)
+            golden.save()
     proposals = relabeller.proposals(after, (doc for doc, digest in now.items() if known.get(doc) != digest))
     weakened = _weakened(baselines[0], [case for _, case in edited], now) if baselines else []
     say(relabel_text(edited, weakened, proposals, args.dry_run))
@@ -95,16 +95,6 @@ def _old_text(suite: Suite, cases: Sequence[Case], repository: Repository | None
         with suppress(InputError):
             passages += [text for other, text in zip(*tree.load(case.case_id).blocks, strict=True) if other == doc]
     return "\n".join(dict.fromkeys(passages))
-
-
-def _write(suite: Suite, golden: dict[str, Any], before: Sequence[Case], after: Sequence[Case]) -> None:
-    for entry, old, new in zip(golden["cases"], before, after, strict=True):
-        if new.grades != old.grades:
-            entry["expectedDocs"] = new.grades if type(entry["expectedDocs"]) is dict else expected_docs(new.grades)
-        if new.scope != old.scope:
-            entry["kbScope"] = new.scope
-    parse_cases(golden, suite.golden)
-    write_text(suite.golden, golden_text(golden))
 
 
 def _weakened(baseline: Baseline, cases: Sequence[Case], now: Digests) -> list[str]:
