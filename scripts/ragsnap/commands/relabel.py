@@ -7,7 +7,7 @@ from functools import partial
 
 from ragsnap.base.console import say
 from ragsnap.base.errors import PASSED, InputError, suggestion
-from ragsnap.base.git import Repository, find_repository
+from ragsnap.base.git import GitError, Repository
 from ragsnap.base.text import composed, normalize, quoted
 from ragsnap.gate.diff.renames import renames_since
 from ragsnap.gate.diff.weakening import case_edits
@@ -47,7 +47,7 @@ def run(suite: Suite, args: Namespace) -> int:
             for doc in documents(suite, plain_yaml)
             if not doc.is_unread
         }
-        relabeller = Relabeller(now, texts, partial(_old_text, suite, before, find_repository(suite.root)))
+        relabeller = Relabeller(now, texts, partial(_old_text, suite, before))
         after = list(before)
         for old, targets in _parsed_maps(args.map, before, now).items():
             after = relabeller.mapped(after, old, targets)
@@ -84,12 +84,14 @@ def _parsed_maps(maps: Sequence[str], cases: Sequence[Case], ids: Collection[str
     return parsed
 
 
-def _old_text(suite: Suite, cases: Sequence[Case], repository: Repository | None, doc: str) -> str:
+def _old_text(suite: Suite, cases: Sequence[Case], doc: str) -> str:
     """A document as git last had it, or else the passages of it that are still recorded."""
     path = suite.corpus / doc
-    for commit in repository.history(path, 3) if repository else ():
-        if repository and (data := repository.read(commit.id, path)):
-            return data.decode(errors="replace")
+    with suppress(GitError):
+        repository = Repository(suite.root)
+        for commit in repository.history(path, 3):
+            if data := repository.read(commit.id, path):
+                return data.decode(errors="replace")
     tree, passages = FixtureTree(suite, cases), []
     for case in (case for case in cases if doc in case.grades):
         with suppress(InputError):
