@@ -8,7 +8,7 @@ from ragsnap.base.text import composed, normalize
 from ragsnap.gate.explain.bare_text import bare, without_comments
 from ragsnap.gate.explain.nearest import Nearest
 from ragsnap.gate.explain.phrase_search import PhraseSearch
-from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.cases.golden import Case, query_key
 from ragsnap.suite.corpus.documents import Document
 
 
@@ -35,11 +35,6 @@ class LabelCheck(NamedTuple):
     documents: Sequence[GoneDocument] = ()
     keywords: Sequence[GoneKeyword] = ()
     uncovered: Sequence[UncoveredFolder] = ()
-
-
-def query_key(query: str) -> str:
-    """Equal for queries that differ only in case, spacing or the mark at their end."""
-    return normalize(query).rstrip("?!.。 ") or normalize(query)
 
 
 def repeated_queries(cases: Sequence[Case]) -> list[list[Case]]:

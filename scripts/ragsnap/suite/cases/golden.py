@@ -73,6 +73,11 @@ def params_text(params: Any) -> str:
     return json.dumps(params, sort_keys=True, ensure_ascii=False) if params else ""
 
 
+def query_key(query: str) -> str:
+    """Equal for queries that differ only in case, spacing or the mark at their end."""
+    return normalize(query).rstrip("?!.。 ") or normalize(query)
+
+
 def labelled(cases: Iterable[Case]) -> list[Case]:
     return [case for case in cases if not case.unlabelled]
 
