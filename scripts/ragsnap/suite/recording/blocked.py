@@ -69,14 +69,12 @@ def _state_line(suite: Suite) -> str:
 
 
 def _is_untouched_since_record(suite: Suite) -> bool:
-    from ragsnap.base.git import find_repository
+    from ragsnap.base.git import GitError, Repository
 
-    repository = find_repository(suite.root)
-    commits = repository.history(suite.blocked_record, 1) if repository else []
-    if repository and commits:
-        names = [name for path in (suite.corpus, suite.settings_file) if (name := repository.name_of(path))]
-        untracked = repository.run("ls-files", "--others", "--exclude-standard", "--", *names)
-        return not untracked and repository.run("diff", "--quiet", commits[0].id, "--", *names) is not None
+    with suppress(GitError):
+        repository = Repository(suite.root)
+        if commits := repository.history(suite.blocked_record, 1):
+            return not repository.has_changed([suite.corpus, suite.settings_file], commits[0].id)
     paths = [suite.settings_file, suite.corpus, *suite.corpus.rglob("*")]
     return all(path.stat().st_mtime <= suite.blocked_record.stat().st_mtime for path in paths if path.exists())
 
