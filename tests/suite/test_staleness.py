@@ -5,6 +5,8 @@ import os
 import pytest
 
 from ragsnap.engine.store.connection import connect
+from ragsnap.suite.cases.golden import load_cases
+from ragsnap.suite.recording.fixture_writer import drop_fixtures, restore_fixtures
 from ragsnap.suite.suite import open_suite
 from support import blocks, case
 from team import TOPICS
@@ -165,3 +167,31 @@ def test_after_exit_2_no_report_still_says_pass(team, name, text):
     assert team.text("reports/diff.md").startswith("# ragsnap diff: CANNOT TELL")
     assert team.json("reports/diff.json")["passed"] is False
     assert str(team.root) not in team.text("reports/diff.md") + team.text("reports/diff.json")
+
+
+def test_check_fails_without_the_lock(team):
+    (team.root / "fixtures/snapshot.lock").unlink()
+    team.run("snapshot", "--check").expect(2, "snapshot.lock")
+
+
+def test_other_labels_need_no_second_recording(handbook):
+    handbook.run("snapshot").expect(0)
+    disk, tls, refund = handbook.golden().values()
+    relabelled = disk | {"expectedDocs": {"ops/tls.md": 1, "gone.md": 2}, "expectedKeywords": ["volume"]}
+    handbook.cases(relabelled, tls | {"expectedKeywords": ["lapsed"]}, refund)
+    handbook.run("snapshot", "--check").expect(0)
+
+
+def test_dropping_cases_leaves_what_a_snapshot_would(team):
+    kept = list(team.golden().values())
+    team.cases(*kept, kept[0] | {"caseId": "Disk"}).run("snapshot").expect(0)
+    suite, whole = open_suite(team.root, {}), team.stored()
+    before = load_cases(suite.golden)
+    team.cases(*kept[:2])
+    undo = drop_fixtures(suite, before, load_cases(suite.golden))
+    dropped = team.stored()
+    team.run("snapshot", "--check").expect(0)
+    team.run("snapshot").expect(0)
+    assert team.stored() == dropped
+    restore_fixtures(suite, undo)
+    assert team.stored() == whole

@@ -4,14 +4,12 @@ from argparse import ArgumentParser, Namespace
 
 from ragsnap.base.console import say, warn
 from ragsnap.base.errors import BlockedError
-from ragsnap.commands import diff, evaluate, seed, snapshot
+from ragsnap.commands import diff, evaluate, snapshot
 from ragsnap.commands.refresh import refreshing
 from ragsnap.commands.unfinished import say_cannot_tell
 from ragsnap.gate.score.evaluation import scorer_for
 from ragsnap.suite.baseline.reviewed import absence_notice
 from ragsnap.suite.cases.golden import load_cases
-from ragsnap.suite.corpus.digests import document_digests
-from ragsnap.suite.settings.rules import SEEDED
 from ragsnap.suite.suite import Suite
 
 
@@ -28,11 +26,8 @@ def run(suite: Suite, args: Namespace) -> int:
     cases = load_cases(suite.golden)
     scorer_for(suite.settings)
     try:
-        with refreshing(suite, args) as session:
-            if suite.settings.source == SEEDED:
-                document_digests(suite)  # One reading then serves the seed and the lock alike.
-                seed.seed(suite, session)
-            snapshot.snapshot(suite, cases, session)
+        with refreshing(suite, args):
+            snapshot.record(suite, cases, seeding=True)
     except BlockedError as error:
         if not args.allow_blocked:
             raise

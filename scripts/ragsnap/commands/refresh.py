@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ragsnap.engine.session import Session
 
 _LIGHT_PACKAGES = {"deepdiff", "jsonschema", "requests", "tqdm", "urllib3"}
-_NOT_FOR_LATER = ("--allow-blocked", "--rebuild", "--rewrite")
+_NOT_FOR_LATER = ("--allow-blocked", "--rebuild", "--resume", "--rewrite")
 _TORCH_PACKAGES = {"sentence_transformers", "torch", "transformers"}
 
 
@@ -51,18 +51,19 @@ def _how_to_install(extra: str) -> str:
 
 @contextmanager
 def live_session(suite: Suite, keeps_legs: bool = False) -> Iterator["Session"]:
+    """A team's own index is brought up to date first, so that no trial is ever taken for the real state."""
     with needing_extra(suite):
         from ragsnap.engine.session import Session
 
         with Session(keeps_legs) as session:
+            session.ingest(suite)
             yield session
 
 
 @contextmanager
-def refreshing(suite: Suite, args: Namespace) -> Iterator["Session"]:
+def refreshing(suite: Suite, args: Namespace) -> Iterator[None]:
     try:
-        with live_session(suite) as session:
-            yield session
+        yield
     except BusyError:
         raise
     except BlockedError as error:

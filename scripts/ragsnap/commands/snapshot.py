@@ -1,19 +1,17 @@
 """snapshot: record one fixture for each case, or prove that the committed ones are what it records."""
 
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
 
 from ragsnap.base.console import say
 from ragsnap.base.errors import PASSED, InputError, bullets
+from ragsnap.base.files import shown
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted
 from ragsnap.commands.refresh import live_session, refreshing
 from ragsnap.render.findings import difference_lines
 from ragsnap.suite.cases.golden import Case, load_cases
+from ragsnap.suite.corpus.digests import document_digests
 from ragsnap.suite.suite import Suite
-
-if TYPE_CHECKING:
-    from ragsnap.engine.session import Session
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -24,23 +22,35 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def run(suite: Suite, args: Namespace) -> int:
     cases = load_cases(suite.golden)
-    if args.check:
-        _check(suite, cases)
-    else:
-        with refreshing(suite, args) as session:
-            snapshot(suite, cases, session, args.rewrite)
+    if not args.check:
+        with refreshing(suite, args):
+            record(suite, cases, rewrite=args.rewrite)
+        return PASSED
+    # A check that is blocked leaves no record, which would excuse the very fixtures that it doubts.
+    if problems := disproofs(suite, cases):
+        raise InputError(
+            "\n".join([*problems, f"Nothing was written. Run `{command('snapshot')}`, and commit the result."])
+        )
+    say(f"Checked {counted(len(cases), 'fixture')}: each is what a snapshot records now. Nothing was written.")
     return PASSED
 
 
-def snapshot(suite: Suite, cases: list[Case], session: "Session", rewrite: bool = False) -> None:
-    from ragsnap.engine.recording import record
+def record(suite: Suite, cases: list[Case], seeding: bool = False, rewrite: bool = False) -> None:
+    with live_session(suite) as session:
+        from ragsnap.engine import recording
 
-    say(record(suite, cases, session, rewrite))
+        if seeding and suite.corpus.exists():
+            document_digests(suite)  # One reading then serves the seed and the lock alike.
+        if seeding:
+            session.seed(suite)
+        say(recording.record(suite, cases, session, rewrite))
     suite.blocked_record.unlink(missing_ok=True)
 
 
-def _check(suite: Suite, cases: list[Case]) -> None:
-    # A check that is blocked leaves no record, which would excuse the very fixtures that it doubts.
+def disproofs(suite: Suite, cases: list[Case]) -> list[str]:
+    """How the committed fixtures and lock differ from a recording made now, in a paragraph each."""
+    if not suite.lock.exists():
+        return [f"{shown(suite.lock)} is missing, so stale fixtures would go unnoticed."]
     with live_session(suite) as session:
         from ragsnap.engine.recording import check
 
@@ -51,8 +61,4 @@ def _check(suite: Suite, cases: list[Case]) -> None:
         problems.append(f"{count} from what is recorded now:\n{bullets(differing, len(differing))}")
     if stale:
         problems.append(f"The suite no longer matches fixtures/snapshot.lock:\n{bullets(difference_lines(stale))}")
-    if problems:
-        raise InputError(
-            "\n".join([*problems, f"Nothing was written. Run `{command('snapshot')}`, and commit the result."])
-        )
-    say(f"Checked {counted(len(cases), 'fixture')}: each is what a snapshot records now. Nothing was written.")
+    return problems

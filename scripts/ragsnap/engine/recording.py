@@ -10,6 +10,7 @@ from ragsnap.base.schema import load_schema
 from ragsnap.base.text import counted, listed, printable, quoted, shorten
 from ragsnap.engine.payloads import describe_change, same_but_for_noise, same_but_for_scores
 from ragsnap.engine.session import Session
+from ragsnap.engine.sources.ingest import named_inputs
 from ragsnap.engine.sources.lookup import Lookup, scope_of
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import BlockReader
@@ -21,8 +22,8 @@ from ragsnap.suite.recording.fixture_writer import (
     try_tree,
     write_tree,
 )
-from ragsnap.suite.recording.lock import CODE, Lock, new_lock, previous_lock, read_lock
-from ragsnap.suite.recording.staleness import Difference, differences, staleness
+from ragsnap.suite.recording.lock import CODE, Lock, Parts, new_lock, previous_lock, read_lock
+from ragsnap.suite.recording.staleness import Difference, as_recorded, differences, staleness
 from ragsnap.suite.recording.trace import Trace, trace_from, trace_json
 from ragsnap.suite.settings.rules import MILVUS, Stage
 from ragsnap.suite.suite import Suite
@@ -44,6 +45,7 @@ def record(suite: Suite, cases: Sequence[Case], session: Session, rewrite: bool 
 def check(suite: Suite, cases: Sequence[Case], session: Session) -> tuple[list[str], list[Difference]]:
     """Records in memory. Returns a line for each committed fixture that differs, and how the lock does."""
     lock = read_lock(suite.lock)
+    suite = as_recorded(suite, lock) if lock else suite
     recording = _Recording(suite, cases, session, lock)
     tried = try_tree(suite, recording.documents, recording.same_test(same_but_for_scores, _agrees_with_trace))
     lines = [_change_line(old, new, recording.reader) for old, new in tried.changed]
@@ -57,10 +59,10 @@ class _Recording:
         self._settings = settings = suite.settings
         self.reader = BlockReader(settings.lookup)
         # A slip in the corpus or in lookup.watch should show before the lookups.
-        before = new_lock(suite, {}, cases, previous)
+        before = new_lock(suite, _with_named_files({}, suite), cases, previous)
         retriever = session.retriever(suite)
         self._lookups = dict(zip((case.case_id for case in cases), retriever.look_up(cases), strict=True))
-        self.lock = new_lock(suite, retriever.resolved, cases, previous)
+        self.lock = new_lock(suite, _with_named_files(retriever.resolved, suite), cases, previous)
         # A watched file that was edited meanwhile keeps its earlier digest, and so reads as stale.
         self.lock.inputs.get(CODE, {}).update(before.inputs.get(CODE, {}))
         self.documents = []
@@ -89,6 +91,11 @@ class _Recording:
             return any(is_recorded(each, old) for each in (lookup, *lookup.equivalents))
 
         return same
+
+
+def _with_named_files(resolved: Parts, suite: Suite) -> Parts:
+    own = sorted({*resolved.get(CODE, {}).get("own", ()), *named_inputs(suite)})
+    return resolved | {CODE: {"own": own}} if own else resolved
 
 
 def _differs_only_in_corpus(old: Lock, new: Lock) -> bool:

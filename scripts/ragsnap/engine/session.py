@@ -2,11 +2,15 @@
 
 from contextlib import ExitStack, closing
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ragsnap.base.errors import InputError
 from ragsnap.base.secrets import remember_in
+from ragsnap.engine.sources.ingest import ingest
 from ragsnap.engine.sources.lookup import Retriever
-from ragsnap.suite.settings.rules import HTTP, PYTHON
+from ragsnap.suite.recording.watch import has_ingest
+from ragsnap.suite.settings.rules import HTTP, PYTHON, SEEDED
 from ragsnap.suite.suite import Suite
 
 if TYPE_CHECKING:
@@ -20,6 +24,7 @@ class Session:
     def __init__(self, keeps_legs: bool = False) -> None:
         """One that runs the same queries under many settings `keeps_legs`, so that it searches only once."""
         self._opened, self._keeps_legs = ExitStack(), keeps_legs
+        self._ingested: dict[Path, object] = {}
 
     @cached_property
     def engine(self) -> "Engine":
@@ -33,9 +38,26 @@ class Session:
 
         return self._opened.enter_context(closing(PythonHost()))
 
+    def seed(self, suite: Suite, rebuild: bool = False) -> None:
+        """Brings ragsnap's own collection up to date, where the suite has one."""
+        if suite.settings.source == SEEDED:
+            self.engine.seeder(suite).seed(suite.settings.retrieval.kb_scope, rebuild)
+
+    def ingest(self, suite: Suite) -> None:
+        """Brings a team's own index up to date, where the suite has a command for that."""
+        ingest(suite)
+        self._ingested[suite.root] = _ingest_inputs(suite)
+
     def retriever(self, suite: Suite, on_trial: bool = False) -> Retriever:
-        """Settings or documents that are `on_trial` never replace the seeded collection."""
+        """Settings or documents that are `on_trial` never replace the seeded collection, or a team's own index."""
         remember_in(suite.settings)
+        if has_ingest(suite) and self._ingested.get(suite.root) != _ingest_inputs(suite):
+            if suite.root in self._ingested:
+                raise InputError(
+                    "Another lookup.ingest or corpus cannot be tried, since that would replace your index. "
+                    "If the ingest writes only inside the checkout, set lookup.local-index = true."
+                )
+            self.ingest(suite)
         if suite.settings.source == HTTP:
             from ragsnap.engine.sources.http_lookup import HttpRetriever
 
@@ -51,3 +73,8 @@ class Session:
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         self._opened.__exit__(kind, error, traceback)
+
+
+def _ingest_inputs(suite: Suite) -> object:
+    """What a command's settings can change of them. The files stay as they are while it runs."""
+    return list(suite.settings.lookup.ingest), suite.corpus

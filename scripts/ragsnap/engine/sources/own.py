@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ragsnap.base import secrets
-from ragsnap.base.console import warn
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import printable, quoted, shorten
+from ragsnap.engine.progress import warn
 from ragsnap.engine.sources.lookup import Lookup, scope_of
 from ragsnap.engine.sources.stages import StagesError, read_stages, with_legs_and_traces
 from ragsnap.suite.cases.golden import Case

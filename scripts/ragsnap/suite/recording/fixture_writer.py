@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +14,22 @@ from ragsnap.base.files import read_text, shown, unify_line_ends
 from ragsnap.suite.cases.golden import Case, params_text
 from ragsnap.suite.recording.blocks import BlockReader
 from ragsnap.suite.recording.fixture_names import fixture_names
-from ragsnap.suite.recording.fixtures import CASE_PARAMS, files_in, parse_document
-from ragsnap.suite.recording.lock import Lock, lock_document, previous_lock, sealed
+from ragsnap.suite.recording.fixtures import CASE_PARAMS, files_in, parse_document, read_document
+from ragsnap.suite.recording.lock import (
+    Lock,
+    is_one_recording,
+    lock_document,
+    previous_lock,
+    read_lock,
+    request_checksum,
+    sealed,
+)
 from ragsnap.suite.recording.trace import Trace, trace_json
 from ragsnap.suite.suite import Suite
 
 FixtureJson = dict[str, Any]
+# Each file's whole text, or None where there is no file.
+Texts = dict[Path, str | None]
 # Takes the old fixture and the new one.
 SameTest = Callable[[FixtureJson, FixtureJson], bool]
 _OWN_KEYS = {
@@ -68,7 +79,7 @@ def write_tree(suite: Suite, documents: Sequence[FixtureJson], lock: Lock | None
         if lock:
             reader = BlockReader(suite.settings.lookup)
             rankings = {str(each["caseId"]): reader.read(each["lookupResult"]).doc_ids for each in standing}
-            lock_text = jsonio.layout(lock_document(sealed(lock, rankings)))
+            lock_text = _lock_text(lock, rankings)
         if lock_text != _previous_lock_text(suite.lock):
             changes[suite.lock] = lock_text
         if changes or suite.snapshot_marker.exists():
@@ -76,18 +87,80 @@ def write_tree(suite: Suite, documents: Sequence[FixtureJson], lock: Lock | None
     return written
 
 
+def drop_fixtures(suite: Suite, before: Sequence[Case], after: Sequence[Case]) -> Texts:
+    """Follows an edit that took cases out of the golden set. Returns what `restore_fixtures` needs to undo it."""
+    old_names, new_names = (_names_by_id(cases) for cases in (before, after))
+    if old_names.keys() <= new_names.keys() or not suite.fixtures.is_dir():
+        return {}
+    with exclusive(suite.fixtures):
+        changes: Texts = {}
+        unescaped = files_in(suite.fixtures).difference(old_names.values())  # As another program may name them.
+        for case_id, name in old_names.items():
+            path = suite.fixtures / (f"{case_id}.json" if f"{case_id}.json" in unescaped else name)
+            if name != new_names.get(case_id) and path.exists():
+                changes[path] = None
+                if case_id in new_names:  # Its name was escaped for the sake of a case that has gone.
+                    changes[suite.fixtures / new_names[case_id]] = _text(path)
+        with suppress(InputError):  # A damaged lock waits for the next snapshot.
+            if (lock := read_lock(suite.lock)) and lock.requests and is_one_recording(lock):
+                changes[suite.lock] = _lock_text(_narrowed(lock, after), _rankings(suite, after, old_names))
+        undo = {path: _text(path) for path in changes}
+        _replace(suite, changes)
+    return undo
+
+
+def restore_fixtures(suite: Suite, undo: Texts) -> None:
+    if undo:
+        with exclusive(suite.fixtures):
+            _replace(suite, undo)
+
+
+def _replace(suite: Suite, changes: Texts) -> None:
+    """The marker of a snapshot that was cut short must outlast any edit but another snapshot."""
+    marker = suite.fixtures / "edit.incomplete" if suite.snapshot_marker.exists() else suite.snapshot_marker
+    replace_together(changes, marker)
+
+
+def _names_by_id(cases: Sequence[Case]) -> dict[str, str]:
+    ids = [case.case_id for case in cases]
+    return dict(zip(ids, fixture_names(ids), strict=True))
+
+
+def _narrowed(lock: Lock, cases: Sequence[Case]) -> Lock:
+    """A case that the lock never recorded stays unknown to it."""
+    asked, labelled = set(map(request_checksum, cases)), {doc for case in cases for doc in case.grades}
+    return lock._replace(
+        requests=" ".join(each for each in lock.requests.split() if each in asked) or "none",
+        gone={doc: digest for doc, digest in lock.gone.items() if doc in labelled},
+    )
+
+
+def _rankings(suite: Suite, cases: Sequence[Case], names: dict[str, str]) -> dict[str, list[str]]:
+    reader, rankings = BlockReader(suite.settings.lookup), {}
+    for case_id in (case.case_id for case in cases if case.case_id in names):
+        with suppress(InputError):
+            rankings[case_id] = reader.read(read_document(suite.fixtures / names[case_id])["lookupResult"]).doc_ids
+    return rankings
+
+
+def _lock_text(lock: Lock, rankings: dict[str, list[str]]) -> str:
+    return jsonio.layout(lock_document(sealed(lock, rankings)))
+
+
+def _text(path: Path) -> str | None:
+    return unify_line_ends(read_text(path, limits.TABLE_BYTES)) if path.exists() else None
+
+
 def try_tree(suite: Suite, documents: Sequence[FixtureJson], same: SameTest) -> Written:
     """What write_tree would do."""
     return _plan(suite, documents, same)[0]
 
 
-def _plan(
-    suite: Suite, documents: Sequence[FixtureJson], same: SameTest
-) -> tuple[Written, dict[Path, str | None], list[FixtureJson]]:
+def _plan(suite: Suite, documents: Sequence[FixtureJson], same: SameTest) -> tuple[Written, Texts, list[FixtureJson]]:
     """The account of it, the files' new texts, and the fixtures that will then stand."""
     names = fixture_names([document["caseId"] for document in documents])
     present = files_in(suite.fixtures)
-    changes: dict[Path, str | None] = {}
+    changes: Texts = {}
     added, changed, standing = [], [], []
     for name, new in zip(names, documents, strict=True):
         path = suite.fixtures / name
@@ -137,6 +210,4 @@ def _previous(path: Path) -> _Previous | None:
 
 
 def _previous_lock_text(path: Path) -> str | None:
-    if not path.exists():
-        return None
-    return unify_line_ends(read_text(path, limits.TABLE_BYTES)) if previous_lock(path) else ""
+    return "" if path.exists() and not previous_lock(path) else _text(path)

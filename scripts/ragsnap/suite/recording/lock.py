@@ -25,7 +25,8 @@ Parts = dict[str, dict[str, Any]]
 # The part that holds the digests of watched files.
 CODE = "code"
 # The first release's locks are of revision 1. They have only `inputs` and `resolved`, and hold fewer settings.
-REVISION = 2
+# Before revision 3, the corpus had no spreadsheets, slides or plain text of other suffixes.
+REVISION = 3
 _NO_DIGESTS: Digests = {}
 
 
@@ -45,7 +46,7 @@ class Lock(NamedTuple):
 
     @property
     def own_files(self) -> list[str]:
-        """The files of a Python lookup's function."""
+        """The files of a Python lookup's function, and those that lookup.ingest names."""
         own = self.resolved.get(CODE, {}).get("own")
         return [name for name in own if isinstance(name, str)] if isinstance(own, list) else []
 

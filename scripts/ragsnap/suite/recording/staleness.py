@@ -7,6 +7,7 @@ from ragsnap.base.errors import InputError
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus.changes import document_changes
 from ragsnap.suite.corpus.digests import document_digests
+from ragsnap.suite.corpus.files import as_older_locks_saw_it
 from ragsnap.suite.recording.lock import CODE, Lock, Parts, current_inputs, is_one_recording, request_checksum
 from ragsnap.suite.recording.watch import watched_digests
 from ragsnap.suite.settings.declarations import DECLARED, KB_SCOPE, SEARCH_MODE
@@ -36,6 +37,7 @@ def staleness(
         return []
     watched = watched_digests(suite, lock.own_files)
     try:
+        suite = as_recorded(suite, lock)
         now = current_inputs(suite) | ({CODE: watched} if watched else {})
     except InputError as error:
         return [Difference(_CORPUS, UNREADABLE, None, str(error))]
@@ -48,6 +50,11 @@ def staleness(
     if lock.documents and _CORPUS in now and any(each.name == _FINGERPRINT for each in found):
         found = _naming_documents(found, lock, lock._replace(documents=document_digests(suite)))
     return found + _other_recordings(lock, cases)
+
+
+def as_recorded(suite: Suite, lock: Lock) -> Suite:
+    """Files that the lock's release could not read join the corpus only at the next recording."""
+    return as_older_locks_saw_it(suite) if lock.revision < 3 else suite
 
 
 def lock_differences(old: Lock, new: Lock) -> list[Difference]:

@@ -8,10 +8,15 @@ from pathlib import Path
 from ragsnap.base import globs
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import quoted
+from ragsnap.suite.corpus import files as corpus
 from ragsnap.suite.suite import Suite
 
 _NEVER_WATCHED = {"__pycache__", "node_modules", "site-packages", "dist-packages"}
 _BYTECODE = (".pyc", ".pyo")
+
+
+def has_ingest(suite: Suite) -> bool:
+    return bool(suite.settings.lookup.ingest) and suite.settings.reads("lookup.ingest")
 
 
 def own_files(suite: Suite, paths: Iterable[Path]) -> list[str]:
@@ -27,8 +32,8 @@ def own_files(suite: Suite, paths: Iterable[Path]) -> list[str]:
 
 
 def watched_digests(suite: Suite, own: Iterable[str]) -> dict[str, str]:
-    """Name -> digest, for the function's `own` files and all that lookup.watch matches. A missing file has none."""
-    names = set(own)
+    """Name -> digest, for the lookup's `own` files and all that lookup.watch matches. A missing file has none."""
+    names = {*own, *_rest_of_corpus(suite)}
     for pattern in suite.settings.lookup.watch:
         matched = set(_matches(suite, globs.plain(pattern)))
         if not matched:
@@ -36,7 +41,16 @@ def watched_digests(suite: Suite, own: Iterable[str]) -> dict[str, str]:
                 f"lookup.watch has {quoted(pattern)}, which matches no file. Paths start at the suite's folder."
             )
         names |= matched
-    return {name: _digest(suite.root / name) for name in sorted(names) if (suite.root / name).is_file()}
+    return {name: digest_of(path.read_bytes()) for name in sorted(names) if (path := suite.root / name).is_file()}
+
+
+def _rest_of_corpus(suite: Suite) -> list[str]:
+    """A team's ingest may read files of the corpus folder that are no documents to ragsnap."""
+    if not has_ingest(suite) or suite.root.resolve().is_relative_to(suite.corpus.resolve()):
+        return []
+    folder = Path(os.path.relpath(suite.corpus, suite.root))
+    rest = (folder / name for name, why in corpus.listing(suite).passed_over.items() if why != corpus.EXCLUDED)
+    return [path.as_posix() for path in rest if all(map(_is_watchable, path.relative_to(folder).parts))]
 
 
 def _is_watchable(name: str) -> bool:
@@ -63,9 +77,8 @@ def _matches(suite: Suite, pattern: str) -> Iterator[str]:
         yield from (name for file in files if is_match(name := (below / file).as_posix()) or pattern == ".")
 
 
-def _digest(path: Path) -> str:
+def digest_of(data: bytes) -> str:
     import hashlib
 
-    data = path.read_bytes()
     is_text = b"\0" not in data[:8000]
     return hashlib.sha256(data.replace(b"\r\n", b"\n") if is_text else data).hexdigest()[:16]
