@@ -7,8 +7,6 @@ _FEW = 200
 
 
 class PhraseSearch:
-    """Each phrase is found once: in the first text that has it."""
-
     def __init__(self, phrases: Iterable[str]) -> None:
         self.missing = set(filter(None, phrases))
         # A phrase's first 2^n characters -> the lengths of the phrases that are too short for the next such start.
@@ -22,15 +20,15 @@ class PhraseSearch:
             self._starts.setdefault(phrase[:size], set()).add(len(phrase))
 
     def take_from(self, text: str) -> dict[str, int]:
-        """The missing phrases that `text` has, each with where it first starts."""
-        if len(self.missing) > _FEW:
-            found = self._scan(text)
-        else:
-            found = {phrase: at for phrase in self.missing if (at := text.find(phrase)) >= 0}
+        """Like `find_in`, and they are then no longer missing."""
+        found = self.find_in(text)
         self.missing.difference_update(found)
         return found
 
-    def _scan(self, text: str) -> dict[str, int]:
+    def find_in(self, text: str) -> dict[str, int]:
+        """The missing phrases that `text` has, each with where it first starts."""
+        if len(self.missing) <= _FEW:
+            return {phrase: at for phrase in self.missing if (at := text.find(phrase)) >= 0}
         found: dict[str, int] = {}
         starts, shortest = self._starts, self._shortest
         for at in (at for at in range(len(text)) if text[at : at + shortest] in starts):

@@ -1,0 +1,164 @@
+"""Finds the part of a text that a case is about, and the words that took a lost keyword's place."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from ragsnap.base.text import normalize
+from ragsnap.engine.documents.function_words import FUNCTION_WORDS
+from ragsnap.gate.score.near_match import near_match
+from ragsnap.suite.cases.golden import Case
+
+# A letter of a script without spaces counts as a word.
+_UNSPACED = r"\u0e00-\u0e7f\u3040-\u9fff"
+WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+# As a keyword would have it: an option, a path or a version is one word.
+_WHOLE_WORD = re.compile(rf"[{_UNSPACED}]|-{{0,2}}[^\W{_UNSPACED}]+(?:[-./'’][^\W{_UNSPACED}]+)*")
+_HEADING = re.compile(r"(?m)^#{1,6} ")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n\s*\n|\n(?=\s*(?:[-*+] |\d+\. |[#|>]|```))")
+# No keyword reaches across these, since a source may drop them from its passages.
+_MARKUP = re.compile(r"\]\([^()]*\)|\]\[[^\[\]]*\]|</?[A-Za-z][^<>]*>|[\[\]|]")
+_STEM_LENGTH = 5
+# How alike a sentence must be to the old one: anywhere, in the old one's place, and where only the keyword is known.
+_ALIKE, _ALIKE_IN_PLACE, _ALIKE_TO_KEYWORD = 0.5, 0.25, 0.6
+_MOST_ADDED_WORDS = 4
+
+
+class Rewording(NamedTuple):
+    keyword: str
+    sentence: str
+
+
+def stems(text: str) -> set[str]:
+    """The starts of the words that carry meaning."""
+    return {word[:_STEM_LENGTH] for word in WORD.findall(normalize(text)) if word not in FUNCTION_WORDS["english"]}
+
+
+def passage_for(case: Case, text: str) -> str:
+    """The paragraph with the case's keyword, or else the section that best fits its query. Empty if none does."""
+    for keyword in map(normalize, case.keywords):
+        for paragraph in re.split(r"\n\s*\n", text):
+            if keyword in normalize(paragraph):
+                return paragraph
+    sections = _HEADING.split(text)
+    fits = query_fits(case.query, sections)
+    return sections[fits.index(max(fits))].strip() if max(fits) else ""
+
+
+def query_fits(query: str, texts: Sequence[str]) -> list[float]:
+    """For each text, how much of the query it has. A word counts for more the fewer of the texts have it."""
+    wanted = stems(query)
+    held = [wanted & stems(text) for text in texts]
+    holders = Counter(stem for each in held for stem in each)
+    return [math.fsum(math.log(1 + len(texts) / holders[stem]) for stem in each) for each in held]
+
+
+def reworded(keyword: str, old_text: str, new_text: str) -> Rewording | None:
+    """What `new_text` says in the keyword's place. `old_text` is empty where it is not known."""
+    old, new = _sentences(old_text), _sentences(new_text)
+    for sentence in new:
+        if (spelled := near_match(keyword, sentence)) and not _MARKUP.search(spelled):
+            return Rewording(spelled, sentence)
+    places = [at for at, sentence in enumerate(old) if normalize(keyword) in normalize(sentence)]
+    pairs = [(old[at], _successor(at, old, new)) for at in places] or [(keyword, _closest(keyword, old, new))]
+    for before, after in pairs:
+        if after and (words := _words_in_place(keyword, before, after, normalize(new_text))):
+            return Rewording(words, after)
+    return None
+
+
+def _sentences(text: str) -> list[str]:
+    return [sentence for part in _SENTENCE_END.split(text) if (sentence := " ".join(part.split()))]
+
+
+def _successor(at: int, old: Sequence[str], new: Sequence[str]) -> str:
+    """The sentence that `old[at]` became. One that was there before is no rewording of it."""
+    in_place = range(0)
+    for _, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        # Where much was replaced at once, the place says nothing.
+        if old_start <= at < old_end and max(old_end - old_start, new_end - new_start) <= 3:
+            in_place = range(new_start, new_end)
+    known, wanted = set(old), stems(old[at])
+    margins = {}
+    for place, sentence in enumerate(new):
+        if sentence not in known:
+            least = _ALIKE_IN_PLACE if place in in_place else _ALIKE
+            margins[sentence] = _likeness(wanted, stems(sentence)) - least
+    kept = set(new)
+    others = [stems(sentence) for sentence in old if sentence not in kept and sentence != old[at]]
+    for sentence in sorted(margins, key=lambda each: -margins[each]):
+        own = stems(sentence)
+        if margins[sentence] < 0:
+            break
+        # It may be the rewording of another sentence, unless it has taken in both.
+        is_anothers = any(_likeness(other, own) > _likeness(wanted, own) for other in others)
+        if not is_anothers or _share(wanted, own) > _ALIKE_TO_KEYWORD:
+            return sentence
+    return ""
+
+
+def _closest(keyword: str, old: Iterable[str], new: Sequence[str]) -> str:
+    wanted, known = stems(keyword), set(old)
+    shares = {sentence: _share(wanted, stems(sentence)) for sentence in new if sentence not in known}
+    close = [sentence for sentence, share in shares.items() if share >= _ALIKE_TO_KEYWORD]
+    return close[0] if len(close) == 1 else ""
+
+
+def _likeness(one: set[str], other: set[str]) -> float:
+    return 2 * len(one & other) / (len(one) + len(other) or 1)
+
+
+def _share(wanted: set[str], held: set[str]) -> float:
+    return len(wanted & held) / (len(wanted) or 1)
+
+
+def _words_in_place(keyword: str, before: str, after: str, whole: str) -> str:
+    """The run of words in `after` that best stands for the keyword in `before`. `whole` is the new text, normalized."""
+    start = normalize(before).find(normalize(keyword))
+    old_words = list(_WHOLE_WORD.finditer(_without_markup(normalize(before))))
+    end = start + len(normalize(keyword))
+    own = [at for at, word in enumerate(old_words) if word.end() > start and word.start() < end]
+    new_words = list(_WHOLE_WORD.finditer(_without_markup(after)))
+    if not own or not new_words:
+        return ""
+    old, new = [word[0] for word in old_words], [normalize(word[0]) for word in new_words]
+    aligned = _aligned(range(own[0], own[-1] + 1), old, new)
+    # Words that the old sentence had elsewhere say something else.
+    worth = [0.5 if at in aligned and word not in old else -0.25 for at, word in enumerate(new)]
+    wanted = stems(keyword)
+    for at, word in enumerate(new):
+        if (own_stems := stems(word)) and own_stems <= wanted:
+            worth[at] = 1.0 if at in aligned or new.count(word) == 1 else 0.25
+    ranked = []
+    for first in range(len(new)):
+        for last in range(first, min(len(new), first + len(own) + _MOST_ADDED_WORDS)):
+            words = after[new_words[first].start() : new_words[last].end()]
+            if _MARKUP.search(after, new_words[first].start(), new_words[last].end()):
+                break
+            size = last + 1 - first
+            has_ends = stems(new[first]) and stems(new[last])
+            if has_ends and size >= min(2, len(own)) and max(worth[first : last + 1]) > 0:
+                # Among runs of equal worth, the one that is as long as the keyword was.
+                ranked.append((sum(worth[first : last + 1]) - 0.3 * abs(size - len(own)), -first, words))
+    ranked.sort(reverse=True)
+    # Words that stand elsewhere too would pass without this sentence.
+    return next((words for _, _, words in ranked if whole.count(normalize(words)) == 1), "")
+
+
+def _without_markup(sentence: str) -> str:
+    """Every other character keeps its place."""
+    return _MARKUP.sub(lambda found: " " * len(found[0]), sentence)
+
+
+def _aligned(places: range, old: Sequence[str], new: Sequence[str]) -> set[int]:
+    """The places in `new` that stand where these do in `old`."""
+    found: set[int] = set()
+    for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
+        if kind == "equal":
+            found.update(at - old_start + new_start for at in range(old_start, old_end) if at in places)
+        elif old_start < places.stop and old_end > places.start:
+            found.update(range(new_start, new_end))
+    return found
