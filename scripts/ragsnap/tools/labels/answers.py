@@ -1,17 +1,17 @@
 """What a person wrote into judge's sheet."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ragsnap.base.hints import command
 from ragsnap.base.text import normalize, quoted
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.tables.cells import grade_of, tidy_query
-from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles
+from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles, squeezed
 from ragsnap.suite.tables.records import read_table
 from ragsnap.suite.tables.source import Source
-from ragsnap.tools.labels.sheet_cells import DRAFT, HIT, Reference, as_text, from_text, reference_in
+from ragsnap.tools.labels.sheet import DRAFT, HEADER, HIT, Reference, as_text, from_text, reference_in
 
 KEEP, REWORD, DROP = "keep", "reword", "drop"
 _VERDICTS = dict.fromkeys((KEEP, "k", "ok", "kept"), KEEP) | dict.fromkeys((REWORD, "r", "reworded"), REWORD)
@@ -36,6 +36,8 @@ class Answer(NamedTuple):
     verdict: str
     # As the sheet has it.
     query: str
+    # The filled cells of the columns that a person added.
+    notes: Mapping[str, str]
 
     @property
     def is_blank(self) -> bool:
@@ -49,21 +51,26 @@ def read_answers(source: Source) -> Iterator[Answer]:
 
     records = read_table(source, is_header, f"It needs the columns grade and ref, as `{command('judge')}` writes them.")
     roles = assign_roles(records[0][1], _NAMES, {}) if records else {}
+    known = set(map(squeezed, [*HEADER, *roles.values()]))
     for place, record in records:
+        notes = {name: from_text(cell) for name, cell in record.items() if cell and squeezed(name) not in known}
+        for name in notes:
+            source.remark(f"Not merged, since the golden set has no place for the column {quoted(name)}", place)
         row = {role: record[name] for role, name in roles.items()}
         about = reference_in(row.get("ref", ""))
         verdict = _VERDICTS.get(normalize(row["grade"]), "")
         if about and about.kind == DRAFT:
-            yield Answer(place, about, None, verdict or _verdict_as_grade(source, place, row["grade"]), _query(row))
+            verdict = verdict or _verdict_as_grade(source, place, row["grade"])
+            yield Answer(place, about, None, verdict, _query(row), notes)
         elif verdict in (KEEP, REWORD):
             raise source.error(
                 place, "is a hit and not a draft, so it takes a grade. Write 0, 1, 2 ..., or leave it blank."
             )
         elif verdict or row["grade"]:
             grade = None if verdict else grade_of(row["grade"], source, place)
-            yield Answer(place, about or _added_row(source, place, row), grade, verdict, "")
+            yield Answer(place, about or _added_row(source, place, row), grade, verdict, "", notes)
         else:
-            yield Answer(place, about or Reference(HIT, "", "", None), None, "", "")
+            yield Answer(place, about or Reference(HIT, "", "", None), None, "", "", notes)
 
 
 def _query(row: dict[str, str]) -> str:
@@ -74,7 +81,9 @@ def _verdict_as_grade(source: Source, place: str, cell: str) -> str:
     if not re.fullmatch(r"(?:[\d.,]+|y|yes|n|no|true|false)?", normalize(cell)):
         raise source.error(place, f"a draft takes keep, reword or drop, and not {quoted(cell, 40)}. Write one of them.")
     grade = grade_of(cell, source, place)
-    return "" if grade is None else KEEP if grade > 0 else DROP
+    if grade is None:
+        return ""
+    return KEEP if grade > 0 else DROP
 
 
 def _added_row(source: Source, place: str, row: dict[str, str]) -> Reference:

@@ -7,8 +7,8 @@ from ragsnap.base.files import shown
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted, listed, quoted
 from ragsnap.render.terminal import remarks_text
+from ragsnap.suite.cases.editing import CaseChange
 from ragsnap.suite.tables.source import Remarks
-from ragsnap.tools.labels.judging import Change
 from ragsnap.tools.labels.sheet import Sheet
 
 
@@ -36,7 +36,7 @@ def sheet_text(sheet: Sheet, path: Path) -> str:
     return "\n".join([*lines, f"Fill in as many as you like, then run `{merge}`.{grading}"])
 
 
-def merge_text(changes: Sequence[Change], remarks: Remarks, weakened: Sequence[str], golden: Path) -> str:
+def merge_text(changes: Sequence[CaseChange], remarks: Remarks, weakened: Sequence[str], golden: Path) -> str:
     pairs = [(before, after) for before, after in changes if after]
     graded = [(before, after) for before, after in pairs if before.grades != after.grades]
     reworded = [(before, after) for before, after in pairs if before.query != after.query]

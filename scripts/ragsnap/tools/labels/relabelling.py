@@ -7,15 +7,14 @@ from ragsnap.base.errors import InputError, suggestion
 from ragsnap.base.hints import command
 from ragsnap.base.text import composed, counted, listed, normalize, printable, quoted
 from ragsnap.gate.diff.renames import Renames, renames_since
-from ragsnap.gate.diff.weakening import case_edits
 from ragsnap.render.terminal import paragraphs, section
-from ragsnap.suite.baseline.reviewed import Baseline
 from ragsnap.suite.baseline.sides import load_sides
 from ragsnap.suite.cases.editing import editing
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus.digests import Digests, document_digests
 from ragsnap.suite.recording.lock import Lock, previous_lock
 from ragsnap.suite.suite import Suite
+from ragsnap.tools.labels.judging import weakened
 from ragsnap.tools.labels.proposals import Proposal, proposals, with_keyword, with_moved_label
 from ragsnap.tools.labels.texts import Texts
 
@@ -62,17 +61,10 @@ def relabel(suite: Suite, maps: Sequence[str], take_all: bool, dry_run: bool) ->
             golden.save()
     return Relabelled(
         edited,
-        _weakened(baselines[0], [case for _, case in edited], now) if baselines else [],
+        weakened(edited, renames.of_baseline(baselines[0]) if baselines else None),
         proposals(list(cases.values()), texts),
         lock is None or lock.documents != now or any(old.scope != new.scope for old, new in edited),
     )
-
-
-def _weakened(baseline: Baseline, cases: Sequence[Case], now: Digests) -> list[str]:
-    entries = renames_since(baseline.lock, now).of_baseline(baseline).entries
-    return [
-        case.case_id for case in cases if case.case_id in entries and any(case_edits(entries[case.case_id].case, case))
-    ]
 
 
 def _apply_maps(maps: Sequence[str], cases: dict[str, Case], texts: Texts) -> None:

@@ -17,13 +17,13 @@ _UNSPACED = r"\u0e00-\u0e7f\u3040-\u9fff"
 WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 # As a keyword would have it: an option, a path or a version is one word.
 _WHOLE_WORD = re.compile(rf"[{_UNSPACED}]|-{{0,2}}[^\W{_UNSPACED}]+(?:[-./'’][^\W{_UNSPACED}]+)*")
-_HEADING = re.compile(r"(?m)^#{1,6} ")
+_HEADING = "^#{1,6} .*"
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n\s*\n|\n(?=\s*(?:[-*+] |\d+\. |[#|>]|```))")
 # No keyword reaches across these, since a source may drop them from its passages.
 _MARKUP = re.compile(r"\]\([^()]*\)|\]\[[^\[\]]*\]|</?[A-Za-z][^<>]*>|[\[\]|]")
 _STEM_LENGTH = 5
-# How alike a sentence must be to the old one: anywhere, in the old one's place, and where only the keyword is known.
-_ALIKE, _ALIKE_IN_PLACE, _ALIKE_TO_KEYWORD = 0.5, 0.25, 0.6
+# How alike a sentence must be to the old one. Less will do in its place, or with most words of the keyword.
+_ALIKE, _SOMEWHAT_ALIKE, _MOST_WORDS = 0.5, 0.25, 0.6
 _MOST_ADDED_WORDS = 4
 
 
@@ -32,9 +32,14 @@ class Rewording(NamedTuple):
     sentence: str
 
 
-def stems(text: str) -> set[str]:
+def _stem_counts(text: str) -> Counter[str]:
     """The starts of the words that carry meaning."""
-    return {word[:_STEM_LENGTH] for word in WORD.findall(normalize(text)) if word not in FUNCTION_WORDS["english"]}
+    words = WORD.findall(normalize(text))
+    return Counter(word[:_STEM_LENGTH] for word in words if word not in FUNCTION_WORDS["english"])
+
+
+def stems(text: str) -> set[str]:
+    return set(_stem_counts(text))
 
 
 def passage_for(case: Case, text: str) -> str:
@@ -43,17 +48,17 @@ def passage_for(case: Case, text: str) -> str:
         for paragraph in re.split(r"\n\s*\n", text):
             if keyword in normalize(paragraph):
                 return paragraph
-    sections = _HEADING.split(text)
+    sections = re.split(f"(?m)(?={_HEADING})", text)
     fits = query_fits(case.query, sections)
     return sections[fits.index(max(fits))].strip() if max(fits) else ""
 
 
 def query_fits(query: str, texts: Sequence[str]) -> list[float]:
-    """For each text, how much of the query it has. A word counts for more the fewer of the texts have it."""
-    wanted = stems(query)
-    held = [wanted & stems(text) for text in texts]
-    holders = Counter(stem for each in held for stem in each)
-    return [math.fsum(math.log(1 + len(texts) / holders[stem]) for stem in each) for each in held]
+    """How well each text fits the query. As in BM25, a rare word counts for more, and each repeat for less."""
+    wanted, counts = stems(query), list(map(_stem_counts, texts))
+    holders = Counter(stem for each in counts for stem in wanted.intersection(each))
+    weights = {stem: math.log((len(texts) + 1) / (number + 0.5)) for stem, number in holders.items()}
+    return [math.fsum(weight * each[stem] / (each[stem] + 1) for stem, weight in weights.items()) for each in counts]
 
 
 def reworded(keyword: str, old_text: str, new_text: str) -> Rewording | None:
@@ -63,18 +68,22 @@ def reworded(keyword: str, old_text: str, new_text: str) -> Rewording | None:
         if (spelled := near_match(keyword, sentence)) and not _MARKUP.search(spelled):
             return Rewording(spelled, sentence)
     places = [at for at, sentence in enumerate(old) if normalize(keyword) in normalize(sentence)]
-    pairs = [(old[at], _successor(at, old, new)) for at in places] or [(keyword, _closest(keyword, old, new))]
+    pairs = [(old[at], _successor(keyword, at, old, new)) for at in places] or [(keyword, _closest(keyword, old, new))]
+    whole, most = normalize(new_text), max(1, normalize(old_text).count(normalize(keyword)))
     for before, after in pairs:
-        if after and (words := _words_in_place(keyword, before, after, normalize(new_text))):
-            return Rewording(words, after)
+        for words in _runs_in_place(keyword, before, after):
+            # Words that stand elsewhere too would pass without this sentence.
+            if 0 < whole.count(normalize(words)) <= most:
+                return Rewording(_closed(words, after), after)
     return None
 
 
 def _sentences(text: str) -> list[str]:
-    return [sentence for part in _SENTENCE_END.split(text) if (sentence := " ".join(part.split()))]
+    parts = _SENTENCE_END.split(re.sub(f"(?m){_HEADING}", r"\g<0>\n\n", text))
+    return [sentence for part in parts if (sentence := " ".join(part.split()))]
 
 
-def _successor(at: int, old: Sequence[str], new: Sequence[str]) -> str:
+def _successor(keyword: str, at: int, old: Sequence[str], new: Sequence[str]) -> str:
     """The sentence that `old[at]` became. One that was there before is no rewording of it."""
     in_place = range(0)
     for _, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
@@ -85,8 +94,9 @@ def _successor(at: int, old: Sequence[str], new: Sequence[str]) -> str:
     margins = {}
     for place, sentence in enumerate(new):
         if sentence not in known:
-            least = _ALIKE_IN_PLACE if place in in_place else _ALIKE
-            margins[sentence] = _likeness(wanted, stems(sentence)) - least
+            own = stems(sentence)
+            is_likely = place in in_place or _share(stems(keyword), own) >= _MOST_WORDS
+            margins[sentence] = _likeness(wanted, own) - (_SOMEWHAT_ALIKE if is_likely else _ALIKE)
     kept = set(new)
     others = [stems(sentence) for sentence in old if sentence not in kept and sentence != old[at]]
     for sentence in sorted(margins, key=lambda each: -margins[each]):
@@ -95,7 +105,7 @@ def _successor(at: int, old: Sequence[str], new: Sequence[str]) -> str:
             break
         # It may be the rewording of another sentence, unless it has taken in both.
         is_anothers = any(_likeness(other, own) > _likeness(wanted, own) for other in others)
-        if not is_anothers or _share(wanted, own) > _ALIKE_TO_KEYWORD:
+        if not is_anothers or _share(wanted, own) > _MOST_WORDS:
             return sentence
     return ""
 
@@ -103,7 +113,7 @@ def _successor(at: int, old: Sequence[str], new: Sequence[str]) -> str:
 def _closest(keyword: str, old: Iterable[str], new: Sequence[str]) -> str:
     wanted, known = stems(keyword), set(old)
     shares = {sentence: _share(wanted, stems(sentence)) for sentence in new if sentence not in known}
-    close = [sentence for sentence, share in shares.items() if share >= _ALIKE_TO_KEYWORD]
+    close = [sentence for sentence, share in shares.items() if share >= _MOST_WORDS]
     return close[0] if len(close) == 1 else ""
 
 
@@ -115,15 +125,15 @@ def _share(wanted: set[str], held: set[str]) -> float:
     return len(wanted & held) / (len(wanted) or 1)
 
 
-def _words_in_place(keyword: str, before: str, after: str, whole: str) -> str:
-    """The run of words in `after` that best stands for the keyword in `before`. `whole` is the new text, normalized."""
+def _runs_in_place(keyword: str, before: str, after: str) -> list[str]:
+    """The runs of words in `after` that could stand for the keyword in `before`, the best first."""
     start = normalize(before).find(normalize(keyword))
     old_words = list(_WHOLE_WORD.finditer(_without_markup(normalize(before))))
     end = start + len(normalize(keyword))
     own = [at for at, word in enumerate(old_words) if word.end() > start and word.start() < end]
     new_words = list(_WHOLE_WORD.finditer(_without_markup(after)))
     if not own or not new_words:
-        return ""
+        return []
     old, new = [word[0] for word in old_words], [normalize(word[0]) for word in new_words]
     aligned = _aligned(range(own[0], own[-1] + 1), old, new)
     # Words that the old sentence had elsewhere say something else.
@@ -143,9 +153,15 @@ def _words_in_place(keyword: str, before: str, after: str, whole: str) -> str:
             if has_ends and size >= min(2, len(own)) and max(worth[first : last + 1]) > 0:
                 # Among runs of equal worth, the one that is as long as the keyword was.
                 ranked.append((sum(worth[first : last + 1]) - 0.3 * abs(size - len(own)), -first, words))
-    ranked.sort(reverse=True)
-    # Words that stand elsewhere too would pass without this sentence.
-    return next((words for _, _, words in ranked if whole.count(normalize(words)) == 1), "")
+    return [words for _, _, words in sorted(ranked, reverse=True)]
+
+
+def _closed(words: str, sentence: str) -> str:
+    """With the mark that opens or closes a quotation, where the words have only the other."""
+    for mark in '`"':
+        if words.count(mark) % 2:
+            words = next((each for each in (words + mark, mark + words) if each in sentence), words)
+    return words
 
 
 def _without_markup(sentence: str) -> str:

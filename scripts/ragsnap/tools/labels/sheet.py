@@ -1,27 +1,69 @@
 """judge's sheet: the hits and the drafts that wait for a person, on their way to a spreadsheet."""
 
 import csv
+import hashlib
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
+from urllib.parse import quote, unquote
 
-from ragsnap.base.text import listed, shorten
+from ragsnap.base.text import listed, printable, shorten
 from ragsnap.gate.score.evaluation import JUDGED_DEPTH, Evaluation, Result
 from ragsnap.gate.score.unlabelled import Changed
 from ragsnap.suite.cases.golden import Case, params_text
 from ragsnap.suite.corpus.documents import Document, documents, plain_yaml
 from ragsnap.suite.recording.fixtures import FixtureTree
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.labels.sheet_cells import DRAFT, HIT, Reference, as_text, query_digest
 
 # The tag of a draft that a person has kept.
 REVIEWED = "reviewed"
-_HEADER = ("grade", "query", "title", "passage", "rank", "caseId", "docId", "ref", "what to write")
+HIT, DRAFT = "ref", "draft"
+_FORMULA_STARTS = ("=", "+", "-", "@", "'", "＝", "＋", "－", "＠")
+HEADER = ("grade", "query", "title", "passage", "rank", "caseId", "docId", "ref", "what to write")
 _PASSAGE_LENGTH, _LEAD_IN = 1500, 200
 _FOR_A_HIT = "0 if the passage does not answer the query, 1 or more if it does"
 _FOR_A_DRAFT = "keep or drop; to reword, change the query"
 Row = list[str]
+
+
+class Reference(NamedTuple):
+    """What a row is about."""
+
+    kind: str
+    case_id: str
+    doc: str
+    # Of the query that the row showed. None in a row that someone added.
+    digest: str | None
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return self.kind, self.case_id, self.doc
+
+    def cell(self) -> str:
+        """Plain ASCII that no spreadsheet takes for a number or a date, as it would 007 or 1-2."""
+        ids = (quote(name, safe="/", errors="surrogatepass") for name in (self.case_id, self.doc))
+        return ":".join([self.kind, *ids, self.digest or ""])
+
+
+def reference_in(cell: str) -> Reference | None:
+    parts = cell.split(":")
+    if len(parts) != 4 or parts[0] not in (HIT, DRAFT):
+        return None
+    return Reference(parts[0], unquote(parts[1]), unquote(parts[2]), parts[3])
+
+
+def query_digest(case: Case) -> str:
+    return hashlib.sha256(f"{case.query}{params_text(case.params)}".encode(errors="replace")).hexdigest()[:6]
+
+
+def as_text(cell: str) -> str:
+    text = printable(" ".join(cell.split()))
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+
+
+def from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
 
 
 class Sheet(NamedTuple):
@@ -32,10 +74,19 @@ class Sheet(NamedTuple):
     hits: list[Row]
     unlabelled: list[Row]
 
-    def text(self) -> str:
+    def text(self, notes: Mapping[tuple[str, ...], Mapping[str, str]]) -> str:
+        """`notes` has the cells of people's own columns, by the `subject` of their row."""
+        rows = [row for group in self for row in group]
+        references = (reference_in(row[HEADER.index("ref")]) for row in rows)
+        own = [notes.get(each.subject, {}) if each else {} for each in references]
+        columns = list(dict.fromkeys(name for cells in own for name in cells))
+        table = [[*HEADER, *map(as_text, columns)]]
+        table += [
+            row + [as_text(cells.get(name, "")) for name in columns] for row, cells in zip(rows, own, strict=True)
+        ]
         text = io.StringIO()
         # With every cell in quotes, a semicolon cannot start a new one where that is the local delimiter.
-        csv.writer(text, quoting=csv.QUOTE_ALL).writerows([_HEADER, *(row for rows in self for row in rows)])
+        csv.writer(text, quoting=csv.QUOTE_ALL).writerows(table)
         return "\ufeff" + text.getvalue()  # The mark makes Excel read UTF-8.
 
 
@@ -115,7 +166,7 @@ class _Rows:
         holders = ((doc, title, around) for doc, title, text in passages if (around := _around_keyword(case, text)))
         doc, title, text = next(holders, passages[0] if passages else ("", "", ""))
         rank = min((docs.index(each) + 1 for each in relevant if each in docs), default=0)
-        found = str(rank) if rank else "not found" if self._tree else ""
+        found = str(rank or "not found") if self._tree else ""
         others = [each for each in relevant if each != doc]
         advice = _FOR_A_DRAFT + (f" (it also expects {listed(others)})" if others else "")
         return _row(DRAFT, case, doc, title, text or " ... ".join(case.keywords), found, advice)
@@ -133,12 +184,9 @@ def _around_keyword(case: Case, text: str) -> str:
     found = re.search(re.escape(" ".join(case.keywords[0].split())), text, re.IGNORECASE)
     if not found:
         return ""
-    start = text.find(" ", found.start() - _LEAD_IN, found.start()) if found.start() > _LEAD_IN else 0
-    lead_in = (
-        f"... {text[start if start > 0 else found.start() - _LEAD_IN : found.start()]}"
-        if start
-        else text[: found.start()]
-    )
+    lead_in = text[: found.start()]
+    if len(lead_in) > _LEAD_IN:
+        lead_in = "... " + lead_in[-_LEAD_IN:].split(" ", 1)[-1]
     return f"{lead_in}«{found[0]}»{shorten(text[found.end() :], 2 * _LEAD_IN)}"
 
 
