@@ -43,7 +43,7 @@ class SuiteCollector(pytest.Collector):
         from ragsnap.base.errors import InputError
         from ragsnap.base.secrets import redact
         from ragsnap.base.text import printable_lines
-        from ragsnap.gate.diff.diff import diff_of
+        from ragsnap.gate.diff.verdict import diff_of
         from ragsnap.render.findings import warning_lines
         from ragsnap.render.outcomes import case_outcomes, gate_outcome
         from ragsnap.suite.suite import open_suite

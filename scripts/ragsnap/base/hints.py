@@ -47,6 +47,8 @@ def command(verb: str, *flags: str, **variables: str | bool) -> str:
         words += [verb, *(f"{name}={1 if value is True else _word(str(value))}" for name, value in variables.items())]
         return " ".join([*words, f"ARGS={_word(' '.join(map(_word, flags)))}"] if flags else words)
     words = ["ragsnap", verb, *map(_word, flags)]
+    if verb == "baseline-update" and "CASE" in variables:
+        words += [f"--case={_word(case_id)}" for case_id in str(variables.pop("CASE")).split(" ")]
     return " ".join(words + [_as_flag(name, value) for name, value in variables.items()])
 
 

@@ -5,7 +5,8 @@ from argparse import ArgumentParser, Namespace
 from ragsnap.base.console import show, wants_colour
 from ragsnap.base.errors import PASSED, WORSE, InputError
 from ragsnap.base.hints import portable
-from ragsnap.gate.diff.diff import Diff, diff_of
+from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.verdict import diff_of
 from ragsnap.render.findings import stale_notice
 from ragsnap.render.markdown import diff_markdown
 from ragsnap.render.report_json import diff_json
@@ -34,8 +35,12 @@ def run(suite: Suite, args: Namespace, finishing_merge: bool = False) -> int:
     diff = fresh(diff_of(suite, args.base, finishing_merge=finishing_merge))
     if diff.baseline is None:
         raise InputError(absence_notice(suite))
+    write_reports(suite, diff)
+    show(diff_text(diff, wants_colour()))
+    return WORSE if diff.objections else PASSED
+
+
+def write_reports(suite: Suite, diff: Diff) -> None:
     with portable():
         write_report(suite, "diff.json", diff_json(diff))
         write_report(suite, "diff.md", diff_markdown(diff))
-    show(diff_text(diff, wants_colour()))
-    return WORSE if diff.objections else PASSED

@@ -1,13 +1,11 @@
 """What to do next, after a diff."""
 
 from ragsnap.base.hints import command
-from ragsnap.gate.diff.changes import (
-    NEWLY_FAILING,
-)
+from ragsnap.base.text import counted, listed
+from ragsnap.gate.diff.changes import NEWLY_FAILING, Change
 from ragsnap.gate.diff.diff import Diff
-from ragsnap.gate.diff.findings import Weakened
-from ragsnap.gate.diff.worst import worst_case
-from ragsnap.gate.explain.causes import Renamed
+from ragsnap.gate.diff.worst import cases_to_accept
+from ragsnap.gate.explain import causes
 
 
 def next_step(diff: Diff) -> str:
@@ -18,17 +16,45 @@ def next_step(diff: Diff) -> str:
     if diff.since and diff.since.unexplained:
         update = command("baseline-update", BASE=diff.since.ref, NOTE="the reason")
         return f"If that is intended, accept it with `{update}`."
-    if any(isinstance(change.cause, Renamed) for change in diff.changes[NEWLY_FAILING]):
-        return f"Documents were renamed. `{command('relabel')}` moves their labels, which needs no note."
     if not diff.objections:
-        return ""
-    update = command("baseline-update", NOTE="the reason") if diff.weakenings else command("baseline-update")
-    if all(isinstance(objection, Weakened) for objection in diff.objections):
-        return f"If that is intended, accept it with `{update}`."
-    steps = f"`{why_command(worst_case(diff))}` explains a case"
+        return f"`{command('draft')}` replaces outdated drafts, with no note." if diff.newly_outdated else ""
+    if not diff.result_objections:
+        return f"If that is intended, accept it with `{command('baseline-update', NOTE='the reason')}`."
+    to_mend = [change for change in diff.changes[NEWLY_FAILING] if isinstance(change.cause, causes.WentAway)]
+    mended = {change.case_id for change in to_mend}
+    # Where only cases that need mending fail, the other falls are their doing too.
+    is_all = bool(to_mend) and len(to_mend) == len(diff.changes[NEWLY_FAILING])
+    others = [] if is_all else [case_id for case_id in cases_to_accept(diff) if case_id not in mended]
+    steps = _mending_steps(to_mend)
+    if others or not to_mend:
+        steps.append(_accepting_step(diff, others, is_the_rest=bool(to_mend)))
+    return " ".join([f"`{command('review')}` goes through the cases one by one.", *steps])
+
+
+def _mending_steps(changes: list[Change]) -> list[str]:
+    """To accept such a case would leave it guarding nothing."""
+    renamed = [change.case_id for change in changes if isinstance(change.cause, causes.Renamed)]
+    gone = [change.case_id for change in changes if not isinstance(change.cause, causes.Renamed)]
+    relabel, steps = command("relabel"), []
+    if renamed:
+        steps.append(f"For {listed(renamed, 3)}, documents were renamed: `{relabel}` moves their labels, with no note.")
+    if gone:
+        steps.append(
+            f"For {listed(gone, 3)}, the document or keyword itself went away. If that is a slip, restore it. "
+            f"If it moved or was reworded, `{relabel}` proposes the fix."
+        )
+    return steps
+
+
+def _accepting_step(diff: Diff, case_ids: list[str], is_the_rest: bool) -> str:
+    explain = f"`{why_command(case_ids[0] if case_ids else '')}` explains a case"
     if diff.setup:
-        steps += f", and `{command('blame')}` finds the change behind it"
-    return f"{steps}. If the change is intended, run `{update}`."
+        explain += f", and `{command('blame')}` finds the change behind it"
+    variables = {"CASE": "<id>"} if is_the_rest else {}
+    if diff.weakenings:
+        variables["NOTE"] = "the reason"
+    lead = f"For the other {counted(len(case_ids), 'case')}, " if is_the_rest else ""
+    return f"{lead}{explain}. If the change is intended, run `{command('baseline-update', **variables)}`."
 
 
 def why_command(case_id: str) -> str:

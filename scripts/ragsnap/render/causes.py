@@ -31,6 +31,8 @@ def stage_label(stage: str) -> str:
 def reason(case: Case, failure: Failure | None) -> str:
     if failure is None:
         return ""
+    if failure.emptied:
+        return f"{listed(failure.emptied)} was emptied"
     if not case.expect_found:
         return f"expected nothing, and got {counted(failure.blocks, 'block')}"
     absent, parts = failure.missing_docs, []
@@ -102,6 +104,8 @@ def _absence_wording(cause: causes.AbsenceCause, name: str) -> Wording:
             hint = f"; the nearest id is {printable(cause.nearest)}" if cause.nearest else ""
             hint += f"; its keyword now stands in {listed(cause.holders, 3)}" if cause.holders else ""
             return Wording("not-in-corpus", f"{name} is not in the corpus{hint}")
+        case causes.Emptied():
+            return Wording("emptied", f"{name} has next to no text left, and no other page took that over")
         case causes.Renamed():
             renamed = f"{name} is not in the corpus: it was renamed to {printable(cause.new_id)}"
             return Wording("not-in-corpus", f"{renamed}. `{command('relabel')}` moves the label")
@@ -126,6 +130,8 @@ def _ranking_wording(cause: causes.RankingCause, name: str) -> Wording:
             place = f"{name} ranks {cause.rank}{_legs(cause.legs)}"
             window = f"{'just ' if cause.is_near else ''}below the window of {cause.window}"
             others = _overtaken(cause.overtakers) or f", behind {listed(cause.ahead, 3)}"
+            if cause.recorded is not None:
+                others += f"; top-k cut the recorded list at {counted(cause.recorded, 'document')}"
             return Wording("below-window", f"{place}, {window}{others}")
         case causes.Missed():
             who = _searchers(list(cause.legs.ranks), cause.legs.is_own)

@@ -20,6 +20,8 @@ from ragsnap.suite.settings.declarations import DECLARED
 from ragsnap.suite.settings.rules import Locked
 
 _TAGS_NAMED = 5
+# With more objections than these, a headline names the first, and a list below it has them all.
+IN_A_HEADLINE = 3
 
 
 def objection_text(objection: Objection) -> str:
@@ -39,6 +41,8 @@ def objection_text(objection: Objection) -> str:
             )
         case findings.TagFell():
             return f"{_tag_fall(objection)} (max-tag-drop is {objection.limit:g})"
+        case findings.ManyOutdated():
+            return f"one edit removed the words of {objection.outdated:,} of {counted(objection.drafts, 'draft')}"
         case findings.TooManyChanged():
             changed = f"{objection.changed:,} of {counted(objection.compared, 'unlabelled case')} changed"
             return f"{changed} (max-changed is {objection.limit:g})"
@@ -50,7 +54,9 @@ def _tag_fall(fall: findings.TagFell) -> str:
 
 def objections_text(objections: Iterable[Objection]) -> str:
     texts = list(map(objection_text, objections))
-    return listed(texts, 8)
+    if len(texts) <= IN_A_HEADLINE:
+        return ", ".join(texts)
+    return f"{len(texts):,} reasons, first of all {texts[0]}"
 
 
 def warning_lines(notices: Iterable[Notice]) -> list[str]:
@@ -81,6 +87,8 @@ def _notice_lines(notice: Notice) -> Iterator[str]:
             )
         case findings.TagFell():
             yield f"{_tag_fall(notice)} ({counted(notice.cases, 'case')}). gate.max-tag-drop would make that fail."
+        case findings.Drift(grew=False):
+            yield f"{notice.metric} has drifted {notice.lost:.4f} below the best baseline, as before."
         case findings.Drift():
             yield (
                 f"{notice.metric} has drifted {notice.lost:.4f} below the best baseline: the accepted losses add up to "
@@ -92,6 +100,23 @@ def _notice_lines(notice: Notice) -> Iterator[str]:
                 f"A query now returns {notice.after / notice.before:.1f} times as much text: {notice.after:,.0f} "
                 f"characters against {notice.before:,.0f}. Keywords are easier to find in that, and answers cost more."
             )
+        case findings.OverTopK(grew=False):
+            yield f"As before, some cases got more blocks than top-k ({notice.top_k})."
+        case findings.Uncovered():
+            if notice.added:
+                added = f"{counted(len(notice.added), 'new document')}: {listed(notice.added, 10)}"
+                yield f"No case covers {added}. `{command('draft')}` writes cases for them."
+            if notice.removed:
+                removed = f"{counted(len(notice.removed), 'deleted document')}: {listed(notice.removed, 10)}"
+                yield f"No case covered {removed}. `{command('draft')}` covers the rest, so that a loss would show."
+        case findings.Slipped():
+            drafts = counted(len(notice.case_ids), "draft")
+            yield f"{drafts} slipped below the window, and can still be retrieved: {listed(notice.case_ids, 10)}."
+        case findings.IrrelevantFirst():
+            firsts = [f"{doc} for {case_id}" for case_id, doc in notice.docs.items()]
+            yield f"A document that is graded 0 now ranks first: {listed(firsts, 10)}."
+        case findings.NotAcceptFiles():
+            yield f"These files in cases/accept accept nothing, as they do not end in .txt: {listed(notice.names)}."
         case findings.OverTopK():
             yield f"{counted(notice.cases, 'case')} got more blocks than top-k ({notice.top_k}): up to {notice.most:,}."
         case findings.Merging():

@@ -1,4 +1,4 @@
-"""reports/latest.md, diff.md and baseline.md."""
+"""reports/latest.md and diff.md, and the Markdown that every report is made of."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ragsnap.base.text import printable, shorten
 from ragsnap.gate.diff.changes import LISTED, Change
-from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.diff import AcceptedLoss, Diff
 from ragsnap.gate.diff.verdict import Verdict
 from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.gate.score.evaluation import Evaluation, Result
@@ -17,7 +17,6 @@ from ragsnap.render.findings import (
     warning_lines,
     weakening_text,
 )
-from ragsnap.suite.baseline.reviewed import Acceptance, LastChange
 
 Item = TypeVar("Item")
 # GitHub takes 65,536 characters. Counting bytes, and leaving room, also suits a job that adds a line.
@@ -73,7 +72,7 @@ def _failure(result: Result, cause: str) -> str:
     return f"{code(result.case.case_id)}: {text(result.case.query, 200)}\n  - {text(broken)}\n  - Cause: {text(cause)}"
 
 
-def _figures(evaluation: Evaluation) -> list[str]:
+def figures(evaluation: Evaluation) -> list[str]:
     metrics = [["metric", "mean"], *([name, f"{value:.4f}"] for name, value in evaluation.metrics.items())]
     return [
         table(metrics),
@@ -95,19 +94,20 @@ def latest_markdown(verdict: Verdict) -> str:
         section("Failing", verdict.failing, describe, 500),
         section("Known failures", verdict.known, describe, 500),
         "## Results",
-        *_figures(verdict.evaluation),
+        *figures(verdict.evaluation),
     )
 
 
-def diff_markdown(diff: Diff) -> str:
+def diff_markdown(diff: Diff, notes: Sequence[str] = (), title: str = "ragsnap diff") -> str:
+    """`notes` are blocks of Markdown that stand right under the verdict."""
     for most in (100, 30, 10, 3):
-        comment = _diff_document(diff, most)
+        comment = _diff_document(diff, most, notes, title)
         if len(comment.encode()) <= COMMENT_BYTES:
             break
     return comment.encode()[:COMMENT_BYTES].decode(errors="ignore").rpartition("\n")[0] + "\n"
 
 
-def _diff_document(diff: Diff, most: int) -> str:
+def _diff_document(diff: Diff, most: int, notes: Sequence[str], title: str) -> str:
     def describe(change: Change) -> str:
         moved = phrases.movement(change, diff.evaluation.gate.metric)
         if change.new and change.cause:
@@ -118,20 +118,30 @@ def _diff_document(diff: Diff, most: int) -> str:
         accepted = f"\n  - Accepted on this branch: {text(weakening.note)}" if weakening.note else ""
         return f"In {text(weakening_text(weakening), 1500)}{accepted}"
 
+    def accepted(loss: AcceptedLoss) -> str:
+        return f"{code(loss.case_id)}: {text(phrases.accepted_text(loss, diff.evaluation.gate.metric), 1500)}"
+
+    def outdated(result: Result) -> str:
+        return f"{code(result.case.case_id)}: {text(phrases.outdated_text(result))}"
+
     shown, (word, summary) = diff.shown, phrases.diff_headline(diff)
     return document(
-        f"# ragsnap diff: {word}",
+        f"# {text(title)}: {word}" + (f", {phrases.accepted_summary(diff.accepted)}" if diff.accepted else ""),
         f"**{text(summary)}.** {text(phrases.change_counts(shown))}",
+        section("Reasons", phrases.objection_lines(diff), text, most),
+        *notes,
         "\n".join(f"- {text(line)}" for line in (*phrases.setup_lines(diff), *phrases.side_notes(shown))),
         *map(_warning, warning_lines(diff.warnings)),
         table(tables.change_table(shown.metrics)),
         phrases.confidence(shown.gate_change),
         section("Weakened", shown.weakenings, weakened, most),
+        section("Accepted losses", diff.accepted, accepted, most),
         *(section(phrases.STATUS_TITLES[status], shown.changes[status], describe, most) for status in LISTED),
+        section("Outdated drafts", shown.outdated, outdated, most),
         section("Unlabelled cases that changed", shown.changed, _changed, most),
         table(tables.origin_table(diff.evaluation)),
         "## By tag" if diff.evaluation.tags else "",
-        table(tables.tag_table(diff.evaluation)[: most + 1]),
+        table(tables.tag_change_table(shown)[: most + 1]),
         "\n".join(f"- {share}" for share in phrases.shares(diff.evaluation)),
         _advice(advice.next_step(diff)),
     )
@@ -148,38 +158,11 @@ def _advice(sentence: str) -> str:
     return "".join(code(part) if at % 2 else text(part) for at, part in enumerate(sentence.split("`")))
 
 
-def cannot_tell_markdown(message: str) -> str:
+def cannot_tell_markdown(message: str, title: str = "ragsnap diff") -> str:
     # Indented code needs no escaping.
     lines = ["    " + printable(shorten(line, 500)) for line in message.split("\n")[:100]]
     return document(
-        "# ragsnap diff: CANNOT TELL", "The gate could not run, so nothing is known to pass.", "\n".join(lines)
-    )
-
-
-def baseline_markdown(evaluation: Evaluation, accepted: Sequence[Acceptance], last_change: LastChange) -> str:
-    """One line to a case, in the order of their ids, so that a git diff shows just the cases that changed."""
-
-    def describe(result: Result) -> str:
-        score = evaluation.gate_score(result.scores)
-        figure = "" if score is None else f", {evaluation.gate.metric} {score:.4f}"
-        first = f", first {code(result.docs[0])}" if result.docs else ", nothing found"
-        outcome = f"**fails** ({text(reason(result.case, result.failure))})" if result.failure else "passes"
-        return f"{code(result.case.case_id)} {outcome}{figure}{first}"
-
-    def acceptance(entry: Acceptance) -> str:
-        lines = (f"  - In {text(line, 2000)}" for line in entry.weakenings)
-        return "\n".join([f"Note: {text(entry.note, 10_000)}", *lines])
-
-    changes = [f"- Note: {text(last_change.note, 10_000)}"] if last_change.note else []
-    for kind, items in last_change.changes.items():
-        changes += [f"- {phrases.STATUS_TITLES.get(kind, text(kind.capitalize()))}: {text(item)}" for item in items]
-    return document(
-        "# ragsnap baseline",
-        f"{text(phrases.tally(evaluation))}. `make baseline-update` writes this file.",
-        *_figures(evaluation),
-        "\n".join(["## Last change\n", *changes]) if changes else "",
-        section("Accepted weakenings", accepted, acceptance),
-        section("Cases", sorted(evaluation.results, key=lambda result: result.case.case_id), describe),
+        f"# {text(title)}: CANNOT TELL", "The gate could not run, so nothing is known to pass.", "\n".join(lines)
     )
 
 

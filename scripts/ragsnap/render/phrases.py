@@ -1,5 +1,7 @@
 """Wording and figures that every format shares."""
 
+from collections.abc import Container, Sequence
+
 from ragsnap.base.text import counted, listed, printable, quoted
 from ragsnap.gate.diff.changes import (
     ADDED,
@@ -12,14 +14,12 @@ from ragsnap.gate.diff.changes import (
     UNCHANGED,
     Change,
 )
-from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.diff import AcceptedLoss, Diff
 from ragsnap.gate.diff.verdict import Verdict
-from ragsnap.gate.score.evaluation import JUDGED_DEPTH, Evaluation
+from ragsnap.gate.score.evaluation import JUDGED_DEPTH, Evaluation, Result
 from ragsnap.gate.score.significance import ENOUGH_CHANGES, MetricChange
-from ragsnap.render.findings import (
-    difference_lines,
-    objections_text,
-)
+from ragsnap.render.causes import reason
+from ragsnap.render.findings import IN_A_HEADLINE, difference_lines, objection_text, objections_text
 from ragsnap.suite.cases.golden import Case
 
 STATUS_TITLES = {
@@ -50,6 +50,8 @@ def eval_headline(verdict: Verdict) -> tuple[str, str]:
     parts = [tally(verdict.evaluation)]
     parts += [f"{len(verdict.failing):,} failed"] if verdict.failing else []
     parts += [counted(len(verdict.known), "known failure")] if verdict.known else []
+    if outdated := sum(result.outdated for result in verdict.evaluation.results):
+        parts.append(f"{counted(outdated, 'draft')} outdated")
     return "FAIL" if verdict.failing else "PASS", ", ".join(parts)
 
 
@@ -58,15 +60,54 @@ def diff_headline(diff: Diff) -> tuple[str, str]:
         return "CANNOT TELL", "the fixtures are stale"
     if diff.baseline is None:
         return "NO BASELINE", tally(diff.evaluation)
-    across = f" ({diff.evaluation.mode} against a {diff.baseline.mode} baseline)"
-    suffix = across if diff.evaluation.mode != diff.baseline.mode else ""
-    if diff.objections:
-        return "FAIL", objections_text(diff.objections) + suffix
-    if diff.since and diff.since.diff and _has_changes(diff.since.diff):
-        suffix += f", with changes since {printable(diff.since.ref)}"
+    parts = [objections_text(diff.objections)] if diff.objections else []
+    if diff.accepted:
+        parts.append(accepted_summary(diff.accepted))
+    summary = "; ".join(parts) or _passing_text(diff)
+    if diff.evaluation.mode != diff.baseline.mode:
+        summary += f" ({diff.evaluation.mode} against a {diff.baseline.mode} baseline)"
+    if not diff.objections and diff.since and diff.since.diff and _has_changes(diff.since.diff):
+        summary += f", with changes since {printable(diff.since.ref)}"
+    return "FAIL" if diff.objections else "PASS", summary
+
+
+def accepted_summary(losses: Sequence[AcceptedLoss]) -> str:
+    accepted, unexplained = f"{counted(len(losses), 'loss', 'losses')} accepted", sum(not each.note for each in losses)
+    if not unexplained:
+        return f"{accepted}, {'with' if len(losses) == 1 else 'each with'} a reason"
+    return f"{accepted}, {'' if unexplained == len(losses) else f'{unexplained:,} of them '}with no reason"
+
+
+def _passing_text(diff: Diff) -> str:
     if diff.changed:
-        return "PASS", f"{len(diff.changed):,} of {counted(diff.compared, 'unlabelled case')} changed{suffix}"
-    return "PASS", ("no worse than the baseline" if _has_changes(diff) else "same results as the baseline") + suffix
+        return f"{len(diff.changed):,} of {counted(diff.compared, 'unlabelled case')} changed"
+    if diff.newly_outdated:
+        return f"no loss, and {counted(len(diff.newly_outdated), 'draft')} outdated"
+    if diff.slipped:
+        return f"{counted(len(diff.slipped), 'draft')} slipped, and nothing was lost"
+    return "no worse than the baseline" if _has_changes(diff) else "same results as the baseline"
+
+
+def objection_lines(diff: Diff) -> list[str]:
+    """Every reason, where the headline cannot hold them."""
+    objections = diff.objections
+    return list(map(objection_text, objections)) if len(objections) > IN_A_HEADLINE and not diff.is_stale else []
+
+
+def accepted_text(loss: AcceptedLoss, metric: str) -> str:
+    """What was lost, and why that is all right."""
+    new = loss.change.new
+    lost = reason(new.case, new.failure) if new and new.failure else ", ".join(_movements(loss.change, metric))
+    return f"{lost or 'it is outdated'}. " + (
+        f"Reason: {printable(loss.note)}" if loss.note else "No reason was given."
+    )
+
+
+def outdated_text(result: Result) -> str:
+    """Which of a draft's words an edit removed."""
+    written = result.written or result.case
+    gone = [quoted(keyword) for keyword in written.keywords if keyword not in result.case.keywords]
+    return f"{listed(result.case.relevant)} no longer has {listed(gone) or 'the words of its query'}"
 
 
 def _has_changes(diff: Diff) -> bool:
@@ -90,6 +131,8 @@ def setup_lines(diff: Diff) -> list[str]:
 def side_notes(diff: Diff) -> list[str]:
     """Changes that are worth a line each, and no list."""
     lines = []
+    if earlier := sum(result.case.case_id not in diff.newly_outdated for result in diff.outdated):
+        lines.append(f"{counted(earlier, 'draft was', 'drafts were')} outdated before.")
     if shuffled := len(diff.changes[SHUFFLED]):
         lines.append(f"In {counted(shuffled, 'case')}, only documents that are not labelled relevant moved.")
     before, now = diff.baseline.returned if diff.baseline else None, diff.evaluation.returned
@@ -102,11 +145,18 @@ def side_notes(diff: Diff) -> list[str]:
 
 
 def marks(change: Change) -> list[str]:
-    latest = change.new or change.old
-    return [
-        *(["draft"] if latest and latest.case.origin else []),
-        *(["accepted on this branch"] if change.accepted else []),
-    ]
+    latest, found = change.new or change.old, []
+    if latest and latest.case.origin:
+        found.append("outdated draft" if latest.outdated else "draft")
+    if change.new and change.new.written and change.new.written.grades != change.new.case.grades:
+        found.append(f"follows its text to {listed(change.new.case.relevant)}")
+    if change.accepted:
+        found.append("accepted on this branch")
+    return found
+
+
+def newly_outdated(diff: Diff) -> list[Result]:
+    return [result for result in diff.outdated if result.case.case_id in diff.newly_outdated]
 
 
 def change_counts(diff: Diff) -> str:
@@ -125,16 +175,19 @@ def _movements(change: Change, metric: str) -> list[str]:
     if change.old is None:
         return ["passes" if change.new.passed else "fails"]
     parts = [f"{metric} {change.delta:+.3f}"] if change.delta else []
-    relevant = change.old.case.relevant
-    before, after = (
-        next((str(rank) for rank, doc in enumerate(docs, 1) if doc in relevant), "none")
-        for docs in (change.old.docs, change.new.docs)
-    )
+    relevant = {*change.old.case.relevant}
+    # A label that was moved to a page's successor is the same answer.
+    answers = relevant if relevant <= change.new.case.grades.keys() else {*relevant, *change.new.case.relevant}
+    before, after = _first_rank(change.old.docs, relevant), _first_rank(change.new.docs, answers)
     if before != after:
         parts.append(f"first relevant rank {before} -> {after}")
     if not parts and change.old.docs != change.new.docs:
         parts.append("other documents moved")
     return parts
+
+
+def _first_rank(docs: Sequence[str], relevant: Container[str]) -> str:
+    return next((str(rank) for rank, doc in enumerate(docs, 1) if doc in relevant), "none")
 
 
 def confidence(change: MetricChange | None) -> str:

@@ -1,6 +1,6 @@
-"""reports/latest.json, diff.json and baseline.json. They hold no time and no absolute path."""
+"""reports/latest.json and diff.json. They hold no time and no absolute path."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -19,8 +19,8 @@ from ragsnap.render.findings import (
     objection_text,
     warning_lines,
 )
-from ragsnap.suite.baseline.reviewed import Acceptance, LastChange, Returned, acceptance_json, gate_json
-from ragsnap.suite.recording.lock import lock_fields
+from ragsnap.render.phrases import outdated_text
+from ragsnap.suite.baseline.reviewed import Returned
 
 
 def _rounded(pairs: Iterable[tuple[str, float]]) -> dict[str, float]:
@@ -51,7 +51,7 @@ def _returned(returned: Returned) -> dict[str, float]:
     return {"blocks": returned.blocks, "characters": returned.characters, "mostBlocks": returned.most_blocks}
 
 
-def _head(evaluation: Evaluation) -> dict[str, Any]:
+def report_head(evaluation: Evaluation) -> dict[str, Any]:
     total, failed = len(evaluation.results), len(evaluation.failed)
     return {
         "schemaVersion": SCHEMA_VERSION,
@@ -67,11 +67,11 @@ def _head(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def _result(result: Result, names: tuple[str, ...]) -> dict[str, Any]:
+def result_row(result: Result, names: tuple[str, ...], why_it_fails: str) -> dict[str, Any]:
     metrics = _case_metrics(names, result.scores)
     row = {"caseId": result.case.case_id, "passed": not result.failure, "docs": result.docs, "metrics": metrics}
     if result.failure:
-        row["reason"] = reason(result.case, result.failure)
+        row["reason"] = why_it_fails
     return row
 
 
@@ -82,14 +82,17 @@ def _cause(cause: Cause) -> dict[str, str]:
 
 def latest_json(verdict: Verdict) -> str:
     evaluation = verdict.evaluation
-    rows = [_result(result, evaluation.scorer.names) for result in evaluation.results]
+    names = evaluation.scorer.names
+    rows = [result_row(result, names, reason(result.case, result.failure)) for result in evaluation.results]
     for row, result in zip(rows, evaluation.results, strict=True):
         if result.case.origin:
             row["origin"] = result.case.origin
+        if result.outdated:
+            row["outdated"] = True
         if not row["passed"]:
             row |= _cause(verdict.causes[row["caseId"]])
     known = sorted(result.case.case_id for result in verdict.known)
-    document = _head(evaluation) | {
+    document = report_head(evaluation) | {
         "knownFailures": known,
         "warnings": warning_lines(evaluation.warnings),
         "cases": rows,
@@ -99,32 +102,6 @@ def latest_json(verdict: Verdict) -> str:
     return layout(document, 2)
 
 
-def baseline_json(evaluation: Evaluation, accepted: Sequence[Acceptance], last_change: LastChange, drift: float) -> str:
-    def kept(result: Result) -> dict[str, Any]:
-        row = _result(result, evaluation.scorer.names) | {"expect": result.case.expectations()}
-        if result.case.tags:
-            row["tags"] = sorted(set(result.case.tags))
-        return row | {"ranks": ranks} if (ranks := result.stage_ranks()) else row
-
-    document = _head(evaluation) | {
-        "gate": gate_json(evaluation.gate),
-        "lock": lock_fields(evaluation.lock) if evaluation.lock else None,
-        "lastChange": {"note": last_change.note, "changes": last_change.changes},
-        "accepted": list(map(acceptance_json, accepted)),
-        **({"drift": drift} if drift else {}),
-        "cases": list(map(kept, _by_id(evaluation.results))),
-    }
-    if evaluation.unlabelled:
-        document["unlabelled"] = [
-            _recorded(each) | {"expect": each.case.expectations()} for each in _by_id(evaluation.unlabelled)
-        ]
-    return layout(document, 3, {"tags": 2, "origins": 2, "lastChange": 4, "accepted": 4})
-
-
-def _by_id(results: Iterable[Result]) -> list[Result]:
-    return sorted(results, key=lambda result: result.case.case_id)
-
-
 def _recorded(result: Result) -> dict[str, Any]:
     return {"caseId": result.case.case_id, "docs": result.docs}
 
@@ -132,7 +109,7 @@ def _recorded(result: Result) -> dict[str, Any]:
 def diff_json(diff: Diff) -> str:
     shown = diff.shown
     before = shown.baseline.returned if shown.baseline else None
-    document = _head(diff.evaluation) | {
+    document = report_head(diff.evaluation) | {
         "passed": not diff.objections,
         "objections": list(map(objection_text, diff.objections)),
         "warnings": warning_lines(diff.warnings),
@@ -148,6 +125,9 @@ def diff_json(diff: Diff) -> str:
         "weakenings": [_weakening(weakening) for weakening in shown.weakenings],
         **{status: [_change(change) for change in shown.changes[status]] for status in LISTED},
         SHUFFLED: [change.case_id for change in shown.changes[SHUFFLED]],
+        "outdated": [{"caseId": each.case.case_id, "reason": outdated_text(each)} for each in shown.outdated],
+        "accepted": [{"caseId": each.case_id, "note": each.note} for each in diff.accepted],
+        "uncovered": diff.uncovered,
         "changed": [
             {"caseId": each.case_id, "overlap": round(each.overlap, 6), "before": each.before, "after": each.after}
             for each in shown.changed
@@ -192,6 +172,6 @@ def metric_change_fields(change: MetricChange) -> dict[str, Any]:
 
 
 def _weakening(weakening: Weakening) -> dict[str, Any]:
-    edits = [edit._asdict() for edit in weakening.edits]
+    edits = [{"what": edit.what, "old": edit.old, "new": edit.new} for edit in weakening.edits]
     row = {"caseId": weakening.case_id, "edits": edits, "wouldFail": weakening.would_fail}
     return row | {"note": weakening.note} if weakening.note else row

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ragsnap.base.text import printable
+from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.score.evaluation import Evaluation, TagSummary
 from ragsnap.gate.score.significance import MetricChange
 from ragsnap.render.causes import stage_label
@@ -40,6 +41,22 @@ def tag_table(evaluation: Evaluation) -> Table:
         for tag, each in sorted(evaluation.tags.items(), key=lambda item: item[1].passed - item[1].cases)
     ]
     return [["tag", "passed", metric], *rows]
+
+
+def tag_change_table(diff: Diff) -> Table:
+    """The greatest fall first. The figures are the gate's own: over the cases that both sides have."""
+    evaluation = diff.evaluation
+    if diff.baseline is None:
+        return tag_table(evaluation)
+    figures = {
+        each.tag: [f"{each.before:.4f}", f"{each.after:.4f}", f"{each.after - each.before:+.4f}"] for each in diff.tags
+    }
+    rows = []
+    for tag in dict.fromkeys([*figures, *evaluation.tags]):
+        group = evaluation.tags.get(tag, TagSummary(0, 0, {}))
+        name, passed, mean = _group_row(tag, group, evaluation)
+        rows.append([name, passed, *figures.get(tag, ["-", mean, "-"])])
+    return [["tag", "passed", "baseline", evaluation.gate.metric, "change"], *rows]
 
 
 def origin_table(evaluation: Evaluation) -> Table:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ragsnap.base.text import listed, printable, quoted, shorten
 from ragsnap.gate.diff.changes import ADDED, LISTED, NEWLY_FAILING, Change
-from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.diff import AcceptedLoss, Diff
 from ragsnap.gate.diff.findings import Merging, UnsavedGain
 from ragsnap.gate.diff.verdict import Verdict
 from ragsnap.gate.diff.weakening import Weakening
@@ -92,7 +92,15 @@ def diff_text(diff: Diff, colour: bool, accepting: bool = False) -> str:
         if change.new and change.cause and not change.known_failure:
             return _failure_lines(change.new, cause_text(change.cause), f"  ({moved})" if moved else "")
         line = change.case_id + (f": {moved}" if moved else "")
-        return [line, f"  still failing: {cause_text(change.cause)}"] if change.cause else [line]
+        if not change.cause:
+            return [line]
+        return [line, f"  {'slipped' if change.slipped else 'still failing'}: {cause_text(change.cause)}"]
+
+    def accepted(loss: AcceptedLoss) -> list[str]:
+        return [f"{loss.case_id}: {phrases.accepted_text(loss, metric)}"]
+
+    def outdated(result: Result) -> list[str]:
+        return [f"{result.case.case_id}: {phrases.outdated_text(result)}"]
 
     def listing(status: str) -> list[str]:
         most = _DETAILED if status in (NEWLY_FAILING, ADDED) else _BRIEF
@@ -104,13 +112,17 @@ def diff_text(diff: Diff, colour: bool, accepting: bool = False) -> str:
     return paragraphs(
         [
             headline(*phrases.diff_headline(diff), colour),
+            *(f"  - {line}" for line in phrases.objection_lines(diff)),
             *map(printable, phrases.setup_lines(diff)),
             phrases.change_counts(shown) if has_labels else "",
             *phrases.side_notes(shown),
             *_warnings(warning_lines(warnings)),
         ],
         section("Weakened", shown.weakenings, _weakening_lines, weakening_subject, _DETAILED),
-        *map(listing, LISTED),
+        listing(NEWLY_FAILING),
+        section("Accepted losses", diff.accepted, accepted, lambda each: each.case_id, _DETAILED),
+        section("Outdated drafts", phrases.newly_outdated(shown), outdated, lambda each: each.case.case_id, _DETAILED),
+        *map(listing, LISTED[1:]),
         section("Unlabelled cases that changed", shown.changed, _changed_lines, lambda each: each.case_id, _BRIEF),
         table(tables.change_table(shown.metrics)) if moved else [],
         table(tables.origin_table(diff.evaluation)) if moved else [],

@@ -32,6 +32,10 @@ class Suite(NamedTuple):
         return self.root / "cases" / "golden.json"
 
     @property
+    def accept_folder(self) -> Path:
+        return self.root / "cases" / "accept"
+
+    @property
     def corpus(self) -> Path:
         return self.path_to(self.settings.corpus.path)
 

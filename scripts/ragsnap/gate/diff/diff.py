@@ -1,31 +1,60 @@
 """Holds an evaluation against a baseline."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-from ragsnap.gate.diff import findings
-from ragsnap.gate.diff import rules as gate
-from ragsnap.gate.diff.changes import Changes, case_changes, every_change, without_false_fixes
+from ragsnap.gate.diff import findings, rules
+from ragsnap.gate.diff.changes import (
+    FIXED,
+    MOVED,
+    NEWLY_FAILING,
+    SHUFFLED,
+    BlocksOf,
+    Change,
+    Changes,
+    Context,
+    case_changes,
+    every_change,
+    without_false_fixes,
+)
+from ragsnap.gate.diff.drafts import follow_edits
 from ragsnap.gate.diff.findings import Notice, Objection, TagFell
-from ragsnap.gate.diff.guard import BlocksOf, weakenings_since
+from ragsnap.gate.diff.guard import weakenings_since
 from ragsnap.gate.diff.merged_baseline import merged_baseline
+from ragsnap.gate.diff.pages import Pages
 from ragsnap.gate.diff.renames import renames_since
 from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.gate.explain.diagnosis import Diagnosis
-from ragsnap.gate.score.evaluation import Evaluation, evaluate, open_tree
+from ragsnap.gate.score.evaluation import Evaluation, Result
 from ragsnap.gate.score.metrics import Scores
 from ragsnap.gate.score.significance import MetricChange, compare_paired
 from ragsnap.gate.score.unlabelled import Changed, changed_cases, comparable
 from ragsnap.suite.baseline.reviewed import Baseline
-from ragsnap.suite.baseline.sides import Sides, load_sides
+from ragsnap.suite.baseline.sides import Sides
+from ragsnap.suite.cases.golden import EXTRACTED
 from ragsnap.suite.corpus.changes import NO_CHANGES, DocumentChanges, document_changes
-from ragsnap.suite.recording.staleness import Difference, lock_differences
+from ragsnap.suite.recording.staleness import DOCUMENTS, Difference, lock_differences
 from ragsnap.suite.suite import Suite
 
 # The parts of a Difference that are no parts of the lock.
 MODE, SCOPE, LOCK = "search mode", "scope", "lock"
 # So many times the baseline's text for a query gets a warning.
 _MUCH_MORE = 1.5
+
+
+class Recording(NamedTuple):
+    """The results to judge, with all that the gate may need to look up about them."""
+
+    suite: Suite
+    evaluation: Evaluation
+    blocks_of: BlocksOf
+    diagnosis: Diagnosis
+    pages: Pages
+
+
+def recording_of(suite: Suite, evaluation: Evaluation, blocks_of: BlocksOf) -> Recording:
+    return Recording(suite, evaluation, blocks_of, Diagnosis(suite, evaluation.lock), Pages(suite))
 
 
 class Since(NamedTuple):
@@ -39,22 +68,133 @@ class Since(NamedTuple):
     unexplained: Sequence[Weakening] = ()
 
 
-class Diff(NamedTuple):
-    evaluation: Evaluation
-    # With the documents' present ids.
-    baseline: Baseline | None
-    changes: Changes
-    metrics: Sequence[MetricChange] = ()
-    weakenings: Sequence[Weakening] = ()
-    # Mode, scope, corpus and settings, where they differ from the baseline's.
-    setup: Sequence[Difference] = ()
-    documents: DocumentChanges = NO_CHANGES
-    fallen_tags: Sequence[TagFell] = ()
-    # The unlabelled cases that changed, and how many could be compared.
-    changed: Sequence[Changed] = ()
-    compared: int = 0
-    is_merge: bool = False
-    since: Since | None = None
+class AcceptedLoss(NamedTuple):
+    change: Change
+    # Empty where nobody gave a reason.
+    note: str
+
+    @property
+    def case_id(self) -> str:
+        return self.change.case_id
+
+
+class Diff:
+    """Without a baseline, every case counts as added. Each part is worked out when it is first asked for."""
+
+    def __init__(self, recording: Recording, sides: Sides | None) -> None:
+        self.recording, self.sides = recording, sides
+        self.is_merge = bool(sides and sides.theirs)
+        self.since: Since | None = None
+        # The losses that an accept file, or the branch since its base, took out of the verdict.
+        self.accepted: list[AcceptedLoss] = []
+        self.other_notices: list[Notice] = []
+        # The baseline as it was reviewed, with the documents' present ids.
+        self.reviewed = merged_baseline(sides, recording.evaluation) if sides else None
+        # The two sides, with each draft as it followed the edits between them.
+        self.baseline, self.evaluation = self.reviewed, recording.evaluation
+        self.newly_outdated: list[str] = []
+        if self.baseline:
+            followed = follow_edits(self.baseline, self.evaluation, recording.pages, self.context)
+            self.baseline, self.evaluation, self.newly_outdated = followed
+
+    @cached_property
+    def context(self) -> Context:
+        lock = self.evaluation.lock
+        rewritten = {*self.documents.edited, *self.documents.removed}
+        lets_slip = self.evaluation.gate.drafts_follow_edits and any(self.documents) and only_documents(self.setup)
+        return Context(self.recording.blocks_of, lock.documents if lock else {}, rewritten, lets_slip)
+
+    @cached_property
+    def changes(self) -> Changes:
+        changes = self.changes_of(self.evaluation.results)
+        if not changes[FIXED]:
+            return changes
+        return without_false_fixes(changes, {each.case_id for each in self.weakenings if each.would_fail})
+
+    def changes_of(self, results: Sequence[Result]) -> Changes:
+        """Of any results, such as a trial's. The baseline's other cases count as removed."""
+        entries, scorer = self.baseline.entries if self.baseline else {}, self.evaluation.scorer
+        explain = self.recording.diagnosis.explain
+        return case_changes(entries, results, scorer, self.evaluation.gate.metric, explain, self.context)
+
+    def is_loss(self, change: Change) -> bool:
+        """Whether a case has a part in what the gate objects to."""
+        kinds = set(map(type, self.result_objections))
+        if change.case_id in self.newly_outdated:
+            return findings.ManyOutdated in kinds
+        return change.is_objection or ((change.delta or 0.0) < 0 and bool(kinds & {findings.MetricFell, TagFell}))
+
+    @cached_property
+    def weakenings(self) -> list[Weakening]:
+        if self.baseline is None:
+            return []
+        renames = renames_since(self.baseline.lock, self.context.documents)
+        return weakenings_since(
+            self.baseline, self.evaluation, renames, self.recording.blocks_of, self.recording.suite.root
+        )
+
+    @cached_property
+    def metrics(self) -> list[MetricChange]:
+        pairs = [change.scores for change in every_change(self.changes) if change.scores]
+        return metric_changes(self.evaluation.scorer.names, pairs)
+
+    @cached_property
+    def setup(self) -> list[Difference]:
+        """Mode, scope, corpus and settings, where they differ from the baseline's."""
+        return _setup_changes(self.evaluation, self.baseline) if self.baseline else []
+
+    @cached_property
+    def documents(self) -> DocumentChanges:
+        before, now = self.baseline and self.baseline.lock, self.evaluation.lock
+        if before and now and before.documents and now.documents:
+            return document_changes(before.documents, now.documents)
+        return NO_CHANGES
+
+    @cached_property
+    def tags(self) -> list[rules.TagChange]:
+        return rules.tag_changes(self.changes, self.evaluation.scorer.names.index(self.evaluation.gate.metric))
+
+    @property
+    def fallen_tags(self) -> list[TagFell]:
+        return rules.fallen_tags(self.evaluation.gate, self.tags)
+
+    @cached_property
+    def _compared(self) -> list[Result]:
+        """The results of the baseline's unlabelled cases. To label one does not take back that it changed."""
+        if not (self.baseline and self.baseline.unlabelled):
+            return []
+        return [new for _, new in comparable(list(self.evaluation.all_results.values()), self.baseline.unlabelled)]
+
+    @property
+    def compared(self) -> int:
+        return len(self._compared)
+
+    @cached_property
+    def changed(self) -> list[Changed]:
+        """The unlabelled cases whose top documents changed."""
+        return changed_cases(self._compared, self.baseline.unlabelled) if self.baseline else []
+
+    @cached_property
+    def outdated(self) -> list[Result]:
+        """The drafts whose words an edit removed, the latest first."""
+        if not self.evaluation.gate.drafts_follow_edits:
+            return []
+        outdated = (result for result in self.evaluation.results if result.outdated)
+        return sorted(outdated, key=lambda result: result.case.case_id not in self.newly_outdated)
+
+    @property
+    def slipped(self) -> list[Change]:
+        return [change for change in self.changes[MOVED] if change.slipped]
+
+    @cached_property
+    def uncovered(self) -> list[str]:
+        """The documents that no case expects."""
+        covered = (
+            {doc for result in self.evaluation.results for doc in result.case.relevant}
+            if self.context.documents
+            else ()
+        )
+        return [doc for doc in self.context.documents if doc not in covered]
 
     @property
     def shown(self) -> "Diff":
@@ -76,85 +216,89 @@ class Diff(NamedTuple):
             return 0.0
         return max(0.0, round(self.baseline.drift - (self.gate_change.delta if self.gate_change else 0.0), 6))
 
+    @cached_property
+    def result_objections(self) -> list[Objection]:
+        """In which ways retrieval got worse."""
+        gate = self.evaluation.gate
+        found = list(rules.objections(gate, self.changes, self.fallen_tags, len(self.changed), self.compared))
+        if self.baseline and (outdated := len(self.newly_outdated)):
+            live = (entry for entry in self.baseline.entries.values() if not entry.outdated)
+            drafts = outdated + sum(entry.case.origin == EXTRACTED for entry in live)
+            if rules.too_many_outdated(outdated, drafts):
+                found.append(findings.ManyOutdated(outdated, drafts))
+        return found
+
     @property
     def objections(self) -> list[Objection]:
         """Why the gate is red."""
-        found = list(
-            gate.objections(self.evaluation.gate, self.changes, self.fallen_tags, len(self.changed), self.compared)
-        )
+        found = list(self.result_objections)
         if self.weakenings:
             found.append(findings.Weakened(len(self.weakenings)))
         if self.since and self.since.unexplained:
             found.append(findings.Unexplained(len(self.since.unexplained), self.since.ref))
         return found
 
-    @property
+    @cached_property
     def warnings(self) -> list[Notice]:
-        return [] if self.is_stale else [*self.evaluation.warnings, *self._result_warnings(), *self._size_warnings()]
+        if self.is_stale:
+            return []
+        found = [*self.evaluation.warnings, *self.other_notices, *self._metric_warnings(), *self._size_warnings()]
+        return [*found, *self.shown._label_warnings()]
 
-    def _result_warnings(self) -> Iterator[Notice]:
+    def _metric_warnings(self) -> Iterator[Notice]:
         metric, max_drop = self.evaluation.gate.metric, self.evaluation.gate.max_drop
         delta = self.gate_change.delta if self.gate_change else 0.0
         if self.is_merge:
             yield findings.Merging()
-        if delta > max_drop + gate.ROUNDING and not self.objections:
+        if delta > max_drop + rules.ROUNDING and not self.objections:
             yield findings.UnsavedGain(metric, delta)
-        if -delta <= max_drop + gate.ROUNDING:  # Otherwise the whole fell, which says more than its parts.
+        if -delta <= max_drop + rules.ROUNDING:  # Otherwise the whole fell, which says more than its parts.
             yield from (tag for tag in self.shown.fallen_tags if tag.limit is None)
-        if self.baseline and self.baseline.drift and self.drift > max_drop + gate.ROUNDING:
-            yield findings.Drift(metric, self.drift, max_drop)
+        if self.baseline and self.baseline.drift and self.drift > max_drop + rules.ROUNDING:
+            earlier = self.shown.baseline.drift if self.shown.baseline else 0.0
+            yield findings.Drift(metric, self.drift, max_drop, grew=self.drift > earlier)
 
     def _size_warnings(self) -> Iterator[Notice]:
         evaluation, now = self.evaluation, self.evaluation.returned
         before = self.shown.baseline.returned if self.shown.baseline else None
         if before and before.characters and now.characters >= _MUCH_MORE * before.characters:
             yield findings.MoreText(before.characters, now.characters)
+        grew = before is None or now.most_blocks > before.most_blocks
         # Imported results were never asked for top-k, so there only a rise is news.
-        is_news = evaluation.lock or before is None or now.most_blocks > before.most_blocks
-        if now.most_blocks > evaluation.top_k and is_news:
-            over = sum(result.blocks > evaluation.top_k for result in (*evaluation.results, *evaluation.unlabelled))
-            yield findings.OverTopK(over, now.most_blocks, evaluation.top_k)
+        if now.most_blocks > evaluation.top_k and (grew or evaluation.lock):
+            over = sum(result.blocks > evaluation.top_k for result in evaluation.all_results.values())
+            yield findings.OverTopK(over, now.most_blocks, evaluation.top_k, grew)
+
+    def _label_warnings(self) -> Iterator[Notice]:
+        if self.baseline is None:
+            return
+        if self.documents.added or self.documents.removed:
+            entries = self.baseline.entries.values()
+            expected = {doc for entry in entries for doc in (entry.written or entry.case).relevant}
+            added = sorted(set(self.documents.added).intersection(self.uncovered))
+            removed = [doc for doc in self.documents.removed if doc not in expected]
+            if added or removed:
+                yield findings.Uncovered(added, removed)
+        if self.slipped:
+            yield findings.Slipped([change.case_id for change in self.slipped])
+        firsts = {}
+        for change in (change for status in (NEWLY_FAILING, FIXED, MOVED, SHUFFLED) for change in self.changes[status]):
+            if change.old and change.new and change.new.docs[:1] not in ([], change.old.docs[:1]):
+                first = change.new.docs[0]
+                if change.new.case.grades.get(first, 1) <= 0:
+                    firsts[change.case_id] = first
+        if firsts:
+            yield findings.IrrelevantFirst(firsts)
 
 
 def diff_of(suite: Suite, base: str = "", repairing: bool = False, finishing_merge: bool = False) -> Diff:
-    """Without a baseline, every case counts as added. `base` is a git ref."""
-    # The baseline goes first, so that its parsed JSON is freed before the fixtures are read.
-    sides = load_sides(suite, repairing, finishing_merge)
-    tree = open_tree(suite)
-    evaluation = evaluate(suite, tree)
-    diagnosis = Diagnosis(suite, evaluation.lock)
+    from ragsnap.gate.diff import verdict
 
-    def held_against(sides: Sides | None) -> Diff:
-        return compare(evaluation, sides, diagnosis, lambda case_id: tree.load(case_id).blocks)
-
-    if not base:
-        return held_against(sides)
-    from ragsnap.gate.diff.since_base import seen_from_base
-
-    return seen_from_base(held_against(sides), suite, base, held_against)
+    return verdict.diff_of(suite, base, repairing, finishing_merge)
 
 
-def compare(evaluation: Evaluation, sides: Sides | None, diagnosis: Diagnosis, blocks_of: BlocksOf) -> Diff:
-    baseline = merged_baseline(sides, evaluation) if sides else None
-    scorer, metric = evaluation.scorer, evaluation.gate.metric
-    changes = case_changes(baseline.entries if baseline else {}, evaluation.results, scorer, metric, diagnosis.explain)
-    if baseline is None:
-        return Diff(evaluation, None, changes)
-    before, now = (lock.documents if lock else {} for lock in (baseline.lock, evaluation.lock))
-    weakenings = weakenings_since(baseline, evaluation, renames_since(baseline.lock, now), blocks_of)
-    return Diff(
-        evaluation,
-        baseline,
-        without_false_fixes(changes, {each.case_id for each in weakenings if each.would_fail}),
-        metrics=metric_changes(scorer.names, [change.scores for change in every_change(changes) if change.scores]),
-        weakenings=weakenings,
-        setup=_setup_changes(evaluation, baseline),
-        documents=document_changes(before, now) if before and now else NO_CHANGES,
-        fallen_tags=gate.fallen_tags(evaluation.gate, changes, scorer),
-        changed=changed_cases(evaluation.unlabelled, baseline.unlabelled),
-        compared=len(comparable(evaluation.unlabelled, baseline.unlabelled)),
-        is_merge=bool(sides and sides.theirs),
-    )
+def only_documents(setup: Sequence[Difference]) -> bool:
+    return all(difference.name == DOCUMENTS for difference in setup)
 
 
 def metric_changes(names: tuple[str, ...], pairs: Sequence[tuple[Scores, Scores]]) -> list[MetricChange]:

@@ -1,9 +1,16 @@
 """What the gate objects to, and what it warns of. render/findings.py puts these into words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ragsnap.suite.recording.staleness import Difference
+
+
+class ManyOutdated(NamedTuple):
+    """One edit removed the words of so many drafts that it is no rewording."""
+
+    outdated: int
+    drafts: int
 
 
 class NewlyFailing(NamedTuple):
@@ -49,7 +56,7 @@ class TooManyChanged(NamedTuple):
     limit: float
 
 
-Objection = NewlyFailing | AddedFailing | MetricFell | Weakened | Unexplained | TagFell | TooManyChanged
+Objection = NewlyFailing | AddedFailing | MetricFell | Weakened | Unexplained | TagFell | TooManyChanged | ManyOutdated
 
 
 class Blocked(NamedTuple):
@@ -74,6 +81,7 @@ class Drift(NamedTuple):
     metric: str
     lost: float
     limit: float
+    grew: bool
 
 
 class MoreText(NamedTuple):
@@ -85,10 +93,48 @@ class OverTopK(NamedTuple):
     cases: int
     most: int
     top_k: int
+    grew: bool
+
+
+class Uncovered(NamedTuple):
+    """Documents that came or went, and that no case expects."""
+
+    added: Sequence[str]
+    removed: Sequence[str]
+
+
+class IrrelevantFirst(NamedTuple):
+    """A document that was graded 0 newly ranks first."""
+
+    # Case id -> that document.
+    docs: Mapping[str, str]
+
+
+class Slipped(NamedTuple):
+    """Drafts that an edit of the documents pushed below their window, and that are still retrieved."""
+
+    case_ids: Sequence[str]
+
+
+class NotAcceptFiles(NamedTuple):
+    names: Sequence[str]
 
 
 class Merging(NamedTuple):
     """The baseline is in conflict, and the results were held against both of its sides."""
 
 
-Notice = Blocked | Stale | UnsavedGain | TagFell | Drift | MoreText | OverTopK | Merging
+Notice = (
+    Blocked
+    | Stale
+    | UnsavedGain
+    | TagFell
+    | Drift
+    | MoreText
+    | OverTopK
+    | Merging
+    | Uncovered
+    | IrrelevantFirst
+    | Slipped
+    | NotAcceptFiles
+)

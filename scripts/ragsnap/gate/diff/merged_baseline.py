@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from ragsnap.gate.diff.renames import renames_since
 from ragsnap.gate.score.evaluation import Evaluation
-from ragsnap.suite.baseline.reviewed import Baseline, BaselineCase, Gate, LastChange
+from ragsnap.suite.baseline.reviewed import Baseline, BaselineCase, Gate, Lacks, LastChange
 from ragsnap.suite.baseline.sides import Sides
 from ragsnap.suite.cases.golden import Case
 
@@ -20,12 +20,12 @@ def merged_baseline(sides: Sides, evaluation: Evaluation) -> Baseline:
     ours, theirs, ancestor = (side and renames_since(side.lock, now).of_baseline(side) for side in sides)
     assert ours
     if theirs is None:
-        return ours
-    current = {result.case.case_id: result.case for result in (*evaluation.results, *evaluation.unlabelled)}
-    entries = _merged_entries(_all_of(ancestor) if ancestor else {}, _all_of(ours), _all_of(theirs), current)
-    return ours._replace(
-        entries={case_id: entry for case_id, entry in entries.items() if not entry.case.unlabelled},
-        unlabelled={case_id: entry for case_id, entry in entries.items() if entry.case.unlabelled},
+        return _with_origins(ours, evaluation)
+    ours, theirs = _with_origins(ours, evaluation), _with_origins(theirs, evaluation)
+    earlier = _with_origins(ancestor, evaluation).all_entries if ancestor else {}
+    current = {case_id: result.case for case_id, result in evaluation.all_results.items()}
+    return ours.with_entries(_merged_entries(earlier, ours.all_entries, theirs.all_entries, current))._replace(
+        pages={**theirs.pages, **ours.pages},
         gate=Gate(**_merged_fields(ancestor and ancestor.gate, ours.gate, theirs.gate, evaluation.gate)),
         lock=_pick(ancestor.lock if ancestor else _UNKNOWN, ours.lock, theirs.lock, ours.lock),
         accepted=ours.accepted + [each for each in theirs.accepted if each not in ours.accepted],
@@ -34,8 +34,15 @@ def merged_baseline(sides: Sides, evaluation: Evaluation) -> Baseline:
     )
 
 
-def _all_of(baseline: Baseline) -> dict[str, BaselineCase]:
-    return baseline.entries | baseline.unlabelled
+def _with_origins(baseline: Baseline, evaluation: Evaluation) -> Baseline:
+    """A baseline that does not say which cases are drafts takes the golden set's word for it."""
+    if baseline.knows_origins:
+        return baseline
+    entries = dict(baseline.entries)
+    for case in (result.case for result in evaluation.results if result.case.origin):
+        if entry := entries.get(case.case_id):
+            entries[case.case_id] = entry._replace(case=entry.case._replace(origin=case.origin))
+    return baseline._replace(entries=entries, knows_origins=True)
 
 
 def _pick(ancestor: Value, ours: Value, theirs: Value, now: Value) -> Value:
@@ -68,13 +75,38 @@ def _merged_entries(
 def _merged_entry(
     ancestor: BaselineCase | None, ours: BaselineCase, theirs: BaselineCase, now: Case | None
 ) -> BaselineCase:
+    changed = [side for side in (ours, theirs) if not ancestor or _outcome(side) != _outcome(ancestor)]
+    if len(changed) == 1:
+        return changed[0]
     cases = (ancestor and ancestor.case, ours.case, theirs.case, now)
     case = Case(**_merged_fields(*cases))._replace(grades=_merged_grades(*cases))
     sides = [side for side in (ours, theirs) if side.case.request == case.request] or [ours, theirs]
-    # Only a case that passed on both sides must pass. Its ranking is that of a side that moved, and then the worse.
+    # Only what both sides met must be met. The ranking is that of a side that moved, and then the worse.
     moved = [side for side in sides if not ancestor or side.docs != ancestor.docs] or sides
     worse = max(moved, key=lambda side: [doc not in case.relevant for doc in side.docs] + [True])
-    return BaselineCase(case, ours.passed and theirs.passed, worse.docs, worse.ranks)
+    failing = [side for side in (ours, theirs) if not side.passed]
+    return worse._replace(
+        case=case,
+        passed=not failing,
+        reason=failing[0].reason if failing else "",
+        lacks=_lacks_of_both(failing),
+        written=ours.written or theirs.written,
+        outdated=ours.outdated or theirs.outdated,
+    )
+
+
+def _outcome(entry: BaselineCase) -> tuple[object, ...]:
+    """What a side can have changed of a case. Where other documents stand is no part of it."""
+    ranks = [(rank, doc) for rank, doc in enumerate(entry.docs) if entry.case.unlabelled or doc in entry.case.relevant]
+    return entry.case, entry.passed, entry.outdated, ranks, entry.lacks.keywords if entry.lacks else []
+
+
+def _lacks_of_both(failing: list[BaselineCase]) -> Lacks | None:
+    known = [side.lacks for side in failing if side.lacks]
+    if not failing or len(known) < len(failing):
+        return None
+    keywords = sorted({keyword for lacks in known for keyword in lacks.keywords})
+    return Lacks(keywords, sorted({doc for lacks in known for doc in lacks.docs}))
 
 
 def _merged_grades(ancestor: Case | None, ours: Case, theirs: Case, now: Case | None) -> dict[str, int]:

@@ -28,12 +28,11 @@ class Renames(NamedTuple):
     def of_baseline(self, baseline: Baseline) -> Baseline:
         if not self.docs:
             return baseline
-        return baseline._replace(
-            entries={case_id: self._of_entry(entry) for case_id, entry in baseline.entries.items()},
-            unlabelled={case_id: self._of_entry(entry) for case_id, entry in baseline.unlabelled.items()},
-        )
+        entries = {case_id: self.of_entry(entry) for case_id, entry in baseline.all_entries.items()}
+        pages = {self.docs.get(doc, doc): page for doc, page in baseline.pages.items()}
+        return baseline.with_entries(entries)._replace(pages=pages)
 
-    def _of_entry(self, entry: BaselineCase) -> BaselineCase:
+    def of_entry(self, entry: BaselineCase) -> BaselineCase:
         return entry._replace(
             case=self.of_case(entry.case),
             docs=list(dict.fromkeys(self.docs.get(doc, doc) for doc in entry.docs)),

@@ -2,19 +2,31 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from ragsnap.gate.diff import findings
-from ragsnap.gate.diff.changes import ADDED, NEWLY_FAILING, Change, Changes, case_changes, every_change
+from ragsnap.gate.diff.changes import ADDED, NEWLY_FAILING, Change, Changes, Context, case_changes, every_change
 from ragsnap.gate.diff.findings import Objection, TagFell
 from ragsnap.gate.score.evaluation import Result, scorer_for
-from ragsnap.gate.score.metrics import Scorer
 from ragsnap.gate.score.unlabelled import changed_cases, comparable
 from ragsnap.suite.baseline.reviewed import BaselineCase, Gate, gate_of
+from ragsnap.suite.recording.blocks import Blocks
 from ragsnap.suite.settings.declarations import Settings
 
 ROUNDING = 1e-9
 # With no gate.max-tag-drop, a tag whose mean falls by more than this gets a warning.
 _FAR = 0.1
+# An edit may outdate this many drafts, or this share of them.
+_FEW_DRAFTS, _SHARE_OF_DRAFTS = 5, 0.2
+
+
+class TagChange(NamedTuple):
+    """The gate's metric over the cases of one tag that both sides have."""
+
+    tag: str
+    before: float
+    after: float
+    cases: int
 
 
 def objections(
@@ -25,8 +37,8 @@ def objections(
         yield findings.NewlyFailing(len(changes[NEWLY_FAILING]))
     if failing := sum(bool(change.new and change.new.failure) for change in changes[ADDED]):
         yield findings.AddedFailing(failing)
-    # Many easy drafts must not thin out a loss among people's cases.
-    of_people = (change for change in every_change(changes) if change.new and not change.new.case.origin)
+    # Many easy drafts must not thin out a loss among people's cases. The baseline says which those are.
+    of_people = (change for change in every_change(changes) if change.old and not change.old.case.origin)
     for group, without_drafts in ((every_change(changes), False), (of_people, True)):
         if (drop := _mean_drop(group)) > gate.max_drop + ROUNDING:
             yield findings.MetricFell(gate.metric, drop, gate.max_drop, without_drafts)
@@ -41,20 +53,45 @@ def _mean_drop(changes: Iterable[Change]) -> float:
     return -math.fsum(deltas) / len(deltas) if deltas else 0.0
 
 
-def fallen_tags(gate: Gate, changes: Changes, scorer: Scorer) -> list[TagFell]:
-    """The greatest fall first. A case counts for its old tags too, so that retagging hides nothing."""
-    at = scorer.names.index(gate.metric)
-    pairs: dict[str, list[tuple[float, float]]] = {}
+def too_many_outdated(outdated: int, drafts: int) -> bool:
+    return outdated > _FEW_DRAFTS and outdated > _SHARE_OF_DRAFTS * drafts
+
+
+def tag_changes(changes: Changes, at: int) -> list[TagChange]:
+    """`at` is the metric's place among the scores. The greatest fall comes first.
+
+    A tag is measured over the cases that had it, and again with those that have it since. The worse of the two counts,
+    so that retagging hides nothing.
+    """
+    had: dict[str, list[tuple[float, float]]] = {}
+    gained: dict[str, list[tuple[float, float]]] = {}
     for change in every_change(changes):
         if change.scores and change.old and change.new:
-            for tag in {*change.old.case.tags, *change.new.case.tags}:
-                pairs.setdefault(tag, []).append((change.scores[0][at], change.scores[1][at]))
-    fallen = []
-    for tag, rows in sorted(pairs.items()):
-        before, after = (math.fsum(column) / len(rows) for column in zip(*rows, strict=True))
-        if before - after > (_FAR if gate.max_tag_drop is None else gate.max_tag_drop) + ROUNDING:
-            fallen.append(TagFell(tag, gate.metric, before, after, len(rows), gate.max_tag_drop))
-    return sorted(fallen, key=lambda each: each.after - each.before)
+            pair, old_tags = (change.scores[0][at], change.scores[1][at]), change.old.case.tags
+            for tag in {*old_tags, *change.new.case.tags}:
+                (had if tag in old_tags else gained).setdefault(tag, []).append(pair)
+    found = []
+    for tag in sorted({*had, *gained}):
+        groups = [had[tag]] if tag in had else []
+        if tag in gained:
+            groups.append(had.get(tag, []) + gained[tag])
+        found.append(min((_tag_change(tag, pairs) for pairs in groups), key=_gain))
+    return sorted(found, key=_gain)
+
+
+def _tag_change(tag: str, pairs: Sequence[tuple[float, float]]) -> TagChange:
+    before, after = (math.fsum(column) / len(pairs) for column in zip(*pairs, strict=True))
+    return TagChange(tag, before, after, len(pairs))
+
+
+def _gain(change: TagChange) -> float:
+    return change.after - change.before
+
+
+def fallen_tags(gate: Gate, tags: Sequence[TagChange]) -> list[TagFell]:
+    limit = _FAR if gate.max_tag_drop is None else gate.max_tag_drop
+    fallen = (each for each in tags if -_gain(each) > limit + ROUNDING)
+    return [TagFell(each.tag, gate.metric, each.before, each.after, each.cases, gate.max_tag_drop) for each in fallen]
 
 
 def objections_between(settings: Settings, before: Sequence[Result], after: Sequence[Result]) -> list[Objection]:
@@ -63,6 +100,12 @@ def objections_between(settings: Settings, before: Sequence[Result], after: Sequ
     entries = {each.case.case_id: BaselineCase(each.case, each.passed, each.docs) for each in before}
     unlabelled = [result for result in after if result.case.unlabelled]
     labelled = [result for result in after if not result.case.unlabelled]
-    changes = case_changes(entries, labelled, scorer, gate.metric, lambda new, old: None)
+    changes = case_changes(
+        entries, labelled, scorer, gate.metric, lambda new, old: None, Context(lambda case_id: Blocks([], []), {})
+    )
     changed, compared = len(changed_cases(unlabelled, entries)), len(comparable(unlabelled, entries))
-    return list(objections(gate, changes, fallen_tags(gate, changes, scorer), changed, compared))
+    return list(
+        objections(
+            gate, changes, fallen_tags(gate, tag_changes(changes, scorer.names.index(gate.metric))), changed, compared
+        )
+    )

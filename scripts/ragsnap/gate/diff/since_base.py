@@ -1,32 +1,38 @@
 """All that a branch changed since it left its base, though it has updated its own baseline on the way."""
 
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from ragsnap.base.files import shown
 from ragsnap.base.git import Repository
-from ragsnap.gate.diff.changes import ADDED, LISTED, NEWLY_FAILING, Change, Changes, every_change
-from ragsnap.gate.diff.diff import Diff, Since
-from ragsnap.gate.diff.guard import LOCK_REMOVED, is_same_backend
+from ragsnap.gate.diff.changes import ADDED, LISTED, NEWLY_FAILING, Changes, every_change
+from ragsnap.gate.diff.diff import AcceptedLoss, Diff, Since
+from ragsnap.gate.diff.guard import is_same_backend
 from ragsnap.gate.diff.renames import Renames, renames_since
 from ragsnap.gate.diff.weakening import Weakening, case_edits, gate_edits
-from ragsnap.suite.baseline.reviewed import Acceptance, Baseline, parse_baseline
+from ragsnap.suite.baseline.history import baseline_at
+from ragsnap.suite.baseline.reviewed import Acceptance, Baseline
 from ragsnap.suite.baseline.sides import Sides
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.suite import Suite
 
 
-def seen_from_base(own: Diff, suite: Suite, ref: str, held_against: Callable[[Sides], Diff]) -> Diff:
+def look_from_base(own: Diff, ref: str) -> None:
+    suite = own.recording.suite
     repository = Repository(suite.root)
     commit = repository.merge_base(ref)
-    data = repository.read(commit, suite_folder_at(repository, commit, suite) / "reports" / "baseline.json")
-    if data is None:
-        return own._replace(since=Since(ref, commit, None))
-    base = parse_baseline(data, f"{shown(suite.baseline)} at {commit[:10]}")
-    whole = held_against(Sides(base))
+    committed = baseline_at(repository, commit, suite)
+    explain_since(own, ref, commit, committed.baseline if committed else None)
+
+
+def explain_since(own: Diff, ref: str, commit: str, base: Baseline | None) -> None:
+    """Fills in `own.since` and `own.accepted`, from the baseline that the base has."""
+    if base is None:
+        own.since = Since(ref, commit, None)
+        return
+    whole = Diff(own.recording, Sides(base))
     later = [each for each in own.baseline.accepted if each not in base.accepted] if own.baseline else []
-    open_now = {weakening.case_id: weakening for weakening in own.weakenings}
+    own.accepted = _accepted_losses(own, whole, later)
+    open_now = {weakening.case_id for weakening in own.weakenings}
     notes = _Notes(later, whole)
     weakenings = [
         each if each.case_id in open_now else each._replace(note=notes.covering(each)) for each in whole.weakenings
@@ -35,21 +41,31 @@ def seen_from_base(own: Diff, suite: Suite, ref: str, held_against: Callable[[Si
     # Something may have been made stricter on the branch, and then weaker again.
     since_base = {each.case_id for each in weakenings}
     weakenings += [each for each in own.weakenings if each.case_id not in since_base]
-    weakenings.sort(key=lambda each: bool(each.note))
-    whole = whole._replace(changes=_marked(whole.changes, own.changes), weakenings=weakenings)
-    return own._replace(since=Since(ref, commit, whole, unexplained))
+    whole.changes = _marked(whole.changes, own.changes)
+    whole.weakenings = sorted(weakenings, key=lambda each: bool(each.note))
+    own.since = Since(ref, commit, whole, unexplained)
+
+
+def _accepted_losses(own: Diff, whole: Diff, later: Sequence[Acceptance]) -> list[AcceptedLoss]:
+    """What the base's gate would object to, and the branch's does not."""
+    notes = {case_id: each.note for each in later for case_id in (*each.cases, *each.losses)}
+    if own.baseline and whole.baseline and own.baseline.last_change != whole.baseline.last_change:
+        # Baselines that name no losses have only this note.
+        last = own.baseline.last_change
+        notes = dict.fromkeys(last.changes.get(NEWLY_FAILING, ()), last.note if not later else "") | notes
+    still_open = {change.case_id for change in every_change(own.changes) if own.is_loss(change)}
+    losses = {each.case_id: each for each in own.accepted}
+    for change in every_change(whole.changes):
+        # A new case that fails from the start has lost nothing.
+        is_new = change.status == ADDED and change.case_id not in notes
+        if whole.is_loss(change) and change.case_id not in still_open and not is_new:
+            losses[change.case_id] = AcceptedLoss(change, notes.get(change.case_id, ""))
+    return list(losses.values())
 
 
 def suite_folder_at(repository: Repository, commit: str, suite: Suite) -> Path:
-    """Where a commit has the suite. Moving it to another folder must not leave its baseline behind."""
-    if repository.run("cat-file", "-e", f"{commit}:{repository.name_of(suite.baseline)}") is not None:
-        return suite.root
-    names = (repository.run("ls-tree", "-r", "-z", "--name-only", commit) or b"").split(b"\0")
-    baselines = [
-        repository.top / os.fsdecode(name) for name in names if (b"/" + name).endswith(b"/reports/baseline.json")
-    ]
-    vanished = [path for path in baselines if not path.exists()]
-    return vanished[0].parent.parent if len(vanished) == 1 else suite.root
+    committed = baseline_at(repository, commit, suite)
+    return committed.root if committed else suite.root
 
 
 def _marked(whole: Changes, own: Changes) -> Changes:
@@ -58,17 +74,13 @@ def _marked(whole: Changes, own: Changes) -> Changes:
     marked: Changes = {status: [] for status in whole}
     for change in every_change(whole):
         own_change = pending.get(change.case_id)
-        if own_change and _is_objection(own_change) and not _is_objection(change):
+        if own_change and own_change.is_objection and not change.is_objection:
             marked[own_change.status].append(own_change)
         else:
             marked[change.status].append(change._replace(accepted=own_change is None))
     for group in marked.values():
         group.sort(key=lambda change: change.accepted)
     return marked
-
-
-def _is_objection(change: Change) -> bool:
-    return change.status in (NEWLY_FAILING, ADDED) and change.cause is not None
 
 
 class _Notes:
@@ -80,13 +92,14 @@ class _Notes:
         self._base: Baseline = whole.baseline
         lock = whole.evaluation.lock
         self._renames: Renames = renames_since(self._base.lock, lock.documents if lock else {})
-        self._entries = self._base.entries | self._base.unlabelled
-        self._cases = {
-            each.case.case_id: each.case for each in (*whole.evaluation.results, *whole.evaluation.unlabelled)
-        }
+        self._entries = self._base.all_entries
+        self._results = whole.evaluation.all_results
 
     def covering(self, weakening: Weakening) -> str:
-        notes = self._of_gate(weakening) if weakening.case_id is None else self._of_case(weakening.case_id)
+        lifted = {check for each in self._acceptances for check in each.lifted}
+        if any(edit.lifts and edit.lifts not in lifted for edit in weakening.edits):
+            return ""
+        notes = self._of_gate() if weakening.case_id is None else self._of_case(weakening.case_id)
         return "; ".join(dict.fromkeys(notes or self._of_first_release(weakening)))
 
     def _of_case(self, case_id: str) -> list[str]:
@@ -97,23 +110,22 @@ class _Notes:
             if state and not any(case_edits(state, self._renames.of_case(before))):
                 state = after and self._renames.of_case(after)
                 notes.append(acceptance.note)
-        now = self._cases.get(case_id)
-        is_covered = state is None or (now is not None and not any(case_edits(state, self._renames.of_case(now))))
-        return notes if is_covered else []
+        if state is None:
+            return notes
+        now = self._results.get(case_id)
+        return notes if now and not any(case_edits(state, self._renames.of_case(now.case))) else []
 
-    def _of_gate(self, weakening: Weakening) -> list[str]:
+    def _of_gate(self) -> list[str]:
         state, notes = self._base.gate, []
         same_backend = is_same_backend(self._base.lock, self._evaluation.lock)
         for acceptance in self._acceptances:
             if acceptance.gate and not any(gate_edits(state, acceptance.gate[0], same_backend)):
                 state = acceptance.gate[1]
                 notes.append(acceptance.note)
-        if LOCK_REMOVED in weakening.edits and not any(each.lock_removed for each in self._acceptances):
-            return []
         return [] if any(gate_edits(state, self._evaluation.gate, same_backend)) else notes
 
     def _of_first_release(self, weakening: Weakening) -> list[str]:
         """That release kept only a line for each weakening, which starts with its subject."""
         subject = "the gate" if weakening.case_id is None else weakening.case_id
         older = (each for each in self._acceptances if not each.cases and not each.gate)
-        return [each.note for each in older if any(line.startswith(f"{subject}: ") for line in each.weakenings)]
+        return [each.note for each in older if any(str(line).startswith(f"{subject}: ") for line in each.weakenings)]

@@ -1,17 +1,25 @@
-"""What eval concludes: which failures are new, which are known, and why each one fails."""
+"""Reads a suite and gives the verdict: the gate's, and eval's."""
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ragsnap.base.errors import InputError
+from ragsnap.gate.diff.changes import NEWLY_FAILING, every_change
+from ragsnap.gate.diff.diff import Diff, Recording, recording_of
+from ragsnap.gate.diff.drafts import unrecorded_renewals
+from ragsnap.gate.diff.findings import NotAcceptFiles
+from ragsnap.gate.diff.pages import Pages
 from ragsnap.gate.explain.causes import Cause
-from ragsnap.gate.explain.diagnosis import Diagnosis
 from ragsnap.gate.score.evaluation import Evaluation, Result, evaluate, open_tree
-from ragsnap.suite.baseline.reviewed import BaselineConflictError, read_baseline
-from ragsnap.suite.baseline.sides import is_merging, load_sides
+from ragsnap.suite.baseline.sides import load_sides
+from ragsnap.suite.cases.golden import Case, load_cases
+from ragsnap.suite.corpus.digests import document_digests
 from ragsnap.suite.suite import Suite
 
 
 class Verdict(NamedTuple):
+    """What eval concludes."""
+
     evaluation: Evaluation
     # Both lists have the worst case first.
     failing: list[Result]
@@ -19,30 +27,70 @@ class Verdict(NamedTuple):
     causes: dict[str, Cause]
 
 
-def verdict_of(suite: Suite, strict: bool) -> Verdict:
-    """Unless it is `strict`, a failure that the baseline records is excused."""
+def read_recording(suite: Suite, all_traces: bool = True) -> Recording:
+    tree = open_tree(suite)
+    return recording_of(suite, evaluate(suite, tree, all_traces), lambda case_id: tree.load(case_id).blocks)
+
+
+def diff_of(
+    suite: Suite, base: str = "", repairing: bool = False, finishing_merge: bool = False, all_traces: bool = True
+) -> Diff:
+    """The fixtures against the baseline, with the accept files honoured. `base` is a git ref."""
     # The baseline goes first, so that its parsed JSON is freed before the fixtures are read.
-    known, before = _baseline_rows(suite)
-    evaluation = evaluate(suite, open_tree(suite), all_traces=False)
-    diagnosis = Diagnosis(suite, evaluation.lock)
+    sides = load_sides(suite, repairing, finishing_merge)
+    diff = Diff(read_recording(suite, all_traces), sides)
+    if base:
+        from ragsnap.gate.diff.since_base import look_from_base
+
+        look_from_base(diff, base)
+    return _with_accept_files(diff) if suite.accept_folder.exists() else diff
+
+
+def _with_accept_files(diff: Diff) -> Diff:
+    from ragsnap.gate.diff.acceptance import accepting, known_ids
+    from ragsnap.suite.cases.accept_files import accept_files, read_notes
+
+    files = accept_files(diff.recording.suite)
+    notes = read_notes(files.paths, known_ids(diff))
+    if notes and diff.baseline:
+        diff = accepting(diff, notes)
+    if files.others:
+        diff.other_notices.append(NotAcceptFiles([path.name for path in files.others]))
+    return diff
+
+
+def verdict_of(suite: Suite, strict: bool) -> Verdict:
+    """Unless it is `strict`, a failure that the gate lets pass is excused."""
+    diff = diff_of(suite, finishing_merge=True, all_traces=suite.settings.gate.drafts_follow_edits)
+    evaluation = diff.evaluation
     failed = sorted(evaluation.failed, key=lambda result: evaluation.gate_score(result.scores) or 0.0)
-    excused = set() if strict else known
+    changes = [change for change in every_change(diff.changes_of(failed)) if change.cause]
+    excused = set() if strict else {change.case_id for change in changes if change.known_failure}
     return Verdict(
         evaluation,
         [result for result in failed if result.case.case_id not in excused],
         [result for result in failed if result.case.case_id in excused],
-        {each.case.case_id: diagnosis.main_cause(each, *before.get(each.case.case_id, ())) for each in failed},
+        {change.case_id: change.cause for change in changes if change.cause},
     )
 
 
-def _baseline_rows(suite: Suite) -> tuple[set[str], dict[str, tuple[Any, ...]]]:
-    """The little that eval needs of the baseline: the ids that failed, and each case's ranking and ranks."""
-    if not is_merging(suite.root):
-        with suppress(BaselineConflictError):
-            rows = document["cases"] if (document := read_baseline(suite)) else []
-            failed = {row["caseId"] for row in rows if not row["passed"]}
-            return failed, {row["caseId"]: (row["docs"], row.get("ranks")) for row in rows}
-    sides = load_sides(suite)
-    entries = [each for side in (sides[:2] if sides else ()) if side for each in side.entries.values()]
-    failed = {each.case.case_id for each in entries if not each.passed}
-    return failed, {each.case.case_id: (each.docs, each.ranks) for each in entries}
+def drafts_to_renew(suite: Suite) -> dict[str, Case | None]:
+    """Case id -> the draft as it followed its text, or None for one that is outdated. Either edit needs no note.
+
+    Before the edit is recorded, this goes by the text of the pages alone.
+    """
+    sides = load_sides(suite) if suite.settings.gate.drafts_follow_edits and suite.golden.exists() else None
+    if sides is None:
+        return {}
+    with suppress(InputError):
+        diff = Diff(read_recording(suite), sides)
+        if not diff.is_stale:
+            # One that lost what it still guarded must stay, until someone accepts that.
+            failing = {change.case_id for change in diff.changes[NEWLY_FAILING]}
+            results = (each for each in diff.evaluation.results if each.case.case_id not in failing)
+            return {
+                each.case.case_id: None if each.outdated else each.case
+                for each in results
+                if each.outdated or each.written
+            }
+    return unrecorded_renewals(sides.ours, load_cases(suite.golden), document_digests(suite), Pages(suite))

@@ -6,13 +6,15 @@ from typing import NamedTuple
 from ragsnap.base.text import listed, normalize, printable, quoted, shorten
 from ragsnap.gate.score.checks import Failure
 from ragsnap.suite.baseline.reviewed import Gate
-from ragsnap.suite.cases.golden import Case, params_text
+from ragsnap.suite.cases.golden import EXTRACTED, Case, params_text
 
 
 class Edit(NamedTuple):
     what: str
     old: str
     new: str
+    # For an edit that only switches a check off: the name by which an Acceptance keeps it.
+    lifts: str = ""
 
 
 class OldOutcome(NamedTuple):
@@ -49,9 +51,21 @@ def gate_edits(old: Gate, new: Gate, same_backend: bool) -> Iterator[Edit]:
     for name, (before, after) in limits.items():
         if before is not None and (after is None or after > before):
             yield Edit(f"gate.{name} raised", str(before), "no limit" if after is None else str(after))
+    if new.drafts_follow_edits and not old.drafts_follow_edits:
+        yield Edit("gate.drafts-follow-edits switched on", "false", "true")
+    if new.repeats > old.repeats:
+        yield Edit("lookup.repeats raised", str(old.repeats), str(new.repeats))
+    if old.version and new.version != old.version and same_backend:
+        yield Edit("lookup.version changed", quoted(old.version), quoted(new.version))
     for key, path in new.paths.items() if same_backend else ():
         if old.paths.get(key, path) != path:
             yield Edit(f"{key} changed", quoted(old.paths[key]), quoted(path))
+
+
+def origin_edits(old: Case, new: Case) -> Iterator[Edit]:
+    """People's cases have a mean of their own, and only extracted drafts follow edits."""
+    if new.origin != old.origin and (not old.origin or new.origin == EXTRACTED) and not old.unlabelled:
+        yield Edit("origin changed", old.origin or "a person's", new.origin, f"origin of {old.case_id}")
 
 
 def case_edits(old: Case, new: Case) -> Iterator[Edit]:

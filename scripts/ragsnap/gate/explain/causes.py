@@ -34,6 +34,10 @@ class NotInCorpus(NamedTuple):
     holders: Sequence[str] = ()
 
 
+class Emptied(NamedTuple):
+    doc: str
+
+
 class Renamed(NamedTuple):
     doc: str
     new_id: str
@@ -41,7 +45,7 @@ class Renamed(NamedTuple):
 
 class PassedOver(NamedTuple):
     doc: str
-    # One of the reasons in suite/corpus.py, or what the seed said.
+    # One of the reasons in suite/corpus/files.py, or what the seed said.
     why: str
 
 
@@ -73,6 +77,8 @@ class BelowWindow(NamedTuple):
     ahead: Sequence[str]
     # Those of `ahead` that were behind it in the baseline.
     overtakers: Sequence[str]
+    # Where it is not among the recorded documents: how many there are.
+    recorded: int | None = None
 
 
 class Missed(NamedTuple):
@@ -142,7 +148,7 @@ class WrongPassage(NamedTuple):
     document_retrieved: bool
 
 
-AbsenceCause = Untraced | NotInCorpus | Renamed | PassedOver | OutOfScope
+AbsenceCause = Untraced | NotInCorpus | Emptied | Renamed | PassedOver | OutOfScope
 RankingCause = UnderFloor | CutByTopK | BelowWindow | Missed | LostInFusion | LostInStage
 KeywordCause = (
     KeywordBelowWindow
@@ -155,3 +161,5 @@ KeywordCause = (
     | WrongPassage
 )
 Cause = NotEmpty | AbsenceCause | RankingCause | KeywordCause
+# What a case expects went away, so it is the case that may need mending.
+WentAway = NotInCorpus | Emptied | Renamed | KeywordGone | KeywordMoved | KeywordDiffers

@@ -41,6 +41,9 @@ class Diagnosis:
         failure, case = result.failure, result.case
         if failure is None:
             return
+        if failure.emptied:
+            yield from map(causes.Emptied, failure.emptied)
+            return
         if not case.expect_found:
             yield causes.NotEmpty(result.docs[0], self._source in MILVUS, self._floor)
             return

@@ -8,6 +8,8 @@ from ragsnap.gate.explain.causes import Cause, Legs
 from ragsnap.gate.score.evaluation import Result
 from ragsnap.suite.recording.trace import FUSED, DocTrace, Ranks, Trace
 
+_JUST_BELOW = 2
+
 
 class Before(NamedTuple):
     """What the baseline has of a case and of one of its documents."""
@@ -56,8 +58,9 @@ def ranking_cause(doc: str, traced: DocTrace, trace: Trace, result: Result, befo
 
 def below_window(doc: str, rank: int, legs: Legs | None, result: Result, before: Sequence[str]) -> Cause:
     window, ahead = result.case.window, result.docs[: rank - 1]
-    is_near = rank <= _last_near_rank(window)
-    return causes.BelowWindow(doc, rank, legs, window, is_near, ahead, _overtakers(doc, rank, result, before))
+    recorded = None if doc in result.docs else len(result.docs)
+    overtakers = _overtakers(doc, rank, result, before)
+    return causes.BelowWindow(doc, rank, legs, window, rank <= window + _JUST_BELOW, ahead, overtakers, recorded)
 
 
 def _losing_stage(ranks: Ranks, trace: Trace, window: int, before: Ranks) -> str:

@@ -1,23 +1,27 @@
 """Whether one lookup meets one case."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ragsnap.base.text import normalize
+from ragsnap.base.text import folded, normalize
 from ragsnap.gate.score.near_match import near_match
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import Blocks
 
+_NONE: Mapping[str, Any] = {}
+
 
 class Failure(NamedTuple):
-    missing_docs: Sequence[str]
+    missing_docs: Sequence[str] = ()
     # Each missing keyword, with the documents whose recorded blocks hold it all the same.
-    missing_keywords: dict[str, list[str]]
+    missing_keywords: Mapping[str, list[str]] = _NONE
     # How many blocks were recorded, and how many documents they are of.
-    blocks: int
-    docs: int
+    blocks: int = 0
+    docs: int = 0
     # A missing keyword -> how a block that could have held it spells it.
-    near_matches: Mapping[str, str]
+    near_matches: Mapping[str, str] = _NONE
+    # A draft's pages that an edit left with next to no text. The gate finds these, and no check does.
+    emptied: Sequence[str] = ()
 
 
 def check(case: Case, blocks: Blocks, docs: Sequence[str]) -> Failure | None:
@@ -25,7 +29,7 @@ def check(case: Case, blocks: Blocks, docs: Sequence[str]) -> Failure | None:
     if not case.expect_found:
         if not docs:
             return None
-        return Failure((), {}, len(blocks.doc_ids), len(docs), {})
+        return Failure(blocks=len(blocks.doc_ids), docs=len(docs))
     window = docs[: case.window]
     relevant = case.relevant
     absent = [doc for doc in relevant if doc not in window]
@@ -47,7 +51,10 @@ def check(case: Case, blocks: Blocks, docs: Sequence[str]) -> Failure | None:
 
 def _is_in(keyword: str, texts: Sequence[str]) -> bool:
     # Most keywords are copied from the text, which spares normalizing it.
-    return any((keyword in text and text.isascii()) or normalize(keyword) in normalize(text) for text in texts)
+    if any(keyword in text and text.isascii() for text in texts):
+        return True
+    # Making quotes and dashes plain can also take a match away, as where a keyword ends within "--".
+    return any(form(keyword) in form(text) for form in (normalize, folded) for text in texts)
 
 
 def _holders(keyword: str, blocks: Blocks, absent: Sequence[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """Checks every case against its fixture."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ragsnap.gate.diff.findings import Blocked, Notice, Stale
@@ -18,6 +18,7 @@ from ragsnap.suite.settings.declarations import KB_SCOPE, SEARCH_MODE, Settings
 from ragsnap.suite.suite import Suite
 
 JUDGED_DEPTH = 10
+_NOTHING: Mapping[str, Any] = {}
 
 
 class Result(NamedTuple):
@@ -30,6 +31,10 @@ class Result(NamedTuple):
     # How much was returned.
     blocks: int = 0
     characters: int = 0
+    # For a draft that followed an edit: the case as the golden set has it. `case` is what it expects now.
+    written: Case | None = None
+    # A draft whose words an edit removed. It has no scores.
+    outdated: bool = False
 
     @property
     def passed(self) -> bool:
@@ -69,14 +74,20 @@ class Evaluation(NamedTuple):
     # Whether a blocked refresh is on record, and whether that was written for the suite as it is now.
     blocked: bool
     excused: bool
-    metrics: dict[str, float]
-    tags: Mapping[str, TagSummary]
-    # Drafts apart from people's cases, whose origin is "". Empty where there are no drafts.
-    origins: Mapping[str, TagSummary]
-    off_topic_answered: Share
-    unjudged_hits: Share
     returned: Returned
     top_k: int
+    # `summed_up` fills these in from the results.
+    metrics: Mapping[str, float] = _NOTHING
+    tags: Mapping[str, TagSummary] = _NOTHING
+    # Drafts apart from people's cases, whose origin is "". Empty where there are no drafts.
+    origins: Mapping[str, TagSummary] = _NOTHING
+    off_topic_answered: Share = Share(0, 0)
+    unjudged_hits: Share = Share(0, 0)
+
+    @property
+    def all_results(self) -> dict[str, Result]:
+        """The labelled and the unlabelled, by case id."""
+        return {result.case.case_id: result for result in (*self.results, *self.unlabelled)}
 
     @property
     def failed(self) -> list[Result]:
@@ -113,30 +124,49 @@ def evaluate(suite: Suite, tree: FixtureTree, all_traces: bool = True) -> Evalua
         result_of(case, blocks, scorer, stored.get("trace"), all_traces)
         for case, (blocks, stored) in tree.read_through()
     ]
-    results = [result for result in recorded if not result.case.unlabelled]
     lock = read_lock(suite.lock)
     stale = staleness(suite, lock, [result.case for result in recorded], {SEARCH_MODE: tree.mode, KB_SCOPE: tree.scope})
     blocked = suite.blocked_record.exists()
-    off_topic = [result for result in results if not result.case.expect_found]
-    has_drafts = any(result.case.origin for result in results)
-    return Evaluation(
+    return evaluation_of(suite.settings, recorded, lock, scorer)._replace(
         mode=tree.mode,
         scope=tree.scope,
-        gate=gate_of(suite.settings),
-        scorer=scorer,
-        results=results,
-        unlabelled=[result for result in recorded if result.case.unlabelled],
-        lock=lock,
         stale=stale,
         blocked=blocked,
         excused=blocked and bool(stale) and excuses(suite, stale),
+    )
+
+
+def evaluation_of(settings: Settings, recorded: Sequence[Result], lock: Lock | None, scorer: Scorer) -> Evaluation:
+    """Of results that are fresh, such as a trial's."""
+    evaluation = Evaluation(
+        mode=settings.retrieval.mode,
+        scope=settings.retrieval.kb_scope,
+        gate=gate_of(settings),
+        scorer=scorer,
+        results=[],
+        unlabelled=[result for result in recorded if result.case.unlabelled],
+        lock=lock,
+        stale=[],
+        blocked=False,
+        excused=False,
+        returned=_returned(recorded),
+        top_k=settings.retrieval.top_k,
+    )
+    return summed_up(evaluation, [result for result in recorded if not result.case.unlabelled])
+
+
+def summed_up(evaluation: Evaluation, results: list[Result]) -> Evaluation:
+    """The evaluation with these as its labelled results."""
+    scorer = evaluation.scorer
+    off_topic = [result for result in results if not result.case.expect_found]
+    has_drafts = any(result.case.origin for result in results)
+    return evaluation._replace(
+        results=results,
         metrics=scorer.means(result.scores for result in results),
         tags=_summaries(results, scorer, lambda case: set(case.tags)),
         origins=_summaries(results, scorer, lambda case: [case.origin]) if has_drafts else {},
         off_topic_answered=Share(sum(bool(result.docs) for result in off_topic), len(off_topic)),
         unjudged_hits=_unjudged_hits(results),
-        returned=_returned(recorded),
-        top_k=suite.settings.retrieval.top_k,
     )
 
 
@@ -155,7 +185,7 @@ def _summaries(
     }
 
 
-def _returned(results: list[Result]) -> Returned:
+def _returned(results: Sequence[Result]) -> Returned:
     blocks = [result.blocks for result in results]
     characters = sum(result.characters for result in results)
     return Returned(round(sum(blocks) / len(results), 2), round(characters / len(results), 2), max(blocks))

@@ -17,7 +17,9 @@ from ragsnap.suite.recording.trace import Ranks
 from ragsnap.suite.settings.declarations import Settings
 from ragsnap.suite.suite import Suite
 
+LOCK_CHECK = "lock"
 _NO_RANKS: Mapping[str, Ranks] = {}
+_NO_PAGES: Mapping[str, "PageSample"] = {}
 
 
 class Gate(NamedTuple):
@@ -27,14 +29,54 @@ class Gate(NamedTuple):
     paths: dict[str, str]
     max_tag_drop: float | None = None
     max_changed: float | None = None
+    drafts_follow_edits: bool = False
+    repeats: int = 1
+    version: str = ""
+
+
+# The fields of a Gate that are stored only where they are set, with their keys.
+_OPTIONAL_GATE_KEYS = {
+    "max_tag_drop": "maxTagDrop",
+    "max_changed": "maxChanged",
+    "drafts_follow_edits": "draftsFollowEdits",
+    "repeats": "repeats",
+    "version": "version",
+}
+
+
+class Lacks(NamedTuple):
+    """What a failing case lacked that its ranking does not show. All else it met, and still guards."""
+
+    keywords: Sequence[str]
+    # Its relevant documents that the corpus did not have.
+    docs: Sequence[str]
 
 
 class BaselineCase(NamedTuple):
+    # For a draft that followed an edit: what it expects since then.
     case: Case
     passed: bool
     docs: list[str]
     # Each relevant document's rank at each stage.
     ranks: Mapping[str, Ranks] = _NO_RANKS
+    # Why it failed, in words.
+    reason: str = ""
+    # None for a case that passed, and in baselines that did not keep this.
+    lacks: Lacks | None = None
+    # For a draft that followed an edit: the case as the golden set has it.
+    written: Case | None = None
+    outdated: bool = False
+    # A draft's words that were not to be seen in its page, so that no edit can be said to have removed them.
+    unseen: Sequence[str] = ()
+    # It was accepted by name, so it is newer than the baseline's lock.
+    accepted_alone: bool = False
+
+
+class PageSample(NamedTuple):
+    """Enough of a drafted page to tell later whether it was emptied, and where its text went."""
+
+    words: int
+    sentences: Sequence[str]
 
 
 class Returned(NamedTuple):
@@ -46,15 +88,18 @@ class Returned(NamedTuple):
 
 
 class Acceptance(NamedTuple):
-    """Weakenings that someone explained."""
+    """Weakenings and losses that someone explained."""
 
     note: str
-    # As they were shown then. The first release kept no more than this.
-    weakenings: Sequence[str]
+    # In the words that were shown then, or the gate's own records until they are written.
+    weakenings: Sequence[Any]
     # Case id -> the case before and after. A removed case has no after.
     cases: Mapping[str, tuple[Case, Case | None]]
     gate: tuple[Gate, Gate] | None = None
-    lock_removed: bool = False
+    # The checks that were switched off: LOCK_CHECK, a watched file, or a case's standing as a person's.
+    lifted: Sequence[str] = ()
+    # The ids of the cases that got worse.
+    losses: Sequence[str] = ()
 
 
 class LastChange(NamedTuple):
@@ -75,20 +120,42 @@ class Baseline(NamedTuple):
     # The accepted losses in the gate's metric since the best baseline.
     drift: float = 0.0
     returned: Returned | None = None
+    pages: Mapping[str, PageSample] = _NO_PAGES
+    # False for an older baseline with drafts, which counted them and did not say which they were.
+    knows_origins: bool = True
+
+    @property
+    def all_entries(self) -> dict[str, BaselineCase]:
+        return self.entries | self.unlabelled if self.unlabelled else self.entries
+
+    def with_entries(self, entries: Mapping[str, BaselineCase]) -> "Baseline":
+        """`entries` has the labelled and the unlabelled cases."""
+        return self._replace(
+            entries={case_id: entry for case_id, entry in entries.items() if not entry.case.unlabelled},
+            unlabelled={case_id: entry for case_id, entry in entries.items() if entry.case.unlabelled},
+        )
 
 
 def gate_of(settings: Settings) -> Gate:
-    gate, paths = settings.gate, {key: settings.value(key) for key in PATH_SETTINGS}
-    return Gate(gate.metric, gate.max_drop, paths, gate.max_tag_drop, gate.max_changed)
+    gate, lookup = settings.gate, settings.lookup
+    return Gate(
+        gate.metric,
+        gate.max_drop,
+        {key: settings.value(key) for key in PATH_SETTINGS},
+        gate.max_tag_drop,
+        gate.max_changed,
+        gate.drafts_follow_edits,
+        lookup.repeats,
+        lookup.version if settings.reads("lookup.version") else "",
+    )
 
 
 def gate_json(gate: Gate) -> dict[str, Any]:
-    limits = {"maxDrop": gate.max_drop, "maxTagDrop": gate.max_tag_drop, "maxChanged": gate.max_changed}
-    return {
-        "metric": gate.metric,
-        **{key: limit for key, limit in limits.items() if limit is not None},
-        "paths": gate.paths,
-    }
+    stored: dict[str, Any] = {"metric": gate.metric, "maxDrop": gate.max_drop}
+    for field, key in _OPTIONAL_GATE_KEYS.items():
+        if getattr(gate, field) != Gate._field_defaults[field]:
+            stored[key] = getattr(gate, field)
+    return stored | {"paths": gate.paths}
 
 
 def acceptance_json(acceptance: Acceptance) -> dict[str, Any]:
@@ -98,7 +165,32 @@ def acceptance_json(acceptance: Acceptance) -> dict[str, Any]:
         stored.setdefault("cases", {})[case_id] = edit
     if acceptance.gate:
         stored["gate"] = {"from": gate_json(acceptance.gate[0]), "to": gate_json(acceptance.gate[1])}
-    return stored | ({"lockRemoved": True} if acceptance.lock_removed else {})
+    others = {
+        "lockRemoved": LOCK_CHECK in acceptance.lifted,
+        "lifted": [check for check in acceptance.lifted if check != LOCK_CHECK],
+        "losses": list(acceptance.losses),
+    }
+    return stored | {key: value for key, value in others.items() if value}
+
+
+def entry_json(entry: BaselineCase) -> dict[str, Any]:
+    """The keys that a baseline's row has beyond those of any report's."""
+    case = entry.written or entry.case
+    others = {
+        "tags": sorted(set(case.tags)),
+        "origin": case.origin,
+        "ranks": entry.ranks,
+        "lacks": entry.lacks and entry.lacks._asdict(),
+        "follows": entry.written and {"docs": entry.case.grades, "keywords": entry.case.keywords},
+        "outdated": entry.outdated,
+        "unseen": entry.unseen,
+        "acceptedAlone": entry.accepted_alone,
+    }
+    return {"expect": case.expectations()} | {key: value for key, value in others.items() if value}
+
+
+def pages_json(pages: Mapping[str, PageSample]) -> dict[str, Any]:
+    return {doc: {"words": page.words, "sentences": " ".join(page.sentences)} for doc, page in sorted(pages.items())}
 
 
 def no_baseline() -> str:
@@ -110,7 +202,7 @@ def absence_notice(suite: Suite) -> str:
 
 
 def load_baseline(suite: Suite, repairing: bool = False) -> Baseline | None:
-    """The file as it is. During a merge, baseline_sides.py reads what both sides had."""
+    """The file as it is. During a merge, sides.py reads what both sides had."""
     document = read_baseline(suite, repairing)
     return None if document is None else _baseline_from(document, shown(suite.baseline))
 
@@ -150,11 +242,11 @@ def _baseline_from(document: dict[str, Any], origin: str) -> Baseline:
     unlabelled: dict[str, BaselineCase] = {}
     for rows, group in ((document["cases"], entries), (document.get("unlabelled", ()), unlabelled)):
         for row in rows:
-            case = case_from(row["caseId"], row["expect"], row.get("tags"))
-            if case.case_id in entries or case.case_id in unlabelled:
-                raise _damaged(origin, f"case {case.case_id} stands twice")
-            docs = list(dict.fromkeys(row["docs"] if "".join(row["docs"]).isascii() else map(composed, row["docs"])))
-            group[case.case_id] = BaselineCase(case, row.get("passed", True), docs, row.get("ranks", _NO_RANKS))
+            entry = _entry_from(row)
+            case_id = entry.case.case_id
+            if case_id in entries or case_id in unlabelled:
+                raise _damaged(origin, f"case {case_id} stands twice")
+            group[case_id] = entry
     returned = document.get("returned")
     return Baseline(
         document["searchMode"],
@@ -167,13 +259,36 @@ def _baseline_from(document: dict[str, Any], origin: str) -> Baseline:
         LastChange(document["lastChange"]["note"], document["lastChange"]["changes"]),
         document.get("drift", 0.0),
         Returned(returned["blocks"], returned["characters"], returned["mostBlocks"]) if returned else None,
+        {doc: PageSample(page["words"], page["sentences"].split()) for doc, page in document.get("pages", {}).items()},
+        "origins" not in document or any(entry.case.origin for entry in entries.values()),
+    )
+
+
+def _entry_from(row: dict[str, Any]) -> BaselineCase:
+    case, written = case_from(row["caseId"], row["expect"], row.get("tags")), None
+    if "origin" in row:
+        case = case._replace(origin=row["origin"])
+    if "follows" in row:
+        written = case
+        case = case._replace(grades=row["follows"]["docs"], keywords=tuple(row["follows"]["keywords"]))
+    docs = row["docs"] if "".join(row["docs"]).isascii() else map(composed, row["docs"])
+    return BaselineCase(
+        case,
+        row.get("passed", True),
+        list(dict.fromkeys(docs)),
+        row.get("ranks", _NO_RANKS),
+        row.get("reason", ""),
+        Lacks(row["lacks"]["keywords"], row["lacks"]["docs"]) if "lacks" in row else None,
+        written,
+        row.get("outdated", False),
+        row.get("unseen", ()),
+        row.get("acceptedAlone", False),
     )
 
 
 def _gate_from(stored: dict[str, Any]) -> Gate:
-    return Gate(
-        stored["metric"], stored["maxDrop"], stored["paths"], stored.get("maxTagDrop"), stored.get("maxChanged")
-    )
+    optional = {field: stored[key] for field, key in _OPTIONAL_GATE_KEYS.items() if key in stored}
+    return Gate(stored["metric"], stored["maxDrop"], stored["paths"], **optional)
 
 
 def _acceptance_from(stored: dict[str, Any]) -> Acceptance:
@@ -182,7 +297,9 @@ def _acceptance_from(stored: dict[str, Any]) -> Acceptance:
         for case_id, edit in stored.get("cases", {}).items()
     }
     gate = (_gate_from(stored["gate"]["from"]), _gate_from(stored["gate"]["to"])) if "gate" in stored else None
-    return Acceptance(stored["note"], stored["weakenings"], cases, gate, stored.get("lockRemoved", False))
+    lifted = [LOCK_CHECK] if stored.get("lockRemoved") else []
+    lifted += stored.get("lifted", ())
+    return Acceptance(stored["note"], stored["weakenings"], cases, gate, lifted, stored.get("losses", []))
 
 
 def _checked(document: dict[str, Any], origin: str) -> dict[str, Any]:
