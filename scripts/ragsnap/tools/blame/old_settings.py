@@ -58,7 +58,7 @@ def _candidates(suite: Suite, origin: Origin) -> Iterator[Settings]:
     seen: set[bytes] = set()
     path = origin.root / SETTINGS_FILE
     for commit in history.nearby_commits(origin.repository, [path], origin.anchor):
-        data = history.read(origin.repository, commit, path) or b""
+        data = origin.repository.read(commit, path) or b""
         if data not in seen:
             seen.add(data)
             try:

@@ -9,9 +9,9 @@ from ragsnap.base.git import Repository
 from ragsnap.base.hints import command
 from ragsnap.base.text import quoted
 from ragsnap.gate.diff.renames import Renames, renames_since
-from ragsnap.gate.diff.since_base import suite_folder_at
 from ragsnap.gate.score.evaluation import evaluate, scorer_for
 from ragsnap.gate.score.unlabelled import TOP
+from ragsnap.suite.baseline.history import baseline_at
 from ragsnap.suite.baseline.reviewed import (
     Baseline,
     BaselineCase,
@@ -147,7 +147,7 @@ def _own_baseline(suite: Suite) -> tuple[Baseline, Origin]:
         baseline = load_baseline(suite)
     except BaselineConflictError:
         # In the middle of a merge it is our side's, so that the other side's changes are the ones on trial.
-        if not (data := Repository(suite.root).read(":2", suite.baseline)):
+        if not (data := Repository(suite.root).sides_of_conflict(suite.baseline)[1]):
             raise
         baseline = parse_baseline(data, f"{shown(suite.baseline)} (our side)")
     else:
@@ -155,21 +155,20 @@ def _own_baseline(suite: Suite) -> tuple[Baseline, Origin]:
             raise InputError(absence_notice(suite))
         data = suite.baseline.read_bytes()
     repository = Repository(suite.root)
-    return baseline, Origin(repository, history.commit_of_file(repository, suite.baseline, data, "HEAD"), suite.root)
+    return baseline, Origin(repository, history.commit_of_file(repository, suite.baseline, data), suite.root)
 
 
 def _at_merge_base(suite: Suite, ref: str) -> tuple[Baseline, Origin]:
     repository = Repository(suite.root)
     merge_base = repository.merge_base(ref)
-    then = suite._replace(root=suite_folder_at(repository, merge_base, suite))
-    data = history.read(repository, merge_base, then.baseline)
-    if data is None:
+    then = baseline_at(repository, merge_base, suite)
+    if then is None:
         raise InputError(
             f"{shown(suite.baseline)}: not there yet where this branch parted from {quoted(ref)} ({merge_base[:7]}). "
             f"Run `{command('blame')}` to start from the branch's own baseline."
         )
-    commit = history.commit_of_file(repository, then.baseline, data, merge_base)
-    return parse_baseline(data, f"{shown(suite.baseline)} at {merge_base[:7]}"), Origin(repository, commit, then.root)
+    commit = history.commit_of_file(repository, suite._replace(root=then.root).baseline, then.data, merge_base)
+    return then.baseline, Origin(repository, commit, then.root)
 
 
 def _as_last_run(suite: Suite, cases: Sequence[Case]) -> Suite:
