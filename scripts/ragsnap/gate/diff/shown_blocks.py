@@ -1,16 +1,15 @@
 """Reads the blocks that a report shows: those of the fixtures, and seen from a base, those that git kept."""
 
-import io
-import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import decode
-from ragsnap.base.git import Repository
+from ragsnap.base.git import GitError, Repository
 from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.diff.renames import renames_since
-from ragsnap.gate.diff.since_base import suite_folder_at
+from ragsnap.suite.baseline.history import baseline_at
 from ragsnap.suite.recording.blocks import BlockReader
 from ragsnap.suite.recording.fixture_names import fixture_names
 from ragsnap.suite.recording.fixtures import FixtureTree, parse_document
@@ -67,32 +66,26 @@ class _BaseFixtures:
         self._repository = repository = Repository(suite.root)
         self._reader = BlockReader(suite.with_values(baseline.gate.paths).settings.lookup)
         self._renamed = renames_since(baseline.lock, lock.documents if lock else {}).docs
-        folder = suite_folder_at(repository, diff.since.commit, suite) / "fixtures"
-        listing = repository.run("ls-tree", "-z", f"{diff.since.commit}:{repository.name_of(folder)}") or b""
-        # Each entry is "<mode> <type> <object>\t<name>".
-        entries = (entry.partition(b"\t") for entry in listing.split(b"\0") if entry)
-        objects = {os.fsdecode(name): details.split()[2] for details, _, name in entries}
+        committed = baseline_at(repository, diff.since.commit, suite)
+        assert committed
+        kept = repository.files(diff.since.commit, committed.root / "fixtures")
+        files = {file.name.rpartition("/")[2]: file for file in kept}
         ids = [*baseline.entries, *baseline.unlabelled]
-        self._objects = {
+        self._files = {
             case_id: found
             for case_id, name in zip(ids, fixture_names(ids), strict=True)
             # Another program may not have escaped the id.
-            if (found := objects.get(name) or objects.get(f"{case_id}.json"))
+            if (found := files.get(name) or files.get(f"{case_id}.json"))
         }
 
     def read(self, case_ids: Sequence[str]) -> dict[str, list[Block]]:
         """Old passages only add to a report, so a fixture that cannot be read is passed over."""
-        wanted = [case_id for case_id in case_ids if case_id in self._objects]
+        wanted = [case_id for case_id in case_ids if case_id in self._files]
         found = {}
-        for case_id, data in zip(wanted, self._contents([self._objects[each] for each in wanted]), strict=False):
-            try:
-                found[case_id] = _blocks(parse_document(decode(data, case_id), case_id), self._reader, self._renamed)
-            except InputError:
-                continue
+        with suppress(GitError):
+            contents = self._repository.contents([self._files[case_id] for case_id in wanted])
+            for case_id, data in zip(wanted, contents, strict=True):
+                with suppress(InputError):
+                    fixture = parse_document(decode(data or b"", case_id), case_id)
+                    found[case_id] = _blocks(fixture, self._reader, self._renamed)
         return found
-
-    def _contents(self, objects: Sequence[bytes]) -> Iterator[bytes]:
-        """Git answers each with "<object> <type> <size>" and the content, or with "<object> missing"."""
-        stream = io.BytesIO(self._repository.run("cat-file", "--batch", given=b"\n".join([*objects, b""])) or b"")
-        while header := stream.readline().split():
-            yield stream.read(int(header[2]) + 1) if len(header) == 3 else b""

@@ -1,10 +1,11 @@
 """The gate's metric through the baseline's git history."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ragsnap.base.errors import InputError
-from ragsnap.base.git import Commit, find_repository
+from ragsnap.base.git import Commit, GitError, Repository
 from ragsnap.base.limits import MEBIBYTE
 from ragsnap.gate.score.evaluation import Evaluation
 from ragsnap.suite.baseline.reviewed import parse_baseline_json
@@ -34,7 +35,10 @@ def trend_of(suite: Suite, evaluation: Evaluation) -> list[Point]:
     metric, results = evaluation.gate.metric, evaluation.results
     points: list[Point] = []
     earlier = None
-    for point, labels in reversed(list(_committed(suite, metric))):
+    committed: list[tuple[Point, _Labels]] = []
+    with suppress(GitError):  # The trend only adds to a report, so it goes as far back as git can answer.
+        committed.extend(_committed(suite, metric))
+    for point, labels in reversed(committed):
         points.append(point._replace(labels_changed=earlier is not None and labels != earlier))
         earlier = labels
     if not points or metric not in evaluation.metrics:
@@ -49,9 +53,7 @@ def trend_of(suite: Suite, evaluation: Evaluation) -> list[Point]:
 
 def _committed(suite: Suite, metric: str) -> Iterator[tuple[Point, _Labels]]:
     """Newest first. A baseline that cannot be read, or lacks the metric, is passed over."""
-    repository = find_repository(suite.root)
-    if repository is None:
-        return
+    repository = Repository(suite.root)
     budget = _MOST_BYTES
     for commit in repository.history(suite.baseline, _MOST_POINTS):
         if budget < 0:
