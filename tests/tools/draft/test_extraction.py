@@ -139,3 +139,51 @@ def test_other_types_of_document_give_cases_that_pass(project, drafts):
     found = [case["query"] for case in drafts(documents)]
     assert found == ["Can I cancel a paid order?", "how to redeem an expired voucher", "PRN-2210"]
     project.run("loop").expect(0, "3 of 3 cases passed")
+
+
+PLUGINS = {"gzip": "compression level", "cors": "allowed origins", "mirror": "shadow traffic", "quota": "daily caps"}
+
+
+def test_sentences_that_pages_share_with_another_name_in_them_are_passed_over(drafts):
+    page = (
+        "---\ndescription: This document contains information about the {0} plugin.\n---\n# {0}\n\n"
+        "## Tuning {1}\n\nThe following example demonstrates tuning {1} with `{0}.tune_{2}`.\n\n"
+        "## Removal\n\nTo remove the {0} plugin from a route, delete `{0}_conf` there.\n"
+    )
+    documents = {f"{name}.md": page.format(name, topic, len(topic)) for name, topic in PLUGINS.items()}
+    found = [(case["query"], *case["expectedKeywords"]) for case in drafts(documents, "--count", 50)]
+    assert sorted(found) == sorted((f"tuning {topic}", f"{name}.tune_{len(topic)}") for name, topic in PLUGINS.items())
+
+
+@pytest.mark.parametrize(
+    ("head", "body", "query"),
+    [
+        ("A guide to running nightly jobs, including support for locks, hooks and many other useful things.", "",
+         "running nightly jobs"),
+        ("Run nightly jobs on all the machines of a large fleet from one small shared file.", "", "job runner"),
+        ("", "To pause nightly jobs, hooks, and locks, press stop.", "job runner"),
+        ("", "To learn more about nightly jobs, read on.", "job runner"),
+    ],
+)  # fmt: skip
+def test_a_query_is_a_whole_phrase(drafts, head, body, query):
+    text = f"---\ndescription: {head}\n---\n# Job runner\n\n{body}\n\nIt is small."
+    assert queries(drafts({"a.md": text} | OTHER), "a.md") == [query]
+
+
+@pytest.mark.parametrize(
+    ("answer", "keyword"),
+    [
+        ("pass `--purge-all` as the following example demonstrates.", "--purge-all"),
+        ("run this:\n\n```sh\nSHOP_PURGE=1 shop tidy\n```", "SHOP_PURGE"),
+        ("wait for 48 hours and look again.", "48 hours"),
+        ("ask in the Night Desk room, with version `2.4.1` at hand.", "Night Desk"),
+        ("use `--shared-flag`, or else `--own-flag`.", "--own-flag"),
+        ("see what the following example demonstrates.", None),
+    ],
+)
+def test_a_keyword_is_a_fact_of_its_own_page(drafts, answer, keyword):
+    documents = {
+        "a.md": f"# Orders\n\nTo erase old archived orders, {answer}",
+        "b.md": "# Office plants\n\nWater them with `--shared-flag`.",
+    }
+    assert drafts(documents)[0].get("expectedKeywords", [None]) == [keyword]

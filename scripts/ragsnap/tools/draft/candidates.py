@@ -5,21 +5,23 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from ragsnap.tools.draft import clauses, prose
 from ragsnap.tools.draft.drafts import Kind
+from ragsnap.tools.draft.keywords import noun_phrases
 from ragsnap.tools.draft.passages import Page, Passage
 from ragsnap.tools.draft.subjects import Subject, is_stock, specific_terms, unnumbered
-from ragsnap.tools.draft.words import UNSPACED, as_typed, is_content, query_key, spelled_out, terms, word_spans, words
+from ragsnap.tools.draft.words import UNSPACED, as_typed, query_key, spelled_out, terms, words
 
 _DESCRIBING = re.compile(
-    r"(?i)^(?:(?:this|the) \w+ (?:describes|explains|shows|covers)(?: you)?|learn(?: about)?|find out) "
+    r"(?i)^(?:(?:this|the) \w+ (?:describes|explains|shows|covers)(?: you)?|learn(?: about)?|find out|"
+    r"an? (?:\w+ )?(?:guide|introduction|overview) (?:to|of|on|for)) "
 )
 _POINTING = re.compile(
-    r"(?i)\b(?:click|here)\b|^(?:back|next|previous|more|section|chapter)\b|"
-    r"\b(?:link|page|section|chapter|more|docs?|documentation)$"
+    r"(?i)\b(?:click|here)\b|^(?:back|next|previous|more|section|chapter|see|read|learn)\b|"
+    r"\b(?:link|page|section|chapter|more|docs?|documentation|guides?|reference|concepts?|overview|tutorial)$"
 )
 _ASKING = re.compile(
     r"(?i)(?:how|what|why|when|where|which|who|(?:can|do|should|must|am|will) I|is there)\b|.*[^\x00-\x7f]"
@@ -31,7 +33,6 @@ _CODE = re.compile(
 )
 _STANDARD = re.compile(r"(?:RFC|ISO|SHA|AES|RSA|UTF|PEP|IEC|IEEE|CP|GB|EUR|USD|GBP)[-_]?\d")
 _ABOUT_ERRORS = re.compile(r"(?i)err|exception|fail|code|reject|refus|return|raise|status|fehler|错误|失败|报错")
-_VERB_FORM = re.compile(r"\w{3}ly\b|ed$|^\w+ed ")
 _MOST_SENTENCES = 60
 
 
@@ -39,7 +40,7 @@ class Candidate(NamedTuple):
     worth: float
     kind: Kind
     query: str
-    # The text that answers it, from which the keyword is taken, and its section. Empty for the whole document.
+    # The text from which the keyword is taken, and its section. A query for the whole document has none.
     answer: str = ""
     passage: Passage | None = None
     # Whether it is the whole of the title.
@@ -65,21 +66,30 @@ def _of_links(page: Page, subject: Subject) -> Iterator[Candidate]:
             # The title over again, perhaps misspelt, adds nothing to the title.
             likeness = SequenceMatcher(None, query_key(text), query_key(subject.title)).ratio()
             is_new = bool(terms(text) - subject.terms) and likeness < 0.85
-            yield Candidate(0.9 if is_new else 0.4, Kind.LINK, as_typed(clauses.without_article(text)))
+            # The linking page has these very words, so it wins unless this page has them in a heading.
+            headed = next((each for each in page.passages if terms(text) <= subject.terms | terms(each.place)), None)
+            query = as_typed(clauses.without_article(text))
+            if is_new and headed:
+                yield Candidate(0.8, Kind.LINK, query, headed.written, headed)
+            else:
+                yield Candidate(0.5 if is_new else 0.3, Kind.LINK, query)
 
 
 def _of_the_whole(page: Page, subject: Subject) -> Iterator[Candidate]:
-    summary = next(iter(prose.sentences(prose.plain(page.document.description))), "")
-    if query := clauses.shortened(_DESCRIBING.sub("", summary)):
-        yield Candidate(0.9, Kind.DESCRIPTION, as_typed(query))
+    for sentence in prose.sentences(prose.plain(page.document.description))[:2]:
+        if query := clauses.whole_start(_DESCRIBING.sub("", sentence)):
+            yield Candidate(0.7, Kind.DESCRIPTION, as_typed(query), page.opening)
     if _is_question(title := unnumbered(prose.plain(page.title))):
-        yield Candidate(1.0, Kind.QUESTION, title, is_name=True)
+        yield Candidate(1.0, Kind.QUESTION, title, page.opening, is_name=True)
     elif _is_phrase(subject.title, 2):
-        yield Candidate(0.55, Kind.TITLE, subject.title, is_name=True)
+        yield Candidate(0.55, Kind.TITLE, subject.title, page.opening, is_name=True)
     elif subject.title and (start := clauses.shortened(title)):
-        yield Candidate(0.55, Kind.TITLE, as_typed(start))
-    elif subject.terms and len(words(subject.title)) <= clauses.MOST_WORDS:
-        yield Candidate(0.35, Kind.TITLE, subject.title, is_name=True)
+        yield Candidate(0.55, Kind.TITLE, as_typed(start), page.opening)
+    elif (
+        any(page.survey.rarity(term) > 0.1 for term in subject.terms)
+        and len(words(subject.title)) <= clauses.MOST_WORDS
+    ):
+        yield Candidate(0.35, Kind.TITLE, subject.title, page.opening, is_name=True)
 
 
 def _of_heading(page: Page, passage: Passage, subject: Subject) -> Iterator[Candidate]:
@@ -88,14 +98,14 @@ def _of_heading(page: Page, passage: Passage, subject: Subject) -> Iterator[Cand
         return
     if _is_question(heading):
         query = heading if len(terms(heading)) > 1 else subject.named_in(heading)
-        yield Candidate(1.0, Kind.QUESTION, query, passage.body, passage)
+        yield Candidate(1.0, Kind.QUESTION, query, passage.written, passage)
     elif _is_phrase(heading, 1) and not is_stock(heading) and passage.heading != page.title:
         query, own = subject.named_in(as_typed(clauses.without_article(heading))), specific_terms(heading)
         # A heading whose words the section does not take up is a figure of speech, such as "Life preserver".
         is_literal = 2 * len(own & (terms(passage.body) | subject.terms)) >= len(own)
         if _is_phrase(query, 2):
-            worth = (0.75 if len(own) > 1 else 0.5) if is_literal else 0.4
-            yield Candidate(worth, Kind.HEADING, query, passage.body, passage)
+            worth = 0.75 if is_literal and len(own) > 1 else 0.4
+            yield Candidate(worth, Kind.HEADING, query, passage.written, passage)
 
 
 def _questions(passage: Passage) -> Iterator[Candidate]:
@@ -108,13 +118,20 @@ def _questions(passage: Passage) -> Iterator[Candidate]:
 
 
 def _of_sentences(passage: Passage, subject: Subject, is_opening: bool) -> Iterator[Candidate]:
-    written = [(block, sentence) for block in prose.blocks(passage.body) for sentence in prose.sentences(block)]
-    for index, (block, source) in enumerate(written[:_MOST_SENTENCES]):
+    parts = [*prose.parts(passage.written), ""]
+    written = [
+        (block, sentence, following if prose.is_code(following) else "")
+        for block, following in pairwise(parts)
+        if not prose.is_code(block)
+        for sentence in prose.sentences(block)
+    ]
+    for index, (block, source, code) in enumerate(written[:_MOST_SENTENCES]):
         sentence = prose.plain(source)
         task = clauses.purpose(sentence)
         is_on_subject = bool(terms(task) & subject.terms)
         if len(specific_terms(task)) > (1 if is_on_subject else 2):
-            yield Candidate(0.85 if is_on_subject else 0.6, Kind.TASK, task, source, passage)
+            answer = f"{source}\n\n{code}" if block.endswith(source) else source
+            yield Candidate(0.85 if is_on_subject else 0.6, Kind.TASK, task, answer, passage)
         clause = clauses.first_clause(sentence)
         # It must name what the document is about. A document's first sentence mostly does.
         is_first, shared = is_opening and index == 0, len(terms(clause) & subject.terms)
@@ -123,9 +140,11 @@ def _of_sentences(passage: Passage, subject: Subject, is_opening: bool) -> Itera
         # Someone who has a trouble types it much as it stands. Nobody types a fact that they are looking for.
         worth = (0.8 if is_first else 0.5) if clauses.tells_of_trouble(clause) else 0.3
         if clauses.is_statement(clause):
-            yield Candidate(worth, Kind.STATEMENT, as_typed(clause), block, passage)
+            yield Candidate(worth, Kind.STATEMENT, as_typed(clause), passage.written, passage)
         elif is_first and not UNSPACED.search(clause):
-            yield Candidate(min(worth, 0.55), Kind.WORDS, as_typed(clauses.in_keywords(clause)), block, passage)
+            yield Candidate(
+                min(worth, 0.55), Kind.WORDS, as_typed(clauses.in_keywords(clause)), passage.written, passage
+            )
 
 
 def _codes(page: Page, passage: Passage) -> Iterator[Candidate]:
@@ -140,7 +159,8 @@ def _codes(page: Page, passage: Passage) -> Iterator[Candidate]:
 
 def _telling_words(page: Page, passage: Passage, subject: Subject) -> Iterator[Candidate]:
     """Words that a section repeats together are a term of its subject. Other runs are as often half a clause."""
-    uses = Counter(_phrases(passage.body))
+    found = (fact.text for block in prose.blocks(passage.body) for fact in noun_phrases(prose.plain(block)))
+    uses = Counter(map(as_typed, found))
 
     def worth(phrase: str) -> float:
         return sum(map(page.survey.rarity, sorted(terms(phrase)))) * math.sqrt(min(uses[phrase], 4))
@@ -154,25 +174,9 @@ def _telling_words(page: Page, passage: Passage, subject: Subject) -> Iterator[C
             is_thing = re.search(rf"(?i)\b(?:the|an?) {re.escape(phrase)}", prose.plain(answer))
             is_on_subject = subject.is_book or terms(query) & subject.terms
             yield Candidate(
-                0.52 if is_thing and is_on_subject and uses[phrase] > 2 else 0.3, Kind.WORDS, query, answer, passage
+                0.45 if is_thing and is_on_subject and uses[phrase] > 2 else 0.3, Kind.WORDS, query, answer, passage
             )
-        yield Candidate(0.1, Kind.WORDS, query or phrase, passage.body, passage)
-
-
-def _phrases(body: str) -> Iterator[str]:
-    """The last two to four words of each run that has no function word, number or punctuation in it."""
-    for block in prose.blocks(body):
-        for part in re.split(r"\b\w+['’]\w*|[^\w\s-]|\s-+", prose.plain(prose.LINK.sub("|", block))):
-            spans = [(_is_naming(part[start:end]), start, end) for start, end in word_spans(part)]
-            for is_naming, found in groupby(spans, key=lambda span: span[0]):
-                run = list(found)[-4:]
-                phrase = part[run[0][1] : run[-1][2]]
-                if is_naming and len(run) > 1 and not _VERB_FORM.search(phrase):
-                    yield as_typed(phrase)
-
-
-def _is_naming(word: str) -> bool:
-    return is_content(word) and len(word) > 1 and word[0].isalpha()
+        yield Candidate(0.1, Kind.WORDS, query or phrase, "", passage)
 
 
 def _is_question(text: str) -> bool:

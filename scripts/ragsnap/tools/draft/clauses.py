@@ -2,13 +2,16 @@
 
 import re
 
+import regex
+
 from ragsnap.tools.draft.words import is_content, words
 
 FEWEST_WORDS, MOST_WORDS = 3, 12
 # Such words lean on what the reader has just read.
 _LEANING = re.compile(
     r"(?i)\b(?:this|these|those|it|its|they|them|their|he|she|we|our|us|here|above|below|following|former|latter|such|"
-    r"same|also|too(?! \w)|then|either|other|another|given|certain|instead|both|else|otherwise|example|figure|todo|"
+    r"same|also|too(?! \w)|then|either|other|another|given|certain|instead|both|else|otherwise|"
+    r"necessary|corresponding|example|figure|todo|"
     r"dies\w*|ce|cette|ces|est[aeo]s?)\b|^(?:that|there|some|all|and|but|or|so)\b|这|该|此|它|其|上述|以下|如下|下面|下列"
 )
 _NOT_TYPED = re.compile(r"""[][{}<>|=$%@#*"“”\\():;~^&（）：；]|\w/\w+/|\s/|--|\.\.|\bX{2,}\b""")
@@ -18,8 +21,9 @@ _LEAD_IN = re.compile(
     r"(?:means|indicates|shows)(?: that)?)|note that|please note that) "
 )
 _ASIDE = re.compile(r"\s\([^()]*\)")
-_CLAUSE_END = re.compile(
-    r",\s(?=\w+ing\b|(?:and|or|as|for|e\.g|i\.e|in|with|see|please|it|the|an?)\b)|;|\s[-–—]\s|[，；]|"
+_CLAUSE_END = regex.compile(
+    r"^[^,]*\K,\s(?=and |or )|,\s(?=\w+ing\b|"
+    r"(?:as|for|e\.g|i\.e|such|like|in|with|see|please|it|the|an?)\b)|;|\s[-–—]\s|[，；]|:\s|"
     r",?\s(?:because|so that|so|which|whereas|while|unless|although|but|thus|"
     r"and (?:can|cannot|is|are|will|may|has|have|does|thus|then|it|the))\s"
 )
@@ -37,7 +41,16 @@ _ADDRESSING = re.compile(
     r"depending|what|which|how|where|why|whether|although|unless|without|only|now|first|finally|thus|therefore)\b"
     r"|\b(?:you|your|I|may|might|could|would|should|will|be sure)\b"
 )
-_PURPOSE = re.compile(r"^(?:In order to|To|If you (?:want|need|wish) to) ([a-z][^,]+),")
+# The comma must end the purpose, and not be the first of a list.
+_PURPOSE = re.compile(
+    r"^(?:In order to|To|If you (?:want|need|wish) to) ([a-z][^,]+),"
+    r"(?! (?:[\w-]+ ){0,2}[\w-]+, (?:and|or) | (?:and|or|but) )"
+)
+# These are what the writer or the reader is doing, and no task.
+_READING = re.compile(
+    r"(?:learn|read (?:more|about)|help|demonstrate|illustrate|understand|summari[sz]e|see (?:how|why|what|more)|"
+    r"get started|begin|do|be|give|put|clarify|explain|recap|follow|continue|proceed|know)\b"
+)
 # "To find the cause, we bred mice" tells what was done, and not how to do it.
 _REPORTING = re.compile(r"\b(?:we|was|were|been)\b")
 _CONDITION = re.compile(r"^(?:If|When) ([^,]+),")
@@ -56,11 +69,9 @@ def tells_of_trouble(text: str) -> bool:
 def purpose(sentence: str) -> str:
     """ "To rotate a key, open Settings" answers "how to rotate a key"."""
     found = _PURPOSE.match(sentence)
-    return (
-        f"how to {found[1]}".replace(" your ", " my ")
-        if found and _is_typable(found[1]) and not _REPORTING.search(sentence)
-        else ""
-    )
+    if not found or not _is_typable(found[1]) or _READING.match(found[1]) or _REPORTING.search(sentence):
+        return ""
+    return f"how to {found[1]}".replace(" your ", " my ")
 
 
 def first_clause(sentence: str) -> str:
@@ -86,8 +97,15 @@ def without_article(text: str) -> str:
     return _ARTICLE.sub("", text)
 
 
+def whole_start(sentence: str) -> str:
+    """A description's first clause, if that is short enough to type. It is never cut within a clause."""
+    clause = without_article(_CLAUSE_END.split(_ASIDE.sub("", sentence))[0].rstrip(".!。！ "))
+    is_cut_list = "," in clause and not re.search(r" (?:and|or) ", clause)
+    return clause if _is_typable(clause) and not is_cut_list else ""
+
+
 def shortened(title: str) -> str:
-    """A long title or description, up to the last break that leaves a whole phrase. Empty if it has none."""
+    """A long title, up to the last break that leaves a whole phrase. Empty if it has none."""
     title = without_article(title.rstrip(".。 "))
     if _is_typable(title, strictly=False):
         return title

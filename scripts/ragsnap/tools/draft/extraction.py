@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from ragsnap.tools.draft.candidates import Candidate, candidates
 from ragsnap.tools.draft.drafts import Draft, Kind
+from ragsnap.tools.draft.keywords import Fact
 from ragsnap.tools.draft.passages import Chunker, Page
 from ragsnap.tools.draft.survey import Survey
 from ragsnap.tools.draft.taken import Taken
@@ -14,6 +16,11 @@ from ragsnap.tools.draft.words import digest
 _SAMENESS = 0.5
 # Below this, a query is better than leaving a document with no case, and no better than that.
 _GOOD_ENOUGH = 0.5
+# What a draft gains by a perfect keyword, and by lying a whole page away from the page's other cases.
+_KEYWORD, _DISTANCE = 0.4, 0.3
+# What it loses by each of up to four other documents that might outrank its own.
+_COMPETITOR = 0.1
+_POOREST_KEYWORD, _MOST_TRIED = 0.12, 12
 
 
 class Extractor:
@@ -44,30 +51,46 @@ class Extractor:
         return self._pages[doc_id]
 
     def _best(self, page: Page, offered: list[Candidate]) -> Draft | None:
-        total = self._kinds.total() + 5
+        is_first = not self._taken.has_document(page.doc_id)
+        places = {passage: number / len(page.passages) for number, passage in enumerate(page.passages)}
+        guarded = {passage for passage in page.passages if self._taken.has_passage(page.doc_id, passage.written)}
 
-        def rank(candidate: Candidate) -> tuple[bool, float]:
-            return candidate.worth < _GOOD_ENOUGH, _SAMENESS * self._kinds[candidate.kind] / total - candidate.worth
+        def promise(candidate: Candidate) -> float:
+            worth = candidate.worth - _SAMENESS * self._kinds[candidate.kind] / (self._kinds.total() + 5)
+            if candidate.passage and guarded:
+                worth += _DISTANCE * min(abs(places[candidate.passage] - places[other]) for other in guarded)
+            return worth
 
-        least = _GOOD_ENOUGH if self._taken.has_document(page.doc_id) else 0
-        usable = (each for each in sorted(offered, key=rank) if each.worth >= least and self._is_open(page, each))
-        drafts = (self._draft(page, each) for each in usable)
-        return next((draft for draft in drafts if draft and not self._taken.has_query(draft)), None)
+        good = [each for each in offered if each.worth >= _GOOD_ENOUGH]
+        if is_first:
+            choices = [good, [each for each in offered if each.worth < _GOOD_ENOUGH]]
+        else:
+            choices = [[each for each in good if each.passage and each.passage not in guarded]]
+        for choice in choices:
+            rated = self._rated(page, sorted(choice, key=promise, reverse=True), needs_keyword=not is_first)
+            if tried := list(islice(rated, _MOST_TRIED)):
+                return max(tried, key=lambda each: promise(each[0]) + each[2])[1]
+        return None
 
-    def _is_open(self, page: Page, candidate: Candidate) -> bool:
-        if candidate.passage is None:
-            return not self._taken.has_document(page.doc_id)
-        return not self._taken.has_passage(page.doc_id, candidate.passage.body)
-
-    def _draft(self, page: Page, candidate: Candidate) -> Draft | None:
-        rivals = self._rivals(page, candidate)
-        # Another product may well have a page of the same name. Other shared text is boilerplate in any scope.
-        if rivals and not (page.in_scope(rivals) if candidate.is_name else rivals) <= page.copies:
-            return None
-        keyword = _keyword(page, candidate) if candidate.passage else ""
-        if candidate.passage and not keyword:
-            return None
-        return page.draft(candidate.kind, candidate.query, keyword, candidate.passage, rivals)
+    def _rated(
+        self, page: Page, offered: list[Candidate], needs_keyword: bool
+    ) -> Iterator[tuple[Candidate, Draft, float]]:
+        """Those that make a draft, each with what its keyword and its competitors add to its worth."""
+        for candidate in offered:
+            if not candidate.is_name and page.is_template(candidate.query):
+                continue
+            rivals = self._rivals(page, candidate)
+            # Another product may well have a page of the same name. Other shared text is boilerplate in any scope.
+            if rivals and not (page.in_scope(rivals) if candidate.is_name else rivals) <= page.copies:
+                continue
+            keyword, gain = _keyword(page, candidate)
+            draft = page.draft(candidate.kind, candidate.query, keyword, candidate.passage, rivals)
+            if self._taken.has_query(draft) or (needs_keyword and not keyword):
+                continue
+            competitors = page.in_scope(self._survey.competitors(candidate.query, page.doc_id)) - page.copies
+            # A title stands in each of its document's chunks, which mostly keeps it ahead.
+            loss = min(len(competitors), 4) * (_COMPETITOR / 2 if candidate.is_name else _COMPETITOR)
+            yield candidate, draft, _KEYWORD * gain - loss
 
     def _rivals(self, page: Page, candidate: Candidate) -> set[str]:
         """Other documents may mention a title or a link's words, but whoever types those wants this one."""
@@ -77,10 +100,9 @@ class Extractor:
         return rivals - self._survey.linkers(page.doc_id) if candidate.kind is Kind.LINK else rivals
 
 
-def _keyword(page: Page, candidate: Candidate) -> str:
-    if candidate.kind is Kind.CODE:
-        return candidate.query if page.chunks_with(candidate.query) else ""
-    own = page.own_sentences(candidate.answer, besides=page.copies)
-    # From the answer's start: a later part of a long section may be another chunk, on another matter.
-    starts = ("\n\n".join(own[start : start + 2]) for start in range(0, min(len(own), 6), 2))
-    return next(filter(None, (page.keyword(start, candidate.query) for start in starts)), "")
+def _keyword(page: Page, candidate: Candidate) -> Fact:
+    """With no text where the passage has no fact, or is not the one that the query would find."""
+    if candidate.kind is Kind.CODE and page.chunks_with(candidate.query):
+        return Fact(candidate.query, 1)
+    found = page.keyword(candidate.query, candidate.answer)
+    return found if found and found.steadiness >= _POOREST_KEYWORD else Fact("", 0)

@@ -10,7 +10,7 @@ from ragsnap.base import jsonio
 from ragsnap.base.atomic import exclusive, write_text
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import shown
-from ragsnap.base.text import normalize
+from ragsnap.base.text import folded
 from ragsnap.suite.cases.golden import EXTRACTED, Case, golden_text, parse_cases, read_golden
 from ragsnap.suite.suite import Suite
 from ragsnap.tools.draft.drafts import Draft, Kind
@@ -65,7 +65,7 @@ def _ledger_path(suite: Suite) -> Path:
 
 def _new_id(doc_id: str, taken: set[str]) -> str:
     name = posixpath.basename(page_path(doc_id))
-    stem = "-".join(["draft", *re.findall(r"[^\W_]+", normalize(spelled_out(name))[:60])])
+    stem = "-".join(["draft", *re.findall(r"[^\W_]+", folded(spelled_out(name))[:60])])
     case_id, number = stem, 1
     while case_id in taken:
         number += 1

@@ -35,6 +35,10 @@ def page_path(path: str) -> str:
     return folder if name.lower() in _FOLDER_PAGES else stem
 
 
+def is_folder_page(path: str) -> bool:
+    return posixpath.splitext(posixpath.basename(path))[0].lower() in _FOLDER_PAGES
+
+
 def _page_name(path: str) -> str:
     return page_path(path).lower()
 

@@ -1,13 +1,10 @@
 """A document as the seed will cut it, and the quotes that can stand for one of its passages."""
 
-import re
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Set
 from functools import cached_property
-from itertools import product
 from typing import NamedTuple
-
-import regex
 
 from ragsnap.base.text import normalize
 from ragsnap.engine.documents.chunking import TEXT_BYTES, Chunk, fit_bytes
@@ -15,17 +12,15 @@ from ragsnap.engine.documents.markdown import Section, sections
 from ragsnap.suite.corpus.documents import Document
 from ragsnap.tools.draft import prose
 from ragsnap.tools.draft.drafts import Draft, Kind
+from ragsnap.tools.draft.keywords import Fact, facts
 from ragsnap.tools.draft.survey import Survey, title_of
-from ragsnap.tools.draft.words import is_content, terms, word_spans
+from ragsnap.tools.draft.templates import names_of
+from ragsnap.tools.draft.words import query_key, spelled_out, term_list, terms
 
 Chunker = Callable[[Document], list[Chunk]]
-# Where markup or punctuation stands, another reader of the same file may have other characters.
-_PLAIN_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:[-_][\p{L}\p{M}\p{N}]+)*")
-_NUMBER_GOES_ON = re.compile(r"[,:]\d")
-_ADDRESS = re.compile(r"https?://\S+|\{\{.*?\}\}")
-_FEWEST_WORDS, _MOST_WORDS = 3, 5
 _MOST_PASSAGES, _PASSAGE_CHARACTERS = 400, 2500
 _SAMPLED_BLOCKS, _MOST_COPIES = 40, 10
+_LEAD = 1.2
 
 
 class Passage(NamedTuple):
@@ -36,12 +31,8 @@ class Passage(NamedTuple):
     # Its own, which only a section's first passage has.
     heading: str
     body: str
-
-
-class _Quote(NamedTuple):
-    text: str
-    # How many of its two ends cut a phrase in half.
-    loose_ends: int
+    # The same with its code.
+    written: str
 
 
 class Page:
@@ -50,8 +41,10 @@ class Page:
         self.document = survey.document(doc_id)
         parts = list(sections(self.document.text, self.document.kind))
         self.title = title_of(self.document, parts)
+        self.names = names_of(doc_id, self.title)
         passages = [passage for part in parts for passage in _passages(part)]
         self.passages = passages[:: len(passages) // _MOST_PASSAGES + 1]
+        self.opening = passages[0].written if passages else ""
         self._chunk_texts = [normalize(fit_bytes(chunk.text, TEXT_BYTES)) for chunk in chunker(self.document)]
 
     @cached_property
@@ -92,55 +85,80 @@ class Page:
         found = (sentence for block in prose.blocks(text) for sentence in prose.sentences(block) or [block])
         return [sentence for sentence in found if self.survey.rivals(prose.plain(sentence), self.doc_id) <= besides]
 
-    def keyword(self, text: str, query: str) -> str:
-        """A few words of `text` that lie whole in one chunk, and if they can be, are not the query's."""
-        asked = terms(query)
+    def is_template(self, text: str) -> bool:
+        return self.survey.templates.hold(prose.plain(text), self.names)
 
-        def worth(quote: _Quote) -> float:
-            rarities = (self.survey.rarity(term) * (0.3 if term in asked else 1) for term in sorted(terms(quote.text)))
-            return sum(rarities) * 0.4**quote.loose_ends
+    @cached_property
+    def _chunk_terms(self) -> list[Counter[str]]:
+        return [Counter(term_list(text)) for text in self._chunk_texts]
 
-        ranked = sorted(_quotes(text), key=worth, reverse=True)
-        return next((quote.text for quote in ranked[:20] if len(self.chunks_with(quote.text)) == 1), "")
+    def best_chunks(self, query: str) -> set[int]:
+        """The one or two chunks that clearly share most with the query, as BM25 within this document would have it."""
+        sizes = [found.total() for found in self._chunk_terms]
+        scores, usual = [0.0] * len(sizes), sum(sizes) / max(len(sizes), 1)
+        for term in sorted(terms(query)):
+            holders = {number: found[term] for number, found in enumerate(self._chunk_terms) if term in found}
+            for number, uses in holders.items():
+                weight = uses / (uses + 0.5 + 0.7 * sizes[number] / usual)
+                scores[number] += math.log(1 + len(scores) / len(holders)) * weight
+        ranked = sorted(range(len(scores)), key=lambda number: -scores[number])
+        # A search returns only a few chunks of one document, so those further down must be well behind.
+        behind = [scores[number] for number in ranked[3:4]]
+        least = max([0.85 * max(scores, default=0), *(_LEAD * score for score in behind)])
+        return {number for number in ranked[:2] if scores[number] >= least}
+
+    def keyword(self, query: str, answer: str) -> Fact | None:
+        """The fact of the answer that best shows that it was retrieved. None if the query leads elsewhere."""
+        parts, asked = list(prose.parts(answer)), terms(query) | self.names
+        starts = [normalize(part)[:40] for part in parts]
+        best = {number for number in self.best_chunks(query) if any(s in self._chunk_texts[number] for s in starts)}
+        wanted = " ".join(self._chunk_texts[number] for number in sorted(best))
+        found = [part for part, start in zip(parts, starts, strict=True) if start in wanted]
+        own = [part for part in found if prose.is_code(part) or not self.is_template(part)]
+        rated = []
+        for distance, part in enumerate(own):
+            for text, worth in dict.fromkeys(facts(part)):
+                uses = wanted.count(normalize(text))
+                if not uses or query_key(spelled_out(text)) in query_key(spelled_out(self.title)):
+                    continue
+                # What comes first is the answer, and the rest is detail.
+                worth *= max(0.85**distance, 0.5)
+                worth *= 0.6 if terms(text) <= asked else 1
+                # One that is said twice outlives the loss of a sentence.
+                worth *= 1 if uses > 1 else 0.85
+                # One that stands elsewhere too says less about this passage.
+                worth /= math.sqrt(1 + len(set(self.chunks_with(text)) - best))
+                worth /= (1 + self.survey.count_holders(text, self.doc_id, self.copies)) ** 0.4
+                rated.append(Fact(text, worth))
+        return max(rated, key=lambda fact: fact.steadiness, default=None)
 
 
-def _passages(part: Section) -> Iterator[Passage]:
-    names = [name for _, name in part.headings]
-    text, start = prose.without_code(part.body).strip(), 0
-    while start < len(text):
-        end = _passage_end(text, start)
-        yield Passage(" > ".join(names), names[-1] if names and not start else "", text[start:end].strip())
-        start = end
+def _passages(section: Section) -> Iterator[Passage]:
+    names = [name for _, name in section.headings]
+    heading = names[-1] if names else ""
+    for written in _pieces(section.body):
+        if body := prose.without_code(written).strip():
+            yield Passage(" > ".join(names), heading, body, written)
+            heading = ""
 
 
-def _passage_end(text: str, start: int) -> int:
-    limit = start + _PASSAGE_CHARACTERS
-    if limit >= len(text):
-        return len(text)
+def _pieces(text: str) -> Iterator[str]:
+    """Cut between paragraphs where it can be, and never within code."""
+    piece, size = "", 0
+    for part in prose.split_at_code(text):
+        if prose.is_code(part):
+            piece += part
+            continue
+        while size + len(part) > _PASSAGE_CHARACTERS:
+            end = _last_break(part, _PASSAGE_CHARACTERS - size)
+            yield piece + part[:end]
+            piece, size, part = "", 0, part[end:]
+        piece, size = piece + part, size + len(part)
+    yield piece
+
+
+def _last_break(text: str, limit: int) -> int:
     for mark in ("\n\n", ". ", "。", "\n", " "):
-        if (found := text.rfind(mark, start + _PASSAGE_CHARACTERS // 3, limit)) > 0:
+        if (found := text.rfind(mark, limit // 3, limit)) > 0:
             return found + len(mark)
     return limit
-
-
-def _quotes(text: str) -> Iterator[_Quote]:
-    for block in prose.blocks(_ADDRESS.sub("|", prose.LINK.sub("|", text))):
-        for run in _plain_runs(block):
-            # Beyond either end stands a mark, which ends a phrase as a function word does.
-            means = [False, *(is_content(block[start:end]) for start, end in run), False]
-            for first, size in product(range(1, len(run) + 1), range(_FEWEST_WORDS, _MOST_WORDS + 1)):
-                last = first + size - 1
-                if last <= len(run) and means[first] and means[last]:
-                    quoted = block[run[first - 1][0] : run[last - 1][1]]
-                    yield _Quote(" ".join(quoted.split()), means[first - 1] + means[last + 1])
-
-
-def _plain_runs(block: str) -> list[list[tuple[int, int]]]:
-    """The words that have nothing but spaces between them."""
-    runs: list[list[tuple[int, int]]] = []
-    for start, end in word_spans(block):
-        if _PLAIN_WORD.fullmatch(block[start:end]) and not _NUMBER_GOES_ON.match(block, end):
-            if not runs or block[runs[-1][-1][1] : start].strip():
-                runs.append([])
-            runs[-1].append((start, end))
-    return runs

@@ -19,6 +19,26 @@ def without_code(text: str) -> str:
     return _FENCE.sub("\n\n", text)
 
 
+def is_code(part: str) -> bool:
+    return bool(_FENCE.match(part))
+
+
+def split_at_code(text: str) -> Iterator[str]:
+    """Running text and fenced code, in turns."""
+    start = 0
+    for fence in _FENCE.finditer(text):
+        yield text[start : fence.start()]
+        yield fence[0]
+        start = fence.end()
+    yield text[start:]
+
+
+def parts(text: str) -> Iterator[str]:
+    """The blocks, with the fenced code between them."""
+    for part in split_at_code(text):
+        yield from [part] if is_code(part) else blocks(part)
+
+
 def blocks(text: str) -> Iterator[str]:
     """Each paragraph, list item and table row, as written."""
     for block in _BLOCK_START.split(without_code(text)):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ragsnap.base.text import normalize
 from ragsnap.tools.draft import prose
 from ragsnap.tools.draft.drafts import Flaw
+from ragsnap.tools.draft.keywords import facts
 from ragsnap.tools.draft.passages import Page, Passage
 from ragsnap.tools.draft.words import terms, word_spans, words
 
@@ -70,13 +71,21 @@ def vetted(reply: str, page: Page, passage: Passage) -> Question | Flaw:
     if not terms(quote):
         return Flaw.NO_QUOTE
     if len(words(quote)) > _MOST_QUOTE_WORDS or not page.chunks_with(quote):
-        quote = page.keyword(quote, found.text)
+        quote = _shortened(quote, page)
     if not quote:
         return Flaw.NO_QUOTE
     holders = [each for block in prose.blocks(passage.body) for each in prose.sentences(block) if _has(each, quote)]
     if holders and not page.own_sentences("\n\n".join(holders), besides=page.copies):
         return Flaw.SHARED
     return Question(found.text, " ".join(quote.split()))
+
+
+def _shortened(quote: str, page: Page) -> str:
+    """Its steadiest fact that lies whole in one chunk, or else its first words."""
+    spans = word_spans(quote)[:5]
+    parts = [fact.text for fact in sorted(facts(quote), key=lambda fact: -fact.steadiness)]
+    parts += [quote[:end] for _, end in reversed(spans[2:])]
+    return next((part for part in parts if len(page.chunks_with(part)) == 1), "")
 
 
 def _has(text: str, quote: str) -> bool:

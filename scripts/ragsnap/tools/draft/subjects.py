@@ -19,7 +19,7 @@ _STOCK = re.compile(
 # These say what sort of text follows, and nothing of its subject.
 _VAGUE = terms(
     "advanced basic simple normal general common typical overview introduction introducing note tip example first "
-    "next step using used working getting started way thing object detail information"
+    "highlight next step using used working getting started way thing object detail information"
 )
 _GENRE = re.compile(r"(?i)\s+(?:howto|guide|reference|manual|handbook|tutorial|cookbook|runbook|faq|overview)$")
 _BREAK = re.compile(r"\s+[-–—|]+\s+|[:：]\s+|：")
@@ -47,12 +47,14 @@ class Subject:
         self.terms = terms(self.title)
         self.is_book = page.survey.listed[page.doc_id].size > _BOOK_BYTES
         name = _GENRE.sub("", parts[0]) if parts and not self.is_book else ""
+        # What "Configuring projects" is about is projects.
+        name = clauses.without_article(re.sub(r"^[a-z]{2,}ing (?:with |on )?(?!and )", "", name))
         self._name = name if len(words(name)) <= 3 and "?" not in name else ""
 
     def named_in(self, text: str) -> str:
         """A query for a section's words: the subject in front, if they need it. Empty if none would read well."""
         own, name = specific_terms(text), terms(self._name)
-        is_wanted = len(name) == 1 or (len(name) > 1 and len(own) < 3)
+        is_wanted = name and len(own) < 3
         if own and is_wanted and not terms(text) & name and len(words(f"{self._name} {text}")) <= 7:
             return f"{self._name} {text}"
         return text if len(own) >= (2 if self.is_book or own & self.terms else 3) else ""

@@ -5,21 +5,29 @@ import pickle
 import tempfile
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ragsnap.base.limits import MEBIBYTE
+from ragsnap.base.text import normalize
 from ragsnap.engine.documents.markdown import Section, sections
 from ragsnap.suite.corpus.documents import Document
 from ragsnap.tools.draft import prose
-from ragsnap.tools.draft.links import Links, links_in
+from ragsnap.tools.draft.links import Links, is_folder_page, links_in
+from ragsnap.tools.draft.templates import Templates, names_of
 from ragsnap.tools.draft.words import query_key, spelled_out, terms
 
 _KEPT_IN_MEMORY = 32 * MEBIBYTE
 # A page of contents repeats every heading, and is the answer to none of them.
 _NAVIGATION_LINKS, _NAVIGATION_SHARE = 5, 0.6
+# A template shows in a sample of this many documents.
+_SAMPLE = 1000
+# A paragraph with this share of what is rare in a query competes for it.
+_COMPETING = 0.8
+_MOST_READ = 8
 
 
 class Listed(NamedTuple):
@@ -43,9 +51,15 @@ class Survey:
         self._owners: list[str] = []
         self._titled: defaultdict[str, set[str]] = defaultdict(set)
         self._links = Links()
+        self._normal_text = lru_cache(200)(self._read_normal_text)
         for document in documents:
             self._add(document)
         self.link_words = self._links.by_target(self.listed)
+        self.templates = Templates()
+        for doc_id in sorted(self.listed)[:: len(self.listed) // _SAMPLE + 1]:
+            document = self.document(doc_id)
+            title = title_of(document, list(sections(document.text, document.kind)))
+            self.templates.add(f"{document.description}\n\n{document.text}", names_of(doc_id, title))
 
     def _add(self, document: Document) -> None:
         parts = list(sections(document.text, document.kind))
@@ -55,7 +69,7 @@ class Survey:
         if not size:
             self.empty.append(document.doc_id)
             return
-        if _is_navigation(parts, links):
+        if _is_navigation(parts, links) or _is_front_page(document.doc_id, parts):
             self.navigation.append(document.doc_id)
             return
         self.listed[document.doc_id] = Listed(document.scope, size, self._spool.tell())
@@ -99,6 +113,25 @@ class Survey:
             shared = np.intersect1d(shared, np.frombuffer(numbers, np.uintc), assume_unique=True)
         return {self._owners[number] for number in shared.tolist()} - {doc_id}
 
+    def count_holders(self, phrase: str, doc_id: str, besides: Set[str]) -> int:
+        """About how many other documents have these very words."""
+        suspects = sorted(self.rivals(phrase, doc_id) - besides)
+        sample = suspects[:_MOST_READ]
+        found = sum(normalize(phrase) in self._normal_text(suspect) for suspect in sample)
+        return found * len(suspects) // len(sample) if sample else 0
+
+    def _read_normal_text(self, doc_id: str) -> str:
+        return normalize(self.document(doc_id).text)
+
+    def competitors(self, query: str, doc_id: str) -> set[str]:
+        """The other documents that have nearly all of a query in one paragraph, and so may come to outrank this one."""
+        weights = {term: self.rarity(term) + 0.1 for term in sorted(terms(query))}
+        scores = np.zeros(len(self._owners))
+        for term, weight in weights.items():
+            scores[np.frombuffer(self._paragraphs.get(term, array("I")), np.uintc)] += weight
+        close = np.flatnonzero(scores > _COMPETING * sum(weights.values()))
+        return {self._owners[number] for number in close.tolist()} - {doc_id}
+
     def close(self) -> None:
         self._spool.close()
 
@@ -117,6 +150,15 @@ def _is_navigation(parts: list[Section], links: list[tuple[str, str]]) -> bool:
         return False
     linked = sum(char.isalpha() for shown, _ in links for char in shown)
     return linked > _NAVIGATION_SHARE * sum(char.isalpha() for part in parts for char in prose.plain(part.body))
+
+
+def _is_front_page(doc_id: str, parts: list[Section]) -> bool:
+    """A folder's index page that mostly points to other pages, with a line about each."""
+    if not is_folder_page(doc_id):
+        return False
+    blocks = [block for part in parts for block in prose.blocks(part.body)]
+    pointing = [block for block in blocks if any("://" not in address for _, address in links_in(block))]
+    return len(pointing) > 1 and 2 * len(pointing) >= len(blocks)
 
 
 def _paragraph_terms(document: Document, parts: list[Section]) -> Iterator[set[str]]:

@@ -34,7 +34,7 @@ _LETTER = r"[[\w]--[\p{Han}\p{Hiragana}\p{Katakana}]]"
 _WORD = regex.compile(rf"(?V1){UNSPACED.pattern}|{_LETTER}+(?:[-.'’/]{_LETTER}+)*")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CAPITALISED = regex.compile(r"A|\p{Lu}\p{Ll}[^\p{Lu}\d]*(?:-\p{Lu}\p{Ll}+)*")
-_stem = lru_cache(200_000)(Stemmer.Stemmer("english").stemWord)
+_stem = Stemmer.Stemmer("english").stemWord
 
 
 def word_spans(text: str) -> list[tuple[int, int]]:
@@ -57,8 +57,18 @@ def is_content(word: str) -> bool:
 
 def terms(text: str) -> set[str]:
     """The stems of the words that carry meaning."""
-    found = {word for word in words(normalize(text.replace("’", "'"))) if word not in FUNCTION_WORDS}
-    return {_stem(part) for word in found for part in re.split("[-/]", word) if part not in FUNCTION_WORDS}
+    return set(term_list(text))
+
+
+def term_list(text: str) -> list[str]:
+    return [term for word in words(normalize(text.replace("’", "'"))) for term in word_terms(word)]
+
+
+@lru_cache(200_000)
+def word_terms(word: str) -> frozenset[str]:
+    """Of one word in lower case."""
+    parts = [] if word in FUNCTION_WORDS else re.split("[-/]", word)
+    return frozenset(_stem(part) for part in parts if part not in FUNCTION_WORDS)
 
 
 def spelled_out(name: str) -> str:
