@@ -1,107 +1,193 @@
 """Records the fixtures: fetch all, validate all, then write what changed."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
+from enum import Enum, auto
+from functools import partial
 from typing import Any
 
 import jsonschema
 
-from ragsnap.base.errors import InputError
+from ragsnap.base.errors import BlockedError, InputError
 from ragsnap.base.schema import load_schema
-from ragsnap.base.text import counted, listed, printable, quoted, shorten
+from ragsnap.base.text import printable, shorten
 from ragsnap.engine.payloads import describe_change, same_but_for_noise, same_but_for_scores
+from ragsnap.engine.repeats import Recorded, Repeater
 from ragsnap.engine.session import Session
 from ragsnap.engine.sources.ingest import named_inputs
 from ragsnap.engine.sources.lookup import Lookup, scope_of
+from ragsnap.engine.sources.own import OwnRetriever
+from ragsnap.engine.sources.reply_log import ReplyLog
+from ragsnap.gate.diff.noise import Noisier
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import BlockReader
 from ragsnap.suite.recording.fixture_writer import (
     FixtureJson,
-    SameTest,
     Written,
     fixture_document,
+    recorded_fixtures,
+    same_request,
     try_tree,
     write_tree,
 )
-from ragsnap.suite.recording.lock import CODE, Lock, Parts, new_lock, previous_lock, read_lock
-from ragsnap.suite.recording.staleness import Difference, as_recorded, differences, staleness
+from ragsnap.suite.recording.lock import CODE, Lock, Noise, Parts, new_lock
+from ragsnap.suite.recording.staleness import differences
 from ragsnap.suite.recording.trace import Trace, trace_from, trace_json
+from ragsnap.suite.recording.watch import watched_digests
 from ragsnap.suite.settings.rules import MILVUS, Stage
 from ragsnap.suite.suite import Suite
 
-_CHANGES_SHOWN = 10
-_ResultTest = Callable[[Any, Any, Container[str]], bool]
+_CORPUS = Stage.DOCUMENTS.value
 
 
-def record(suite: Suite, cases: Sequence[Case], session: Session, rewrite: bool = False) -> str:
-    """Returns a summary for the user. To `rewrite` is to write fixtures in which only scores moved, too."""
-    previous = previous_lock(suite.lock)
-    recording = _Recording(suite, cases, session, previous)
-    # Any edit to the corpus moves BM25's statistics, and so every score.
-    keeps_scores = not rewrite and previous is not None and _differs_only_in_corpus(previous, recording.lock)
-    same = recording.same_test(same_but_for_scores if keeps_scores else same_but_for_noise, _is_same_trace)
-    return _summary(suite, write_tree(suite, recording.documents, recording.lock, same), recording.reader)
+class Purpose(Enum):
+    RECORD = auto()
+    # Also writes fixtures in which only scores moved, and measures the noise anew.
+    REWRITE = auto()
+    # Writes nothing, and passes over scores and over traces that were made for other labels.
+    CHECK = auto()
 
 
-def check(suite: Suite, cases: Sequence[Case], session: Session) -> tuple[list[str], list[Difference]]:
-    """Records in memory. Returns a line for each committed fixture that differs, and how the lock does."""
-    lock = read_lock(suite.lock)
-    suite = as_recorded(suite, lock) if lock else suite
-    recording = _Recording(suite, cases, session, lock)
-    tried = try_tree(suite, recording.documents, recording.same_test(same_but_for_scores, _agrees_with_trace))
-    lines = [_change_line(old, new, recording.reader) for old, new in tried.changed]
-    lines += [f"{printable(case_id)}: its fixture is missing or cannot be read" for case_id in tried.added]
-    lines += [f"{printable(name)}: belongs to no case" for name in tried.removed]
-    return lines, staleness(suite, lock, cases)
+class Recording:
+    """One pass over the golden set: `ask`, then `finish`."""
 
-
-class _Recording:
-    def __init__(self, suite: Suite, cases: Sequence[Case], session: Session, previous: Lock | None) -> None:
-        self._settings = settings = suite.settings
-        self.reader = BlockReader(settings.lookup)
+    def __init__(
+        self, suite: Suite, cases: Sequence[Case], session: Session, previous: Lock | None, purpose: Purpose
+    ) -> None:
+        self._suite, self._cases, self._previous, self._purpose = suite, cases, previous, purpose
+        lookup = suite.settings.lookup
+        self._reader = BlockReader(lookup)
+        # The lock has the index's version, so a new one alone rewrites no fixture.
+        self._ignored = [*lookup.ignore, lookup.version.rpartition(".")[2]] if lookup.version else lookup.ignore
         # A slip in the corpus or in lookup.watch should show before the lookups.
-        before = new_lock(suite, _with_named_files({}, suite), cases, previous)
-        retriever = session.retriever(suite)
+        self.lock = new_lock(suite, _with_named_files({}, suite), cases, previous)
+        self._retriever = session.retriever(suite)
+        self._lookups: dict[str, Lookup] = {}
+        # The cases whose fixtures differ from the replies only by noise.
+        self._kept: set[str] = set()
+        self.log: ReplyLog | None = None
+        # The parts of the lock that differ from the previous one's. None where there was none.
+        self.changed_parts: set[str] | None = None
+        # With no lookup.repeats, the cases that moved though no input did, and then answered otherwise again.
+        self.unsteady: list[str] = []
+        # For a check, how much noisier the source is than the lock says.
+        self.understated: Noisier | None = None
+
+    @property
+    def seconds(self) -> Sequence[float]:
+        """How long each call took. The built-in search makes none for a single query."""
+        return self._retriever.seconds if isinstance(self._retriever, OwnRetriever) else ()
+
+    def ask(self, resume: bool = False) -> None:
+        suite, cases, retriever = self._suite, self._cases, self._retriever
+        inputs = self.lock.inputs
+        if isinstance(retriever, OwnRetriever):
+            # A watched file that is edited from here on keeps its earlier digest, and so reads as stale.
+            watched = watched_digests(suite, retriever.resolved.get(CODE, {}).get("own", ())) | inputs.get(CODE, {})
+            inputs = inputs | {CODE: watched}
+            if self._purpose is not Purpose.CHECK:
+                log = ReplyLog(suite, inputs)
+                if resume:
+                    log.resume(cases)
+                self.log = retriever.log = log
         self._lookups = dict(zip((case.case_id for case in cases), retriever.look_up(cases), strict=True))
-        self.lock = new_lock(suite, _with_named_files(retriever.resolved, suite), cases, previous)
-        # A watched file that was edited meanwhile keeps its earlier digest, and so reads as stale.
-        self.lock.inputs.get(CODE, {}).update(before.inputs.get(CODE, {}))
-        self.documents = []
-        for case in cases:
-            lookup, scope = self._lookups[case.case_id], scope_of(case, settings.retrieval)
-            self.documents.append(fixture_document(case, settings.retrieval.mode, scope, lookup.result, lookup.trace))
-        _validate(self.documents, _fixture_schema(settings.source in MILVUS))
+        self.lock = new_lock(suite, _with_named_files(retriever.resolved, suite), cases, self._previous)
+        self.lock.inputs.get(CODE, {}).update(inputs.get(CODE, {}))
+        if previous := self._previous:
+            changed = differences(previous.inputs, self.lock.inputs) + differences(
+                previous.resolved, self.lock.resolved
+            )
+            self.changed_parts = {difference.part for difference in changed}
+        if suite.settings.lookup.repeats > 1:
+            self._repeat()
+
+    def finish(self) -> Written:
+        documents = self._documents()
+        _validate(documents, _fixture_schema(self._suite.settings.source in MILVUS))
         # Paths that eval could not follow are refused before anything is written.
-        for document in self.documents:
-            self.reader.read(document["lookupResult"])
+        for document in documents:
+            self._reader.read(document["lookupResult"])
+        if self._purpose is Purpose.CHECK:
+            written = try_tree(self._suite, documents, self._stays)
+        else:
+            written = write_tree(self._suite, documents, self.lock, self._stays)
+        if self.log:
+            self.log.discard()
+        if self._suite.settings.lookup.repeats == 1 and self.changed_parts == set():
+            self._look_for_noise(written)
+        return written
 
-    def same_test(self, same_result: _ResultTest, same_trace: Callable[[Any, Trace | None], bool]) -> SameTest:
-        def is_recorded(lookup: Lookup, old: FixtureJson) -> bool:
-            if not same_trace(old.get("trace"), lookup.trace):
-                return False
-            if not same_result(old["lookupResult"], lookup.result, self._settings.lookup.ignore):
-                return False
-            # Whatever is ignored or counts as noise, it is never what eval reads.
-            try:
-                return self.reader.read(old["lookupResult"]) == self.reader.read(lookup.result)
-            except InputError:
-                return False
+    def change_line(self, old: FixtureJson, new: FixtureJson) -> str:
+        return printable(shorten(f"{new['caseId']}: {describe_change(old, new, self._reader)}", 300))
 
-        def same(old: FixtureJson, new: FixtureJson) -> bool:
-            lookup = self._lookups[new["caseId"]]
-            return any(is_recorded(each, old) for each in (lookup, *lookup.equivalents))
+    def _documents(self) -> list[FixtureJson]:
+        retrieval, documents = self._suite.settings.retrieval, []
+        for case in self._cases:
+            lookup = self._lookups[case.case_id]
+            documents.append(
+                fixture_document(case, retrieval.mode, scope_of(case, retrieval), lookup.result, lookup.trace)
+            )
+        return documents
 
-        return same
+    def _repeat(self) -> None:
+        olds = recorded_fixtures(self._suite, self._documents())
+        first = [
+            (case, self._lookups[case.case_id], self._recorded(old))
+            for case, old in zip(self._cases, olds, strict=True)
+        ]
+        inputs_changed, is_rewrite = self.changed_parts != set(), self._purpose is Purpose.REWRITE
+        repeater = Repeater(self._suite, self._retriever, first, self._ignored, inputs_changed)
+        known = self._previous.noise if self._previous else None
+        noise = repeater.run(known, anew=is_rewrite)
+        self.lock = self.lock._replace(noise=noise)
+        self.understated = repeater.rise_over(known or Noise(noise.tries, {}, {}), noise)
+        for tries in repeater.tries:
+            self._lookups[tries.case.case_id] = tries.choice.lookup
+            if not is_rewrite and tries.keeps_fixture(inputs_changed):
+                self._kept.add(tries.case.case_id)
+
+    def _recorded(self, old: FixtureJson | None) -> Recorded | None:
+        with suppress(InputError):
+            return Recorded(self._reader.read(old["lookupResult"]), partial(self._is_recorded, old)) if old else None
+        return None
+
+    def _look_for_noise(self, written: Written) -> None:
+        """The fixtures are settled by now, so a call that fails here costs only a hint."""
+        moved = set()
+        for old, new in written.changed:
+            recorded = self._recorded(old) if same_request(old, new) else None
+            if recorded and recorded.blocks != self._reader.read(new["lookupResult"]):
+                moved.add(new["caseId"])
+        cases = [case for case in self._cases if case.case_id in moved]
+        with suppress(BlockedError, InputError):
+            for case, again in zip(cases, self._retriever.look_up(cases) if cases else (), strict=True):
+                if self._reader.read(again.result) != self._reader.read(self._lookups[case.case_id].result):
+                    self.unsteady.append(case.case_id)
+
+    def _stays(self, old: FixtureJson, new: FixtureJson) -> bool:
+        return new["caseId"] in self._kept or self._is_recorded(old, self._lookups[new["caseId"]])
+
+    def _is_recorded(self, old: FixtureJson, lookup: Lookup) -> bool:
+        is_check = self._purpose is Purpose.CHECK
+        # Any edit to the corpus moves BM25's statistics, and so every score.
+        only_corpus = self.changed_parts is not None and self.changed_parts <= {_CORPUS} and _CORPUS in self.lock.inputs
+        keeps_scores = is_check or (only_corpus and self._purpose is Purpose.RECORD)
+        same_result = same_but_for_scores if keeps_scores else same_but_for_noise
+        same_trace = _agrees_with_trace if is_check else _is_same_trace
+        for each in (lookup, *lookup.equivalents):
+            if same_trace(old.get("trace"), each.trace) and same_result(
+                old["lookupResult"], each.result, self._ignored
+            ):
+                # Whatever is ignored or counts as noise, it is never what eval reads.
+                with suppress(InputError):
+                    if self._reader.read(old["lookupResult"]) == self._reader.read(each.result):
+                        return True
+        return False
 
 
 def _with_named_files(resolved: Parts, suite: Suite) -> Parts:
     own = sorted({*resolved.get(CODE, {}).get("own", ()), *named_inputs(suite)})
     return resolved | {CODE: {"own": own}} if own else resolved
-
-
-def _differs_only_in_corpus(old: Lock, new: Lock) -> bool:
-    corpus = Stage.DOCUMENTS.value
-    changed = differences(old.inputs, new.inputs) + differences(old.resolved, new.resolved)
-    return corpus in new.inputs and all(difference.part == corpus for difference in changed)
 
 
 def _is_same_trace(recorded: Any, trace: Trace | None) -> bool:
@@ -127,23 +213,3 @@ def _validate(documents: list[FixtureJson], schema: dict[str, Any]) -> None:
         if error := next(iter(checker.iter_errors(document)), None):
             name = f"fixture {printable(document['caseId'])}"
             raise InputError(f"The {name} breaks its schema at {error.json_path}: {shorten(error.message, 200)}")
-
-
-def _change_line(old: FixtureJson, new: FixtureJson, reader: BlockReader) -> str:
-    return printable(shorten(f"{new['caseId']}: {describe_change(old, new, reader)}", 300))
-
-
-def _summary(suite: Suite, written: Written, reader: BlockReader) -> str:
-    total = len(written.added) + len(written.changed) + written.unchanged
-    scope = f", scope {quoted(suite.settings.retrieval.kb_scope)}" if suite.settings.retrieval.kb_scope else ""
-    lines = [
-        f"Recorded {counted(total, 'fixture')} ({suite.settings.retrieval.mode}{scope}): "
-        f"{len(written.added):,} new, {len(written.changed):,} changed, {written.unchanged:,} unchanged."
-    ]
-    for old, new in written.changed[:_CHANGES_SHOWN]:
-        lines.append("  " + _change_line(old, new, reader))
-    if rest := written.changed[_CHANGES_SHOWN:]:
-        lines.append(f"  also: {listed([new['caseId'] for _, new in rest], 10)}")
-    if written.removed:
-        lines.append(f"Removed the fixtures of deleted cases: {listed(written.removed, 1000)}")
-    return "\n".join(lines)

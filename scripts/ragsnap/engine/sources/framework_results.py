@@ -28,18 +28,22 @@ _MANY = (list, tuple, Iterator)
 class ResultWriter:
     """Writes the results of one run so that they are the same on every checkout."""
 
-    def __init__(self, suite: Suite, cases: Sequence[Case]) -> None:
+    def __init__(self, suite: Suite) -> None:
         self._paths = suite.settings.lookup
         self._corpus, self._root = suite.corpus.resolve(), suite.root.resolve()
         self._repository = next((each for each in self._root.parents if (each / ".git").exists()), self._root)
-        self._labels = {doc for case in cases for doc in case.grades}
-        # Labels that are whole paths would otherwise stop matching.
-        self._keeps_whole_paths = any(os.path.isabs(doc) and os.path.isfile(doc) for doc in self._labels)
+        self._labels: set[str] = set()
+        self._keeps_whole_paths = False
         # Inside an object, documents become blocks unless the paths are set to read their own fields.
         self._makes_inner_blocks = self._paths.content == "content" or self._paths.doc_id == "docId"
         self._portable = cache(self._from_checkout)
         self._ids: dict[str, set[Any]] = {"document": set(), "own": set()}
         self._embedded_path_key = ""
+
+    def learn_labels(self, cases: Sequence[Case]) -> None:
+        self._labels.update(doc for case in cases for doc in case.grades)
+        # Labels that are whole paths would otherwise stop matching.
+        self._keeps_whole_paths = any(os.path.isabs(doc) and os.path.isfile(doc) for doc in self._labels)
 
     def result_of(self, returned: Any) -> Any:
         if self._paths.blocks == "blocks" and not isinstance(returned, Mapping):

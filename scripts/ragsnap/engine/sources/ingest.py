@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -130,12 +130,13 @@ def _named_files(suite: Suite) -> list[str]:
     return own_files(suite, filter(os.path.isfile, paths))
 
 
-def _module_files(suite: Suite, module: str) -> Iterator[Path]:
+def _module_files(suite: Suite, module: str) -> list[Path]:
     for folder in (suite.root, Path(), *map(Path, sys.path)) if module else ():
         stem = folder.joinpath(*module.split("."))
-        if found := list(filter(os.path.isfile, (f"{stem}.py", stem / "__init__.py", stem / "__main__.py"))):
-            yield from map(Path, found)
-            return
+        files = (Path(f"{stem}.py"), stem / "__init__.py", stem / "__main__.py")
+        if found := [path for path in files if os.path.isfile(path)]:
+            return found
+    return []
 
 
 def _write_times(suite: Suite) -> dict[str, int]:

@@ -1,18 +1,24 @@
 """What the team's own lookups share: what they must have a place for, and the checks on a reply."""
 
+import json
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 from ragsnap.base import secrets
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import printable, quoted, shorten
-from ragsnap.engine.progress import warn
+from ragsnap.engine.net.waiting import ordered_map
+from ragsnap.engine.progress import progress, warn
 from ragsnap.engine.sources.lookup import Lookup, scope_of
+from ragsnap.engine.sources.reply_log import ReplyLog
 from ragsnap.engine.sources.stages import StagesError, read_stages, with_legs_and_traces
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import MISSING, BlockReader, follow, no_match
-from ragsnap.suite.recording.lock import Parts
+from ragsnap.suite.recording.lock import INDEX, Parts
 from ragsnap.suite.recording.replies import accepted_result
 from ragsnap.suite.settings.declarations import SEARCH_MODE, Settings
 from ragsnap.suite.suite import Suite
@@ -24,9 +30,14 @@ MODE, TOP_K, SCOPE = "mode", "top-k", "scope"
 class OwnRetriever(ABC):
     """A fixture must not claim a mode, scope or params that the lookup was never told."""
 
-    def __init__(self, suite: Suite) -> None:
-        self._suite, self._settings = suite, suite.settings
-        self.resolved: Parts = {}
+    def __init__(self, suite: Suite, workers: int) -> None:
+        self._suite, self._settings, self._workers = suite, suite.settings, workers
+        self._legs: set[str] = set()
+        self._index: dict[str, str] = {}
+        # A recording sets this, to keep its replies.
+        self.log: ReplyLog | None = None
+        # How long each call took.
+        self.seconds: list[float] = []
         secrets.remember_in(suite.settings.lookup)
 
     @abstractmethod
@@ -34,8 +45,12 @@ class OwnRetriever(ABC):
         """Says that the lookup has no place for MODE, TOP_K or SCOPE. Empty where it has one."""
 
     @abstractmethod
-    def _ask(self, cases: Sequence[Case]) -> list[Lookup]:
-        """Refuses params that have no place, before any call. Each reply goes through `_checked`."""
+    def _caller(self, cases: Sequence[Case]) -> AbstractContextManager[Callable[[Case], Any]]:
+        """Gives what fetches the reply for one case. Params that have no place are refused before any call."""
+
+    @property
+    def resolved(self) -> Parts:
+        return {INDEX: self._index} if self._index else {}
 
     def _ignores_mode(self) -> str:
         return self._lacks(MODE)
@@ -50,9 +65,25 @@ class OwnRetriever(ABC):
 
     def look_up(self, cases: Sequence[Case]) -> list[Lookup]:
         self._check_places(cases)
-        lookups = self._ask(cases)
+        lookups = []
+        with self._caller(cases) as call, progress("Looking up", len(cases), "queries") as bar:
+            ask = partial(self._ask, call)
+            for lookup in ordered_map(ask, cases, self._workers) if self._workers > 1 else map(ask, cases):
+                lookups.append(lookup)
+                bar.update()
         self._warn_of_assumed_mode(lookups)
-        return with_legs_and_traces(cases, lookups)
+        return with_legs_and_traces(cases, lookups, self._legs)
+
+    def _ask(self, call: Callable[[Case], Any], case: Case) -> Lookup:
+        if self.log and (kept := self.log.take(case)) is not MISSING:
+            return self._checked(kept, case)
+        started = time.perf_counter()
+        reply = call(case)
+        self.seconds.append(time.perf_counter() - started)
+        lookup = self._checked(reply, case)
+        if self.log:
+            self.log.add(case, lookup.result)
+        return lookup
 
     def rank(self, cases: Sequence[Case]) -> list[list[str]]:
         reader = BlockReader(self._settings.lookup)
@@ -95,6 +126,7 @@ class OwnRetriever(ABC):
                 raise InputError(f"it must be an object or a list, not {shorten(repr(reply), 60)}.")
             docs = BlockReader(settings.lookup).read(reply).docs
             _check_mode(reply, settings)
+            self._check_version(reply, bool(docs))
             is_declared = "lookup.stages" in settings.in_file or "lookup.stages" in settings.flagged
             return Lookup(reply, read_stages(reply, docs, settings.lookup, is_declared))
         except StagesError as error:
@@ -102,6 +134,22 @@ class OwnRetriever(ABC):
             return Lookup(reply)
         except InputError as error:
             raise InputError(f"{whose}: {error}") from None
+
+    def _check_version(self, reply: Any, has_blocks: bool) -> None:
+        path = self._settings.lookup.version
+        version = follow(reply, path) if path else None
+        if version is MISSING or version is None or version == "":
+            if path and has_blocks:
+                raise no_match("lookup.version", path, reply, "the lookup result")
+            return
+        named = version if isinstance(version, str) else json.dumps(version, sort_keys=True, ensure_ascii=False)
+        if (first := self._index.setdefault("version", named)) != named:
+            if self.log:
+                self.log.discard()
+            raise InputError(
+                f"it is from the index {quoted(named)}, and an earlier one was from {quoted(first)} (lookup.version). "
+                "Replies of two indexes are never mixed. Start again once the index has settled."
+            )
 
 
 def _mode_of(reply: Any, settings: Settings) -> str | None:

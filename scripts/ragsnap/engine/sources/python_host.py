@@ -1,6 +1,7 @@
 """Runs the team's own Python code: one thread, one event loop and one import for a whole command."""
 
 import asyncio
+import errno
 import importlib
 import inspect
 import os
@@ -12,6 +13,7 @@ from contextlib import chdir, redirect_stdout
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+from urllib.error import HTTPError
 
 from ragsnap.base import secrets
 from ragsnap.base.errors import BlockedError, InputError
@@ -24,6 +26,19 @@ Value = TypeVar("Value")
 # An import may load a model or build an index, so it gets so many timeouts.
 _IMPORT_FACTOR = 15
 _CLOSING_SECONDS = 0.5
+_OUTAGE_WORDS = (
+    "Connect",
+    "Timeout",
+    "Unavailable",
+    "URLError",
+    "RateLimit",
+    "NetworkError",
+    "RemoteProtocolError",
+    "gaierror",
+)
+_GRPC_OUTAGES = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED")
+# Unavailable, too many requests, and rate limited.
+_MILVUS_OUTAGES = (2, 4, 8)
 
 
 class Imported(NamedTuple):
@@ -105,9 +120,7 @@ def _explained(error: BaseException, name: str, during: str) -> Exception:
     if isinstance(error, InputError):
         return error
     said = f"{type(error).__name__}: {error}"
-    # Each HTTP and database client has classes of its own, but they all name them alike.
-    kinds = [kind.__name__ for each in (error, error.__cause__) for kind in type(each).__mro__]
-    if any(word in kind for kind in kinds for word in ("Connect", "Timeout", "Unavailable", "URLError")):
+    if any(map(_is_outage, (error, error.__cause__))):
         return TransientError(f"{said} {during}")
     advice = "\nIt is imported from the suite's folder or the current one, by the Python that runs ragsnap."
     return InputError(
@@ -115,9 +128,36 @@ def _explained(error: BaseException, name: str, during: str) -> Exception:
     )
 
 
+def _is_outage(error: BaseException | None) -> bool:
+    """Each HTTP and database client has classes of its own, but their names and codes are much alike."""
+    if error is None or "insufficient_quota" in str(error):  # That comes as a 429, but no wait ends it.
+        return False
+    kinds = [kind.__name__ for kind in type(error).__mro__]
+    if (status := _http_status(error)) is not None:
+        return status >= 500 or status in (408, 425, 429)
+    if "MilvusException" in kinds and getattr(error, "code", None) in _MILVUS_OUTAGES:
+        return True
+    if "RpcError" in kinds and callable(code := getattr(error, "code", None)):
+        return getattr(code(), "name", "") in _GRPC_OUTAGES
+    if isinstance(error, OSError) and error.errno in (errno.ENETUNREACH, errno.ENETDOWN, errno.EHOSTUNREACH):
+        return True
+    return any(word in kind for kind in kinds for word in _OUTAGE_WORDS)
+
+
+def _http_status(error: BaseException) -> int | None:
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):  # botocore's.
+        found = [response.get("ResponseMetadata", {}).get("HTTPStatusCode")]
+    else:
+        found = [getattr(holder, name, None) for holder in (error, response) for name in ("status_code", "status")]
+    if isinstance(error, HTTPError) or type(error).__module__.startswith("google."):
+        found.append(getattr(error, "code", None))
+    return next((status for status in found if isinstance(status, int) and 400 <= status < 600), None)
+
+
 def _place(error: BaseException) -> str:
     """The team's own line says more than one deep in a library."""
-    ours, standard = str(Path(__file__).parents[1]), sysconfig.get_path("stdlib")
+    ours, standard = str(Path(__file__).parents[2]), sysconfig.get_path("stdlib")
     frames = traceback.extract_tb(error.__traceback__)
     outside = [each for each in frames if "importlib" not in each.filename and not each.filename.startswith(ours)]
     theirs = [each for each in outside if "-packages" not in each.filename and not each.filename.startswith(standard)]

@@ -1,19 +1,20 @@
 """Calls the team's own Python function or retriever."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from ragsnap.base.errors import InputError, suggestion
 from ragsnap.base.text import printable
-from ragsnap.engine.progress import progress
 from ragsnap.engine.sources.framework_results import ResultWriter
-from ragsnap.engine.sources.lookup import Lookup, scope_of
+from ragsnap.engine.sources.lookup import scope_of
 from ragsnap.engine.sources.own import MODE, SCOPE, TOP_K, OwnRetriever
 from ragsnap.engine.sources.python_host import PythonHost, name_of
 from ragsnap.engine.sources.python_target import RUN_KEYWORDS, Target
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording import watch
+from ragsnap.suite.recording.lock import CODE, Parts
 from ragsnap.suite.suite import Suite
 
 _KEYWORDS = {MODE: "search_mode", TOP_K: "top_k", SCOPE: "kb_scope"}
@@ -21,8 +22,10 @@ _KEYWORDS = {MODE: "search_mode", TOP_K: "top_k", SCOPE: "kb_scope"}
 
 class PythonRetriever(OwnRetriever):
     def __init__(self, suite: Suite, host: PythonHost) -> None:
-        super().__init__(suite)
-        self._host, self._name = host, name_of(suite)
+        super().__init__(suite, workers=1)
+        self._host, self._name, self._writer = host, name_of(suite), ResultWriter(suite)
+        if "remote.concurrency" in suite.settings.given_keys() and suite.settings.remote.concurrency > 1:
+            self._warn_once("remote.concurrency does nothing for a Python lookup, whose calls run one at a time.")
 
     @property
     def _target(self) -> Target:
@@ -37,28 +40,27 @@ class PythonRetriever(OwnRetriever):
             return f"{self._name} never reads `{_KEYWORDS[MODE]}`"
         return lack
 
-    def _ask(self, cases: Sequence[Case]) -> list[Lookup]:
+    @property
+    def resolved(self) -> Parts:
+        own = watch.own_files(self._suite, self._host.imported(self._suite).files)
+        return super().resolved | ({CODE: {"own": own}} if own else {})
+
+    @contextmanager
+    def _caller(self, cases: Sequence[Case]) -> Iterator[Callable[[Case], Any]]:
         suite, host, options = self._suite, self._host, self._settings.lookup.options
         for option in options:
             self._check_keyword(option, self._target.takes_option(option), "lookup.options")
-        asked = [(case, self._keywords(case)) for case in cases]
-        call = host.run(suite, partial(self._target.with_options, options), "on taking lookup.options")
-        writer = ResultWriter(suite, cases)
+        keywords = {case.case_id: self._keywords(case) for case in cases}
+        function = host.run(suite, partial(self._target.with_options, options), "on taking lookup.options")
+        # Labels decide how ids are written, so a later call for a few cases must not write them otherwise.
+        self._writer.learn_labels(cases)
 
-        def ask(case: Case, keywords: dict[str, Any]) -> Any:
-            return writer.result_of(host.finished(call(case.query, keywords)))
+        def reply_for(case: Case) -> Any:
+            return self._writer.result_of(host.finished(function(case.query, keywords[case.case_id])))
 
-        lookups = []
-        with progress("Looking up", len(cases), "queries") as bar:
-            for case, keywords in asked:
-                reply = host.run(suite, partial(ask, case, keywords), f"for case {printable(case.case_id)}")
-                lookups.append(self._checked(reply, case))
-                bar.update()
-        for remark in writer.remarks():
+        yield lambda case: host.run(suite, partial(reply_for, case), f"for case {printable(case.case_id)}")
+        for remark in self._writer.remarks():
             self._warn_once(remark)
-        own = watch.own_files(suite, host.imported(suite).files)
-        self.resolved = {"code": {"own": own}} if own else {}
-        return lookups
 
     def _keywords(self, case: Case) -> dict[str, Any]:
         retrieval, target, whose = self._settings.retrieval, self._target, f"case {printable(case.case_id)}"

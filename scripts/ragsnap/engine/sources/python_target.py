@@ -136,7 +136,7 @@ def _retriever_and_method(named: Any, name: str) -> tuple[Any, str]:
         return None, ""
     for method in _RETRIEVER_METHODS:
         if callable(getattr(named, method, None)):
-            return named, method
+            return named, "ainvoke" if hasattr(named, "ainvoke") and _is_async_only(named) else method
     advice = "Name the method that searches, as in module:object.method."
     if hasattr(named, "as_retriever"):
         advice = "Assign its .as_retriever() to a variable, and name that."
@@ -146,8 +146,18 @@ def _retriever_and_method(named: Any, name: str) -> tuple[Any, str]:
 def _behind_invoke(retriever: Any) -> Any:
     """LangChain's invoke takes any keyword, so only the code behind it tells which of them have a place."""
     if type(retriever).__name__ == "RunnableLambda":
-        return getattr(retriever, "func", None)
+        return getattr(retriever, "func", None) or getattr(retriever, "afunc", None)
     return getattr(retriever, "_get_relevant_documents", None)
+
+
+def _is_async_only(runnable: Any) -> bool:
+    """LangChain cannot `invoke` a RunnableLambda around an async function, or a chain that has one as a step."""
+    if hasattr(runnable, "afunc") and not hasattr(runnable, "func"):
+        return True
+    steps = getattr(runnable, "steps", None) or getattr(runnable, "steps__", None) or ()
+    inner = [*(steps.values() if isinstance(steps, Mapping) else steps)]
+    inner += [part for name in ("bound", "runnable", "mapper") if (part := getattr(runnable, name, None)) is not None]
+    return any(_is_async_only(each) for each in inner if hasattr(each, "ainvoke"))
 
 
 def _is_a_frameworks(function: Any) -> bool:

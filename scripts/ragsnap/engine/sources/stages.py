@@ -77,9 +77,9 @@ def _malformed(paths: LookupSettings, problem: str) -> InputError:
     )
 
 
-def with_legs_and_traces(cases: Sequence[Case], lookups: Sequence[Lookup]) -> list[Lookup]:
-    # One query may not show that a stage searches for itself, so all of them are heard.
-    legs = {leg for lookup in lookups for leg in _legs(lookup.stages)}
+def with_legs_and_traces(cases: Sequence[Case], lookups: Sequence[Lookup], legs: set[str]) -> list[Lookup]:
+    """One query may not show that a stage searches for itself, so what all of them show is gathered in `legs`."""
+    legs.update(leg for lookup in lookups for leg in _legs(lookup.stages))
     traced = []
     for case, lookup in zip(cases, lookups, strict=True):
         stages = [ranking._replace(is_leg=ranking.stage in legs) for ranking in lookup.stages]

@@ -129,6 +129,11 @@ def _names_by_id(cases: Sequence[Case]) -> dict[str, str]:
 def _narrowed(lock: Lock, cases: Sequence[Case]) -> Lock:
     """A case that the lock never recorded stays unknown to it."""
     asked, labelled = set(map(request_checksum, cases)), {doc for case in cases for doc in case.grades}
+    if noise := lock.noise:
+        ids = {case.case_id for case in cases}
+        rows = {case_id: row for case_id, row in noise.cases.items() if case_id in ids}
+        flaky = {case_id: counts for case_id, counts in noise.flaky.items() if case_id in ids}
+        lock = lock._replace(noise=noise._replace(cases=rows, flaky=flaky))
     return lock._replace(
         requests=" ".join(each for each in lock.requests.split() if each in asked) or "none",
         gone={doc: digest for doc, digest in lock.gone.items() if doc in labelled},
@@ -144,7 +149,7 @@ def _rankings(suite: Suite, cases: Sequence[Case], names: dict[str, str]) -> dic
 
 
 def _lock_text(lock: Lock, rankings: dict[str, list[str]]) -> str:
-    return jsonio.layout(lock_document(sealed(lock, rankings)))
+    return jsonio.layout(lock_document(sealed(lock, rankings)), levels_under={"noise": 3})
 
 
 def _text(path: Path) -> str | None:
@@ -193,6 +198,16 @@ def _checked_text(document: FixtureJson, path: Path) -> str:
     if len(text.encode(errors="backslashreplace")) > limits.FIXTURE_BYTES:
         raise InputError(f"{shown(path)}: would be larger than a fixture may be. Lower retrieval.top-k.")
     return text
+
+
+def recorded_fixtures(suite: Suite, documents: Sequence[FixtureJson]) -> list[FixtureJson | None]:
+    """For each new document, the fixture that it would replace, if that is of the same request."""
+    names = fixture_names([document["caseId"] for document in documents])
+    found: list[FixtureJson | None] = []
+    for name, new in zip(names, documents, strict=True):
+        previous = _previous(suite.fixtures / name)
+        found.append(previous.document if previous and same_request(previous.document, new) else None)
+    return found
 
 
 def _previous(path: Path) -> _Previous | None:

@@ -24,10 +24,25 @@ from ragsnap.suite.suite import Suite
 Parts = dict[str, dict[str, Any]]
 # The part that holds the digests of watched files.
 CODE = "code"
+# The part of `resolved` that holds what lookup.version leads to.
+INDEX = "index"
 # The first release's locks are of revision 1. They have only `inputs` and `resolved`, and hold fewer settings.
 # Before revision 3, the corpus had no spreadsheets, slides or plain text of other suffixes.
 REVISION = 3
 _NO_DIGESTS: Digests = {}
+
+
+class Noise(NamedTuple):
+    """How the replies varied, under lookup.repeats."""
+
+    tries: int
+    # Case id -> for each try, how far it scored below the fixture, or None where it failed. Steady cases are left out.
+    cases: Mapping[str, Sequence[float | None]]
+    # Case id -> how many of its "tries" "failed".
+    flaky: Mapping[str, Mapping[str, int]]
+
+    def losses_of(self, case_id: str) -> Sequence[float | None]:
+        return self.cases.get(case_id) or [0.0] * self.tries
 
 
 class Lock(NamedTuple):
@@ -43,6 +58,7 @@ class Lock(NamedTuple):
     # Two digests: of `inputs` and `requests`, and of the rankings. Any two recordings differ in this one line, so git
     # cannot merge their locks without a conflict.
     recording: str = ""
+    noise: Noise | None = None
 
     @property
     def own_files(self) -> list[str]:
@@ -172,7 +188,8 @@ def _parsed(text: str, path: Path) -> Lock:
 
 
 def lock_from(fields: Mapping[str, Any]) -> Lock:
-    return Lock(**{name: fields[name] for name in Lock._fields if name in fields})
+    lock = Lock(**{name: fields[name] for name in Lock._fields if name in fields})
+    return lock._replace(noise=Noise(*(fields["noise"][name] for name in Noise._fields))) if lock.noise else lock
 
 
 def lock_fields(lock: Lock) -> dict[str, Any]:
@@ -180,6 +197,8 @@ def lock_fields(lock: Lock) -> dict[str, Any]:
     fields: dict[str, Any] = {"inputs": lock.inputs, "resolved": lock.resolved}
     if lock.revision > 1:
         fields = {"revision": lock.revision, "recording": lock.recording} | fields
+    if lock.noise:
+        fields["noise"] = lock.noise._asdict()
     return fields | {name: digests for name, digests in (("gone", lock.gone), ("documents", lock.documents)) if digests}
 
 

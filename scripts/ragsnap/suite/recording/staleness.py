@@ -8,7 +8,7 @@ from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus.changes import document_changes
 from ragsnap.suite.corpus.digests import document_digests
 from ragsnap.suite.corpus.files import as_older_locks_saw_it
-from ragsnap.suite.recording.lock import CODE, Lock, Parts, current_inputs, is_one_recording, request_checksum
+from ragsnap.suite.recording.lock import CODE, INDEX, Lock, Parts, current_inputs, is_one_recording, request_checksum
 from ragsnap.suite.recording.watch import watched_digests
 from ragsnap.suite.settings.declarations import DECLARED, KB_SCOPE, SEARCH_MODE
 from ragsnap.suite.settings.rules import Locked, Stage
@@ -67,7 +67,8 @@ def lock_differences(old: Lock, new: Lock) -> list[Difference]:
     explained = {CODE, *(difference.part for difference in changed)}
     resolved = differences(old.resolved, new.resolved)
     changed += [each for each in resolved if each.part not in explained or each.name == "revision"]
-    order = list(dict.fromkeys(each.part for each in changed))
+    # Another index explains more than anything in this checkout.
+    order = [INDEX, *dict.fromkeys(each.part for each in changed)]
     changed.sort(key=lambda each: order.index(each.part))
     return _naming_documents(changed, old, new) if old.documents and new.documents else changed
 

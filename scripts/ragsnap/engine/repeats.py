@@ -1,0 +1,295 @@
+"""Asks a noisy source again, up to lookup.repeats times, and chooses the reply that each fixture holds.
+
+Asking until a reply is good would hide a pipeline that is often bad. So the noise is measured too, from tries whose
+number does not depend on how they turn out, and the gate holds that against the baseline's.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from ragsnap.base.errors import InputError
+from ragsnap.engine.payloads import same_but_for_noise
+from ragsnap.engine.sources.lookup import Lookup, Retriever
+from ragsnap.gate.diff.noise import MUCH_NOISIER, Noisier, rise, shifts, typical
+from ragsnap.gate.score.evaluation import result_of, scorer_for
+from ragsnap.gate.score.unlabelled import TOP
+from ragsnap.suite.baseline.reviewed import Baseline, BaselineCase, load_baseline
+from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.recording.blocks import BlockReader, Blocks
+from ragsnap.suite.recording.lock import Noise
+from ragsnap.suite.suite import Suite
+
+# Every case is asked this often. These tries are a fair sample, since no result decides whether they are made.
+_SAMPLE = 2
+# Where the sample is this many standard errors from the noise on record, the noise is measured again.
+_DOUBT = 2.0
+# Once so many cases are named as flaky, one more is no reason to rewrite the lock.
+_MANY_FLAKY = 10
+
+
+class Merit(NamedTuple):
+    """What the gate sees of a reply. A greater one is better."""
+
+    passed: bool
+    # Less than 0 by the number of documents and keywords that are missing.
+    lacking: int
+    score: float
+
+
+class Reply(NamedTuple):
+    lookup: Lookup
+    blocks: Blocks
+    merit: Merit
+
+
+class Recorded(NamedTuple):
+    """A case's present fixture."""
+
+    blocks: Blocks
+    # Whether a lookup would leave it as it is, with no allowance for noise.
+    is_same: Callable[[Lookup], bool]
+
+
+class Tries:
+    """The replies for one case, beside its fixture and its row of the baseline."""
+
+    def __init__(self, case: Case, grader: "_Grader", first: Lookup, recorded: Recorded | None) -> None:
+        self.case, self._grader, self._recorded = case, grader, recorded
+        self._row = grader.baseline_row(case)
+        self._top = (self._row or (recorded.blocks if recorded else grader.reader.read(first.result))).docs[:TOP]
+        self.old = grader.merit(case, recorded.blocks, self._top) if recorded else None
+        self.reviewed = grader.reviewed_merit(case, self._row)
+        self.replies: list[Reply] = []
+        self.add(first)
+
+    def add(self, lookup: Lookup) -> None:
+        blocks = self._grader.reader.read(lookup.result)
+        self.replies.append(Reply(lookup, blocks, self._grader.merit(self.case, blocks, self._top)))
+
+    @property
+    def failed(self) -> int:
+        return sum(not reply.merit.passed for reply in self.replies)
+
+    @property
+    def varies(self) -> bool:
+        return len({reply.merit for reply in self.replies}) > 1
+
+    @property
+    def is_flaky(self) -> bool:
+        return 0 < self.failed < len(self.replies) and not self.case.unlabelled
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the fixture is worse than the baseline, so that repeating it proves little."""
+        return self.reviewed is not None and (self.old is None or self.old < self.reviewed)
+
+    def _recovery(self) -> Reply | None:
+        """A reply that takes a fixture back to the baseline, or at least back to passing."""
+        if self.reviewed is None or not self.is_behind:
+            return None
+        if as_good := [reply for reply in self.replies if reply.merit >= self.reviewed]:
+            return min(as_good, key=lambda reply: reply.merit)
+        best = max(self.replies, key=lambda reply: reply.merit)
+        return best if best.merit.passed and not (self.old and self.old.passed) else None
+
+    def _like_fixture(self) -> Reply | None:
+        """The reply nearest to the fixture's merit, if that is within the replies' own spread."""
+        old = self.old
+        if old is None or self._recovery() or (not old.passed and 2 * self.failed < len(self.replies)):
+            return None
+        alike = [reply for reply in self.replies if (reply.merit.passed, reply.merit.lacking) == old[:2]]
+        if not alike:
+            return None
+        scores = [reply.merit.score for reply in alike]
+        nearest = min(alike, key=lambda reply: abs(reply.merit.score - old.score))
+        return nearest if abs(nearest.merit.score - old.score) <= max(scores) - min(scores) else None
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether noise explains all that the gate would see of a change."""
+        return self._like_fixture() is not None
+
+    @property
+    def choice(self) -> Reply:
+        if chosen := self._recovery() or self._like_fixture():
+            return chosen
+        passing = [reply for reply in self.replies if reply.merit.passed]
+        # Only a case that fails every try is newly failing.
+        replies = passing if passing and self.old and self.old.passed else self.replies
+        return typical(replies, lambda reply: reply.merit.score, lambda reply: reply.merit.passed)
+
+    def keeps_fixture(self, inputs_changed: bool) -> bool:
+        """Whether the fixture could be one more of these replies."""
+        if self._recorded is None or not self.is_steady:
+            return False
+        if any(self._recorded.is_same(reply.lookup) for reply in self.replies):
+            return True
+        first, ignored = self.replies[0].lookup.result, self._grader.ignored
+        if all(same_but_for_noise(first, reply.lookup.result, ignored) for reply in self.replies):
+            return False
+        old = list(zip(*self._recorded.blocks, strict=True))
+        rankings = [list(zip(*reply.blocks, strict=True)) for reply in self.replies]
+        # Noise may bring in any block, but text that decides the verdict, or may have been edited, must be seen again.
+        needed = old if inputs_changed else [block for block in old if block[0] in self.case.relevant][:1]
+        agreed = _common_start(rankings)
+        is_whole = all(len(ranking) == len(agreed) for ranking in rankings)
+        is_in_order = old == agreed if is_whole else old[: len(agreed)] == agreed
+        return is_in_order and {block for ranking in rankings for block in ranking}.issuperset(needed)
+
+    def is_settled(self, inputs_changed: bool, is_noisy: bool) -> bool:
+        if self.old is None or not self.is_steady or (is_noisy and self.is_behind):
+            return False
+        if self.is_flaky and not self.old.passed:  # It may have been fixed.
+            return False
+        return self.keeps_fixture(inputs_changed) or (inputs_changed and self.choice.merit == self.old)
+
+    def losses(self, fixture: Merit) -> list[float | None]:
+        return [
+            round(fixture.score - each.merit.score, 3) + 0.0 if each.merit.passed else None for each in self.replies
+        ]
+
+
+def _common_start(rankings: Sequence[list[tuple[str, str]]]) -> list[tuple[str, str]]:
+    start = []
+    for blocks in zip(*rankings, strict=False):
+        if len(set(blocks)) > 1:
+            break
+        start.append(blocks[0])
+    return start
+
+
+class _Grader:
+    def __init__(self, suite: Suite, ignored: Sequence[str]) -> None:
+        self.reader, self.ignored = BlockReader(suite.settings.lookup), ignored
+        self._scorer, self._gate = scorer_for(suite.settings), suite.settings.gate
+        self._column = self._scorer.names.index(self._gate.metric)
+        self.baseline: Baseline | None = None
+        with suppress(InputError):  # One that is damaged or in conflict must not stop the recording that mends it.
+            self.baseline = load_baseline(suite)
+
+    def baseline_row(self, case: Case) -> BaselineCase | None:
+        if self.baseline is None:
+            return None
+        row = (self.baseline.unlabelled if case.unlabelled else self.baseline.entries).get(case.case_id)
+        return row if row and row.case.asks_the_same_as(case) else None
+
+    def reviewed_merit(self, case: Case, row: BaselineCase | None) -> Merit | None:
+        return Merit(True, 0, self._score(case, row.docs)) if row and row.passed else None
+
+    def merit(self, case: Case, blocks: Blocks, top: list[str]) -> Merit:
+        """An unlabelled case can only change, which counts as failing where gate.max-changed limits that."""
+        if case.unlabelled:
+            return Merit(self._gate.max_changed is None or blocks.docs[:TOP] == top, 0, 0.0)
+        failure = result_of(case, blocks, self._scorer).failure
+        lacking = len(failure.missing_docs) + len(failure.missing_keywords) if failure else 0
+        return Merit(failure is None, -lacking, self._score(case, blocks.docs))
+
+    def _score(self, case: Case, docs: list[str]) -> float:
+        scores = self._scorer.score(docs, case.grades)
+        return scores[self._column] if scores else 0.0
+
+
+class Repeater:
+    """The further tries of one recording. Afterwards each of `tries` has its choice, and `noise` is for the lock."""
+
+    def __init__(
+        self,
+        suite: Suite,
+        retriever: Retriever,
+        first: Sequence[tuple[Case, Lookup, Recorded | None]],
+        ignored: Sequence[str],
+        inputs_changed: bool,
+    ) -> None:
+        self._retriever, self._repeats, self._changed = retriever, suite.settings.lookup.repeats, inputs_changed
+        self._gate, grader = suite.settings.gate, _Grader(suite, ignored)
+        self._reviewed = grader.baseline.lock.noise if grader.baseline and grader.baseline.lock else None
+        self.tries = [Tries(case, grader, lookup, recorded) for case, lookup, recorded in first]
+
+    def run(self, known: Noise | None, anew: bool) -> Noise:
+        """`known` is the lock's. Unless the noise is measured `anew`, it stands while the tries bear it out."""
+        if known and known.tries != self._repeats:
+            anew = anew or bool(known.cases)
+        known = known or Noise(self._repeats, {}, {})
+        self._ask_again(self.tries)
+        self._ask_until_settled(known)
+        steady = self._steady_ids()
+        sample = Noise(_SAMPLE, {case_id: row[:_SAMPLE] for case_id, row in self._rows().items()}, {})
+        has_doubt = anew or any(self._is_doubtful(each, sample, steady) for each in (known, self._reviewed) if each)
+        if has_doubt:
+            while self._ask_again(self.tries):
+                pass
+            steady = self._steady_ids()
+        measured = Noise(self._repeats, self._rows(), self._flaky())
+        rows = {case_id: row for case_id, row in measured.cases.items() if case_id not in steady}
+        rows |= {case_id: row for case_id, row in known.cases.items() if case_id in steady}
+        carried = Noise(self._repeats, dict(sorted(rows.items())), self._still_flaky(known))
+        if has_doubt and (anew or self._is_news(carried, measured, steady)):
+            return measured
+        return carried
+
+    def rise_over(self, before: Noise, after: Noise) -> Noisier | None:
+        compared = (each.case.case_id for each in self.tries if each.choice.merit.passed)
+        return rise(before, after, compared, self._gate.metric, self._gate.max_drop)
+
+    def _ask_again(self, wanted: Iterable[Tries]) -> bool:
+        """Returns False if none of them has a try left."""
+        asked = [each for each in wanted if len(each.replies) < self._repeats]
+        if asked:
+            for each, lookup in zip(asked, self._retriever.look_up([each.case for each in asked]), strict=True):
+                each.add(lookup)
+        return bool(asked)
+
+    def _ask_until_settled(self, known: Noise) -> None:
+        def is_open(each: Tries, is_noisy: bool) -> bool:
+            is_named = each.case.case_id in known.flaky
+            if (each.is_flaky and not is_named) or (is_named and self._changed and not each.is_flaky):
+                return True
+            return not each.is_settled(self._changed, is_noisy)
+
+        while True:
+            is_noisy = bool(known.cases or known.flaky) or any(each.varies for each in self.tries)
+            if not self._ask_again(each for each in self.tries if is_open(each, is_noisy)):
+                return
+
+    def _steady_ids(self) -> set[str]:
+        return {each.case.case_id for each in self.tries if each.is_steady and each.choice.merit.passed}
+
+    def _rows(self) -> dict[str, list[float | None]]:
+        rows = {}
+        for each in self.tries:
+            fixture = each.old if each.old and each.keeps_fixture(self._changed) else each.choice.merit
+            if fixture.passed and any(loss != 0 for loss in each.losses(fixture)):
+                rows[each.case.case_id] = each.losses(fixture)
+        return dict(sorted(rows.items()))
+
+    def _flaky(self) -> dict[str, Mapping[str, int]]:
+        flaky = sorted((each for each in self.tries if each.is_flaky), key=lambda each: each.case.case_id)
+        return {each.case.case_id: {"failed": each.failed, "tries": len(each.replies)} for each in flaky}
+
+    def _still_flaky(self, known: Noise) -> dict[str, Mapping[str, int]]:
+        """While no input changes, a case stays named though it had a good run, so that the lock stays as it is."""
+        seen = self._flaky()
+        if self._changed:
+            return seen
+        named = {}
+        for each in self.tries:
+            case_id = each.case.case_id
+            is_news = len(known.flaky) < _MANY_FLAKY or not each.is_steady or 4 * each.failed > 3 * len(each.replies)
+            if case_id in known.flaky and each.is_steady:
+                named[case_id] = known.flaky[case_id]
+            elif each.is_flaky and is_news:
+                named[case_id] = seen[case_id]
+        return dict(sorted(named.items()))
+
+    def _is_doubtful(self, known: Noise, sample: Noise, steady: set[str]) -> bool:
+        limits = (MUCH_NOISIER, self._gate.max_drop)
+        moves = zip(shifts(known, sample, steady), limits, strict=True)
+        return any(abs(move.z) >= _DOUBT and abs(move.size) >= limit / 2 for move, limit in moves)
+
+    def _is_news(self, carried: Noise, measured: Noise, steady: set[str]) -> bool:
+        if any(move.is_real for move in shifts(carried, measured, steady)):
+            return True
+        if self._reviewed is None:
+            return False
+        return bool(self.rise_over(self._reviewed, carried)) != bool(self.rise_over(self._reviewed, measured))
