@@ -142,7 +142,7 @@ class Recording:
         self.lock = self.lock._replace(noise=noise)
         self.understated = repeater.rise_over(known or Noise(noise.tries, {}, {}), noise)
         for tries in repeater.tries:
-            self._lookups[tries.case.case_id] = tries.choice.lookup
+            self._lookups[tries.case.case_id] = tries.choice()
             if not is_rewrite and tries.keeps_fixture(inputs_changed):
                 self._kept.add(tries.case.case_id)
 

@@ -13,8 +13,9 @@ from ragsnap.engine.payloads import same_but_for_noise
 from ragsnap.engine.sources.lookup import Lookup, Retriever
 from ragsnap.gate.diff.noise import MUCH_NOISIER, Noisier, rise, shifts, typical
 from ragsnap.gate.score.evaluation import result_of, scorer_for
-from ragsnap.gate.score.unlabelled import TOP
-from ragsnap.suite.baseline.reviewed import Baseline, BaselineCase, load_baseline
+from ragsnap.gate.score.unlabelled import TOP, rank_biased_overlap
+from ragsnap.suite.baseline.reviewed import BaselineCase
+from ragsnap.suite.baseline.sides import load_sides
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import BlockReader, Blocks
 from ragsnap.suite.recording.lock import Noise
@@ -55,11 +56,14 @@ class Tries:
     """The replies for one case, beside its fixture and its row of the baseline."""
 
     def __init__(self, case: Case, grader: "_Grader", first: Lookup, recorded: Recorded | None) -> None:
-        self.case, self._grader, self._recorded = case, grader, recorded
-        self._row = grader.baseline_row(case)
-        self._top = (self._row or (recorded.blocks if recorded else grader.reader.read(first.result))).docs[:TOP]
-        self.old = grader.merit(case, recorded.blocks, self._top) if recorded else None
-        self.reviewed = grader.reviewed_merit(case, self._row)
+        row = grader.baseline_row(case)
+        # The gate holds a draft to where its text went.
+        self.case = row.case if row and row.written == case else case
+        self._grader, self._recorded = grader, recorded
+        earlier = row or (recorded.blocks if recorded else grader.reader.read(first.result))
+        self._top = earlier.docs[:TOP]
+        self.old = grader.merit(self.case, recorded.blocks, self._top) if recorded else None
+        self.reviewed = grader.reviewed_merit(self.case, row)
         self.replies: list[Reply] = []
         self.add(first)
 
@@ -111,13 +115,24 @@ class Tries:
         return self._like_fixture() is not None
 
     @property
-    def choice(self) -> Reply:
+    def merit(self) -> Merit:
+        """That of the reply to record."""
         if chosen := self._recovery() or self._like_fixture():
-            return chosen
+            return chosen.merit
         passing = [reply for reply in self.replies if reply.merit.passed]
         # Only a case that fails every try is newly failing.
         replies = passing if passing and self.old and self.old.passed else self.replies
-        return typical(replies, lambda reply: reply.merit.score, lambda reply: reply.merit.passed)
+        return typical(replies, lambda reply: reply.merit.score, lambda reply: reply.merit.passed).merit
+
+    def choice(self) -> Lookup:
+        """Of the replies with that merit the most usual, so that it would also be a fair one under other labels."""
+        merit, rankings = self.merit, [reply.blocks.docs[:TOP] for reply in self.replies]
+        alike = [reply for reply in self.replies if reply.merit == merit]
+
+        def agreement(reply: Reply) -> float:
+            return sum(rank_biased_overlap(reply.blocks.docs[:TOP], other) for other in rankings)
+
+        return max(alike, key=agreement).lookup if any(each != rankings[0] for each in rankings) else alike[0].lookup
 
     def keeps_fixture(self, inputs_changed: bool) -> bool:
         """Whether the fixture could be one more of these replies."""
@@ -142,7 +157,7 @@ class Tries:
             return False
         if self.is_flaky and not self.old.passed:  # It may have been fixed.
             return False
-        return self.keeps_fixture(inputs_changed) or (inputs_changed and self.choice.merit == self.old)
+        return self.keeps_fixture(inputs_changed) or (inputs_changed and self.merit == self.old)
 
     def losses(self, fixture: Merit) -> list[float | None]:
         return [
@@ -164,14 +179,15 @@ class _Grader:
         self.reader, self.ignored = BlockReader(suite.settings.lookup), ignored
         self._scorer, self._gate = scorer_for(suite.settings), suite.settings.gate
         self._column = self._scorer.names.index(self._gate.metric)
-        self.baseline: Baseline | None = None
-        with suppress(InputError):  # One that is damaged or in conflict must not stop the recording that mends it.
-            self.baseline = load_baseline(suite)
+        self._rows: Mapping[str, BaselineCase] = {}
+        self.reviewed_noise: Noise | None = None
+        with suppress(InputError):  # A baseline that is damaged must not stop the recording.
+            if sides := load_sides(suite, finishing_merge=True):
+                self._rows = sides.ours.all_entries
+                self.reviewed_noise = sides.ours.lock.noise if sides.ours.lock else None
 
     def baseline_row(self, case: Case) -> BaselineCase | None:
-        if self.baseline is None:
-            return None
-        row = (self.baseline.unlabelled if case.unlabelled else self.baseline.entries).get(case.case_id)
+        row = self._rows.get(case.case_id)
         return row if row and row.case.asks_the_same_as(case) else None
 
     def reviewed_merit(self, case: Case, row: BaselineCase | None) -> Merit | None:
@@ -203,7 +219,7 @@ class Repeater:
     ) -> None:
         self._retriever, self._repeats, self._changed = retriever, suite.settings.lookup.repeats, inputs_changed
         self._gate, grader = suite.settings.gate, _Grader(suite, ignored)
-        self._reviewed = grader.baseline.lock.noise if grader.baseline and grader.baseline.lock else None
+        self._reviewed = grader.reviewed_noise
         self.tries = [Tries(case, grader, lookup, recorded) for case, lookup, recorded in first]
 
     def run(self, known: Noise | None, anew: bool) -> Noise:
@@ -229,7 +245,7 @@ class Repeater:
         return carried
 
     def rise_over(self, before: Noise, after: Noise) -> Noisier | None:
-        compared = (each.case.case_id for each in self.tries if each.choice.merit.passed)
+        compared = (each.case.case_id for each in self.tries if each.merit.passed)
         return rise(before, after, compared, self._gate.metric, self._gate.max_drop)
 
     def _ask_again(self, wanted: Iterable[Tries]) -> bool:
@@ -253,12 +269,12 @@ class Repeater:
                 return
 
     def _steady_ids(self) -> set[str]:
-        return {each.case.case_id for each in self.tries if each.is_steady and each.choice.merit.passed}
+        return {each.case.case_id for each in self.tries if each.is_steady and each.merit.passed}
 
     def _rows(self) -> dict[str, list[float | None]]:
         rows = {}
         for each in self.tries:
-            fixture = each.old if each.old and each.keeps_fixture(self._changed) else each.choice.merit
+            fixture = each.old if each.old and each.keeps_fixture(self._changed) else each.merit
             if fixture.passed and any(loss != 0 for loss in each.losses(fixture)):
                 rows[each.case.case_id] = each.losses(fixture)
         return dict(sorted(rows.items()))

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from ragsnap.gate.score.evaluation import Evaluation, Result
 from ragsnap.suite.baseline.reviewed import Baseline
 from ragsnap.suite.recording.lock import Noise
+
+if TYPE_CHECKING:
+    from ragsnap.gate.score.evaluation import Evaluation, Result
 
 Values = Sequence[float]
 Try = TypeVar("Try")
@@ -92,23 +94,23 @@ def rise(before: Noise, after: Noise, case_ids: Iterable[str], metric: str, max_
     return None
 
 
-def noisier(baseline: Baseline | None, evaluation: Evaluation) -> Noisier | None:
+def noisier(baseline: Baseline | None, evaluation: "Evaluation") -> Noisier | None:
     """Among the cases that pass on both sides, so that neither a new case nor a lost one moves it."""
     before = baseline.lock.noise if baseline and baseline.lock else None
     after = evaluation.lock.noise if evaluation.lock else None
     if not baseline or not before or not after or before == after:
         return None
-    entries, gate = baseline.entries | baseline.unlabelled, evaluation.gate
+    entries, gate = baseline.all_entries, evaluation.gate
     results = [*evaluation.results, *(evaluation.unlabelled if gate.max_changed is not None else ())]
 
-    def is_comparable(new: Result) -> bool:
+    def is_comparable(new: "Result") -> bool:
         old = entries.get(new.case.case_id)
         return old is not None and old.passed and new.passed and old.case.asks_the_same_as(new.case)
 
     return rise(before, after, (new.case.case_id for new in results if is_comparable(new)), gate.metric, gate.max_drop)
 
 
-def flaky_cases(evaluation: Evaluation) -> list[Flaky]:
+def flaky_cases(evaluation: "Evaluation") -> list[Flaky]:
     """Those that both passed and failed within one recording, the most often failing first."""
     noise = evaluation.lock.noise if evaluation.lock else None
     if not noise or not noise.flaky:
