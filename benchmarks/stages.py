@@ -10,9 +10,6 @@ from ragsnap.base.jsonio import layout
 from ragsnap.engine.models.model_files import find_model
 from ragsnap.engine.models.protocol import DEFAULT_MAX_TOKENS
 from ragsnap.engine.session import Session
-from ragsnap.engine.store.collection import Collection
-from ragsnap.engine.store.connection import connect
-from ragsnap.engine.store.layout import OWN_LAYOUT
 from ragsnap.suite.cases.golden import load_cases
 from ragsnap.suite.recording.lock import lock_document, new_lock, sealed
 from ragsnap.suite.suite import Suite, open_suite
@@ -46,9 +43,8 @@ def inputs(suite: Suite, folder: Path) -> None:
     # The file asks for a fixed padding, which would make fastembed slower than it is.
     tokenizer = json.loads(files.tokenizer.read_bytes()) | {"padding": None, "truncation": None}
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
-    with connect(suite) as milvus:
-        milvus.call("load_collection", "ragsnap")
-        texts = [row.text for row in Collection(milvus, "ragsnap", OWN_LAYOUT).scan(with_text=True)]
+    with Session() as session:
+        texts = [row.text for row in session.engine.pipeline(suite, False).index.collection.scan(with_text=True)]
     (folder / "texts.json").write_text(json.dumps(texts))
 
 

@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 
 from ragsnap.engine.models.embedding import open_embedder
-from ragsnap.engine.store.collection import Collection
 from ragsnap.engine.store.connection import connect
-from ragsnap.engine.store.layout import OWN_LAYOUT
 from ragsnap.engine.store.library import grpc, pymilvus
+from ragsnap.engine.store.own_collection import OwnCollection
+from ragsnap.engine.store.seeded import SeededCollection
 from ragsnap.suite.suite import open_suite
 from support import HANDBOOK, ROOT, case
 
@@ -27,7 +27,7 @@ TOKEN, ROOT_TOKEN, DENSE = "RAGSNAP_MILVUS_TOKEN", "root:Milvus", "--search-mode
 # As docs/milvus.md lists them.
 TO_SEARCH = ["Query", "Search"]
 TO_SEED = [*TO_SEARCH, "CreateCollection", "DropCollection", "RenameCollection"]
-TO_SEED += ["Insert", "Flush", "GetFlushState", "CreateIndex", "Load"]
+TO_SEED += ["Insert", "Delete", "Flush", "GetFlushState", "CreateIndex", "Load"]
 
 
 class Server:
@@ -91,7 +91,7 @@ def test_the_example_ranks_as_on_lite(project, model, server):
     shutil.rmtree(project.root / "fixtures")
     project.settings(project.text("ragsnap.toml") + server.settings)
     project.run("seed").expect(0, "Seeded 36 documents", "Only dense search will work")
-    project.run("snapshot").expect(2, "v2.3.5", "came with Milvus 2.5", "--search-mode dense")
+    project.run("snapshot").expect(2, "v2.3.5", "came with Milvus 2.4", "--search-mode dense")
     assert "approximate" not in project.run("snapshot", DENSE).expect(0, "48 new").text
     assert rankings(project) == on_lite
 
@@ -101,8 +101,20 @@ def test_the_listed_privileges_are_enough_to_seed_and_reseed(handbook, server):
     server.sign_in_with(TO_SEED)
     handbook.run("loop", DENSE).expect(0, "Seeded 5 documents")
     handbook.corpus({"ops/new.md": "A new page."}).run("snapshot", DENSE).expect(2, "out of date")
-    handbook.run("loop", DENSE).expect(0, "Seeded 6 documents")
-    assert server.collections() == [server.name]
+    working = server.collection_id()
+    handbook.corpus({"ops/tls.md": HANDBOOK["ops/tls.md"] + "At once.\n", "ops/new.md": "A new page of the handbook."})
+    handbook.run("loop", DENSE).expect(0, "Seeded 6 documents", "5 kept")
+    assert "At once" in handbook.blocks("tls")[0]["content"]
+    assert (server.collections(), server.collection_id()) == ([server.name], working)
+
+
+def test_a_user_who_may_not_delete_replaces_the_collection(handbook, server):
+    handbook.settings(server.settings)
+    server.sign_in_with(set(TO_SEED) - {"Delete"})
+    handbook.run("loop", DENSE).expect(0, "privilege Delete")
+    handbook.corpus({"ops/tls.md": HANDBOOK["ops/tls.md"].replace("lapsed", "ended")})
+    handbook.run("loop", DENSE).expect(0, "5 kept", "3 of 3")
+    assert "ended" in handbook.blocks("tls")[0]["content"]
 
 
 def test_lacking_privileges_are_named_before_any_work(handbook, server):
@@ -172,5 +184,6 @@ def test_more_rows_and_ties_than_the_server_gives_at_once(project, model, server
     project.run("loop", DENSE).expect(1, "Recorded 12 fixtures")
     assert project.docs("c11") == sorted(ids)[:10]
     project.run("snapshot", DENSE, "--set=retrieval.depth=1200").expect(0, "at most 1,024 hits")
-    rows = Collection(server.root, server.name, OWN_LAYOUT).scan(with_text=False)
+    own = OwnCollection(server.root, server.name)
+    rows = SeededCollection(own, own.mark(), {}).scan(with_text=False)
     assert [row.doc for row in rows] == ids

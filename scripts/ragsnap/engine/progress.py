@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from ragsnap.base import console
-
 if TYPE_CHECKING:
     from tqdm import tqdm
 
@@ -14,7 +12,7 @@ class Listener(NamedTuple):
     on_warning: Callable[[str], object]
 
 
-_listener = Listener(console.say, console.warn)
+_listener = Listener(lambda notice: None, lambda warning: None)
 
 
 def listen(on_notice: Callable[[str], object], on_warning: Callable[[str], object]) -> None:

@@ -4,14 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ragsnap.engine.documents.terms import Terms
 from ragsnap.engine.models.embedding import open_embedder
-from ragsnap.engine.pipeline.fusion import Fusion, Legs, OrderedLegs
+from ragsnap.engine.pipeline.fusion import Legs, OrderedLegs, fusion_of
 from ragsnap.engine.store.connection import connect, pymilvus
 from ragsnap.engine.store.hits import NEARBY_TIES, TIE, Hit, order_hits
 from ragsnap.engine.store.own_collection import OwnCollection
+from ragsnap.engine.store.seeded import SeededCollection
 from ragsnap.suite.suite import open_suite
 from support import ROOT, Project, case
+
+DEFAULTS = open_suite(ROOT / "absent", {}, must_exist=False).settings
 
 
 def hits(**scores):
@@ -20,6 +22,11 @@ def hits(**scores):
 
 def keys(ranking):
     return "".join(hit.key for hit in ranking)
+
+
+def fusion(*values):
+    keys = (f"retrieval.{name}" for name in ("fusion", "depth", "rrf-k", "dense-weight", "min-similarity"))
+    return fusion_of(DEFAULTS.with_values(dict(zip(keys, values, strict=True)) | {"retrieval.top-k": 1}))
 
 
 def fuse(legs, fusion):
@@ -34,11 +41,12 @@ def test_fusion_equals_hybrid_search_where_there_are_no_ties(tmp_path, model):
     suite, compared = open_suite(tmp_path, {}), 0
     with connect(suite) as milvus, open_embedder(suite) as embedder:
         milvus.call("load_collection", "ragsnap")
-        terms = Terms(OwnCollection(milvus, "ragsnap").stored_mark().terms)
+        own = OwnCollection(milvus, "ragsnap")
+        bm25 = SeededCollection(own, own.mark(), {}).manifest.bm25
         for entry in json.loads((ROOT / "cases/golden.json").read_bytes())["cases"]:
             query, ours = entry["query"], example.blocks(entry["caseId"])
-            scope = f'scope == "{entry["kbScope"]}"' if "kbScope" in entry else ""
-            legs = [([embedder.embed_queries([query])[0].tolist()], "vector"), ([terms.of(query)], "sparse")]
+            scope = f'scope == "{entry["kbScope"]}"' if "kbScope" in entry else "position >= 0"
+            legs = [([embedder.embed_queries([query])[0].tolist()], "vector"), ([bm25.of_query(query)], "sparse")]
             alone = [
                 milvus.call("search", "ragsnap", data, anns_field=field, filter=scope, limit=51)[0]
                 for data, field in legs
@@ -79,9 +87,9 @@ def test_a_gap_at_the_edge_of_a_tie_is_known_to_go_either_way():
 
 def test_weighted_fusion_mixes_min_max_scaled_scores():
     legs = Legs(hits(a=0.9, b=0.7, c=0.5), hits(c=12.0, d=10.0, b=4.0))
-    fused = fuse(legs, Fusion("weighted", 50, 60, 0.75, None))
+    fused = fuse(legs, fusion("weighted", 50, 60, 0.75, None))
     assert {hit.key: hit.score for hit in fused} == pytest.approx({"a": 0.75, "b": 0.375, "c": 0.25, "d": 0.1875})
-    assert keys(fuse(legs, Fusion("weighted", 50, 60, 0.0, None))) == "cdb"
+    assert keys(fuse(legs, fusion("weighted", 50, 60, 0.0, None))) == "cdb"
 
 
 def fused_by_hand(legs, fusion):
@@ -99,7 +107,7 @@ LEG = st.dictionaries(
     st.sampled_from("abcdefgh"), st.sampled_from([0.1, 0.5, 0.5 + TIE / 2, 0.5 + TIE * 1.2]) | st.floats(-1, 1)
 ).map(lambda scores: hits(**scores))
 FUSION = st.builds(
-    Fusion,
+    fusion,
     st.sampled_from(["rrf", "weighted"]),
     st.integers(1, 9),
     st.sampled_from([1, 60]),

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import grpc
 import pytest
@@ -26,7 +25,7 @@ def test_a_real_server_process_that_then_freezes(handbook, tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    command = [Path(sys.executable).with_name("milvus-lite"), "server", "--data-dir", tmp_path / "data"]
+    command = [sys.executable, "-m", "milvus_lite", "server", "--data-dir", tmp_path / "data"]
     server = subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port)], stdout=subprocess.DEVNULL)
     try:
         handbook.run("snapshot").expect(0)
@@ -120,13 +119,11 @@ def test_server_limits_hold(handbook, strict):
     }
     assert max(lengths.values()) <= 65_535
     inserts = strict.requests("Insert")
-    assert [request.num_rows for request in inserts] == [1, 256, 256, 89], "one row tries the privilege"
+    assert [request.num_rows for request in inserts] == [1, 256, 256, 89, 1], "a probe, the chunks, the manifest"
     for column in (column for request in inserts for column in request.fields_data):
         assert all(len(value.encode()) <= lengths[column.field_name] for value in column.scalars.string_data.data)
-    methods = [method for method, _, _ in strict.calls]
-    assert methods[methods.index("Insert") :].count("Flush") == 1
     for request in strict.requests("Search", "Query"):
-        if request.collection_name.endswith("__building") or is_load_check(request):
+        if "__building" in request.collection_name or is_load_check(request):
             continue
         parameters = request.search_params if hasattr(request, "search_params") else request.query_params
         assert all(int(pair.value) <= 16_384 for pair in parameters if pair.key in ("topk", "limit"))
@@ -184,7 +181,10 @@ def test_a_failed_rename_leaves_the_old_collection_in_place(handbook, strict):
     handbook.run("seed").expect(0)
     handbook.run("snapshot").expect(0)
     strict.refusal = lambda method, request: (
-        method == "RenameCollection" and request.oldName == "ragsnap__building" and "the catalog is full"
+        method == "RenameCollection"
+        and request.oldName.startswith("ragsnap__building")
+        and request.newName == "ragsnap"
+        and "the catalog is full"
     )
     handbook.run("seed", "--rebuild").expect(2, "the catalog is full")
     assert "ragsnap" in collections(handbook)
@@ -198,18 +198,18 @@ def test_a_seed_cut_off_between_its_renames_loses_nothing(handbook, strict):
         method == "RenameCollection" and request.newName == "ragsnap" and "service unavailable"
     )
     handbook.run("seed", "--rebuild", "--set=remote.retries=0").expect(3)
-    assert sorted(collections(handbook)) == ["ragsnap__building", "ragsnap__previous"]
+    assert "ragsnap" not in collections(handbook)
     strict.refusal = lambda method, request: None
     handbook.run("snapshot").expect(0, "3 unchanged")
     handbook.run("seed", "--rebuild").expect(0)
     assert collections(handbook) == ["ragsnap"]
 
 
-def test_bm25s_constants_are_sent(handbook, strict):
+def test_the_sparse_index_is_exact(handbook, strict):
     handbook.run("seed").expect(0)
     sparse = [request for request in strict.requests("CreateIndex") if request.field_name == "sparse"][-1]
     sent = {pair.key: pair.value for pair in sparse.extra_params}
-    assert (sent["bm25_k1"], sent["bm25_b"]) == ("1.5", "0.75")
+    assert (sent["metric_type"], sent["inverted_index_algo"]) == ("IP", "TAAT_NAIVE")
 
 
 @pytest.fixture

@@ -4,8 +4,10 @@ import random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ragsnap.engine.store.connection import Limits
 from ragsnap.engine.store.hits import NEARBY_TIES, TIE, Hit, order_hits
-from ragsnap.engine.store.ties import first_hits
+from ragsnap.engine.store.layout import Field
+from ragsnap.engine.store.ties import TieFetcher
 from support import case
 
 
@@ -16,8 +18,9 @@ class Rows:
         self.rankings = [sorted(hits, key=lambda hit: -hit.score) for hits in rankings]
         self.most_hits, self.can_filter, self.sent = most_hits, can_filter, 0
 
-    def can_stop_at(self, key):
-        return self.can_filter
+    def first_hits(self, depth):
+        key = Field("key", holds_integers=not self.can_filter)
+        return TieFetcher(self.fetch, range(len(self.rankings)), depth, Limits(hits=self.most_hits), key).first_hits()
 
     def fetch(self, queries, limit, last_key=""):
         assert self.can_filter or not last_key
@@ -41,7 +44,7 @@ def test_the_first_hits_are_those_of_the_whole_ranking(seed, depth, order, can_f
         [Hit(key, key, score if chance.random() < 0.95 else chance.choice(scores)) for key, score in common.items()]
         for _ in range(4)
     ]
-    for found, whole in zip(first_hits(Rows(rankings, can_filter=can_filter), 4, depth), rankings, strict=True):
+    for found, whole in zip(Rows(rankings, can_filter=can_filter).first_hits(depth), rankings, strict=True):
         for width in (TIE, *NEARBY_TIES):
             assert order_hits(found, width)[:depth] == order_hits(whole, width)[:depth]
 
@@ -50,7 +53,7 @@ def test_a_tie_of_every_row_costs_a_few_hits_even_beyond_the_servers_limit():
     keys = [f"p{number}" for number in range(5000)]
     rankings = [[Hit(key, key, 2.0 if key == own else 1.0) for key in keys] for own in keys[::100]]
     rows = Rows(rankings, most_hits=1024)
-    for found, whole in zip(first_hits(rows, 50, 50), rankings, strict=True):
+    for found, whole in zip(rows.first_hits(50), rankings, strict=True):
         assert order_hits(found)[:50] == order_hits(whole)[:50]
     assert rows.sent < 50 * 150
 

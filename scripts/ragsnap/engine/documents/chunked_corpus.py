@@ -1,79 +1,111 @@
-"""The whole corpus in chunks. It is read once, so that a bad file shows before any long work."""
+"""The corpus in chunks, but for the files that an earlier seed has read. A bad file shows before any long work."""
 
+import hashlib
 import pickle
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import shown
 from ragsnap.base.limits import MEBIBYTE
-from ragsnap.engine.documents import chunking, language
+from ragsnap.engine.documents import chunking
 from ragsnap.engine.documents.chunking import Chunk
 from ragsnap.engine.documents.omissions import Omissions
-from ragsnap.engine.documents.reading import read_corpus
+from ragsnap.engine.documents.reading import read_document
 from ragsnap.engine.models.protocol import Model
 from ragsnap.engine.progress import progress
 from ragsnap.suite.corpus import files as corpus
-from ragsnap.suite.corpus.documents import Document
+from ragsnap.suite.corpus.documents import Document, read_each
 from ragsnap.suite.settings.declarations import CorpusSettings
 from ragsnap.suite.suite import Suite
 
 _KEPT_IN_MEMORY = 32 * MEBIBYTE
 
 
+class CorpusEntry(NamedTuple):
+    """What came of reading one file, or one line of a JSONL corpus."""
+
+    # Of its name and content.
+    digest: str
+    doc_id: str
+    # Empty if it has none of its own.
+    scope: str
+    chunks: int
+    unreadable: str
+    warnings: Sequence[str]
+    is_cut: bool
+
+
 class ChunkedCorpus:
-    def __init__(self, suite: Suite, model: Model) -> None:
-        # Of the documents that gave a chunk: how many there are, and how many have no scope of their own.
-        self.documents = self.unscoped = 0
-        self.chunks = 0
-        self.sample = language.Sample()
-        listing = corpus.listing(suite)
-        self._omissions = Omissions(listing)
+    def __init__(self, suite: Suite, model: Model, known: Iterable[CorpusEntry] = ()) -> None:
+        self._suite, self._known = suite, {entry.digest: entry for entry in known}
+        self._chunker = chunker_for(suite.settings.corpus, model, suite.settings.embedding.document_prefix)
         self._spool = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115 - see close()
-        chunker = chunker_for(suite.settings.corpus, model, suite.settings.embedding.document_prefix)
+        # In corpus order.
+        self.entries: list[CorpusEntry] = []
+        listing = corpus.listing(suite)
         with progress("Reading", len(listing.chosen), "documents") as bar:
-            for document in read_corpus(suite):
-                self._add(document, chunker(document))
+            for _ in read_each(suite, self._read):
                 bar.update()
-        if not self.chunks:
+        self.omissions = _omissions(listing, self.entries)
+        # The entries that gave a chunk.
+        self.documents = [entry for entry in self.entries if entry.chunks]
+        self.unchanged = [entry for entry in self.documents if entry.digest in self._known]
+        self.changed = [entry for entry in self.documents if entry.digest not in self._known]
+        if not self.documents:
             raise InputError(
-                f"{shown(suite.corpus)}: no document with any text ({len(self._omissions.empty)} empty). "
-                f"Add documents, or set corpus.path or corpus.include.\n{self._omissions.passed_over()}".strip()
+                f"{shown(suite.corpus)}: no document with any text ({len(self.omissions.empty)} empty). "
+                f"Add documents, or set corpus.path or corpus.include.\n{self.omissions.passed_over()}".strip()
             )
 
-    def _add(self, document: Document, chunks: list[Chunk]) -> None:
-        self._omissions.warnings += document.warnings
-        if document.unreadable:
-            self._omissions.unreadable[document.unreadable].append(document.doc_id)
-            return
-        if not chunks:
-            self._omissions.empty.append(document.doc_id)
-            return
-        self.sample.add(_opening(chunks))
-        self.documents += 1
-        self.unscoped += not document.scope
-        self.chunks += len(chunks)
+    def _read(self, content: corpus.Content) -> Document:
+        digest = _digest(content.name, content.comparable)
+        if content.problem or digest not in self._known:
+            document = read_document(self._suite, content)
+            if ".rst" in content.name.lower():  # It may include other files, so its own bytes do not tell.
+                digest = _digest(digest, repr(document._replace(origin="", warnings=())))
+        entry = self._known.get(digest) or self._chunk(document, digest)
+        self.entries.append(entry)
+        # Enough to check its id against the others.
+        return Document(entry.doc_id, "", "", "text", entry.scope, content.origin)
+
+    def _chunk(self, document: Document, digest: str) -> CorpusEntry:
+        chunks = [] if document.unreadable else self._chunker(document)
         fitted = [chunk._replace(text=chunking.fit_bytes(chunk.text, chunking.TEXT_BYTES)) for chunk in chunks]
-        if fitted != chunks:
-            self._omissions.cut.append(document.doc_id)
-        pickle.dump(fitted, self._spool)
+        if fitted:
+            pickle.dump(fitted, self._spool)
+        omitted = (document.unreadable, document.warnings, fitted != chunks)
+        return CorpusEntry(digest, document.doc_id, document.scope, len(chunks), *omitted)
+
+    def by_document(self) -> Iterator[list[Chunk]]:
+        """The chunks of each changed document."""
+        self._spool.seek(0)
+        return (pickle.load(self._spool) for _ in self.changed)
 
     def __iter__(self) -> Iterator[Chunk]:
-        self._spool.seek(0)
-        for _ in range(self.documents):
-            yield from pickle.load(self._spool)
-
-    def report(self) -> None:
-        """Tells the user of all that is not in the chunks."""
-        self._omissions.report()
+        return chain.from_iterable(self.by_document())
 
     def close(self) -> None:
         self._spool.close()
 
 
-def _opening(chunks: list[Chunk]) -> str:
-    """From the chunks, since a file may well start with a script or a picture's bytes."""
-    return " ".join(chunk.text[:1000] for chunk in chunks[:10])[:1000]
+def _digest(name: str, content: str) -> str:
+    return hashlib.sha256(f"{name}\0{content}".encode(errors="surrogatepass")).hexdigest()[:20]
+
+
+def _omissions(listing: corpus.Listing, entries: list[CorpusEntry]) -> Omissions:
+    omissions = Omissions(listing)
+    for entry in entries:
+        omissions.warnings += entry.warnings
+        if entry.unreadable:
+            omissions.unreadable[entry.unreadable].append(entry.doc_id)
+        elif not entry.chunks:
+            omissions.empty.append(entry.doc_id)
+        elif entry.is_cut:
+            omissions.cut.append(entry.doc_id)
+    return omissions
 
 
 def chunker_for(settings: CorpusSettings, model: Model, prefix: str) -> Callable[[Document], list[Chunk]]:

@@ -14,8 +14,8 @@ from ragsnap.engine.pipeline.legs import Alteration, Fetched, Index
 from ragsnap.engine.pipeline.reranking import BlockScores, rerank
 from ragsnap.engine.pipeline.tracing import Tracer
 from ragsnap.engine.sources.lookup import Lookup, Ranking, scope_of
-from ragsnap.engine.store.collection import Row
 from ragsnap.engine.store.hits import NEARBY_TIES, Hit, distinct_docs
+from ragsnap.engine.store.layout import Row
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import Blocks, lookup_result
 from ragsnap.suite.recording.lock import Parts
@@ -48,7 +48,7 @@ class Pipeline:
         """With `block_scores`, it reranks."""
         self.index, self.block_scores = index, block_scores
         self._settings, self._rerank = settings.retrieval, settings.rerank
-        self.fusion = fusion_of(self._settings)
+        self.fusion = fusion_of(settings)
         self.falls_back = self._settings.bm25_fallback and index.unreadable and self.fusion.kind != "dense"
         if self.falls_back:
             self.fusion = self.fusion.by_bm25_alone()

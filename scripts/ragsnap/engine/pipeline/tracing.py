@@ -7,7 +7,8 @@ from itertools import accumulate, groupby
 from ragsnap.base.text import normalize
 from ragsnap.engine.documents.chunking import HEADER_END
 from ragsnap.engine.sources.lookup import Ranking
-from ragsnap.engine.store.collection import Collection, Row
+from ragsnap.engine.store.collection import Store
+from ragsnap.engine.store.layout import Row
 from ragsnap.gate.explain.nearest import Nearest
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.trace import BM25, DENSE, FUSED, DocTrace, KeywordTrace, Trace
@@ -18,18 +19,18 @@ _CHUNKS_NAMED = 3
 class Inventory:
     """What a whole collection holds. It is read only for a label that went missing, and then only once."""
 
-    def __init__(self, collection: Collection, why_passed_over: Callable[[str], str]) -> None:
+    def __init__(self, collection: Store, why_passed_over: Callable[[str], str]) -> None:
         self.collection, self.why_passed_over = collection, why_passed_over
 
     @cached_property
     def ids(self) -> Nearest:
-        return Nearest(row.doc for row in self.collection.scan(with_text=False))
+        return Nearest(self.collection.doc_ids())
 
     @cached_property
     def texts(self) -> list[tuple[Row, str]] | None:
         """Each row with its normalized text. None where only a part could be read, which cannot show what is gone."""
         rows = sorted(self.collection.scan(with_text=True), key=_reading_order)
-        is_whole = self.collection.layout.position or len(rows) < self.collection.most_rows
+        is_whole = self.collection.layout.is_own or len(rows) < self.collection.most_rows
         return [(row, normalize(row.text)) for row in rows] if is_whole else None
 
 
@@ -84,7 +85,7 @@ class Tracer:
         """The chunks over which a keyword runs. Spaces are ignored, since a cut may or may not have eaten one."""
         bodies = {}
         for row in chunks:
-            headed = self._collection.layout.position and row.title and "#" in row.key
+            headed = self._collection.layout.is_own and row.title and "#" in row.key
             bodies[row.key] = normalize(row.text.partition(HEADER_END)[2] if headed else row.text).replace(" ", "")
         wanted = wanted.replace(" ", "")
         return _runs_over(wanted, bodies) or _runs_over(wanted, _without_overlaps(bodies))

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 from typing import Any, TypeVar
 
+from ragsnap.base.errors import InputError
 from ragsnap.engine.documents.chunked_corpus import ChunkedCorpus
 from ragsnap.engine.documents.reading import why_passed_over
 from ragsnap.engine.models.embedding import Embedder, open_embedder
@@ -15,10 +16,11 @@ from ragsnap.engine.pipeline.retrieval import Pipeline
 from ragsnap.engine.sources.lookup import Workload
 from ragsnap.engine.store.collection import Collection
 from ragsnap.engine.store.connection import Milvus, connect
-from ragsnap.engine.store.layout import OWN_LAYOUT, foreign_layout
-from ragsnap.engine.store.own_collection import Mark
+from ragsnap.engine.store.layout import foreign_layout
+from ragsnap.engine.store.own_collection import Mark, OwnCollection
+from ragsnap.engine.store.seeded import SeededCollection
 from ragsnap.engine.store.seeding import Seeder, resolved_by
-from ragsnap.suite.settings.declarations import KB_SCOPE, SEARCH_MODE, RerankSettings
+from ragsnap.suite.settings.declarations import KB_SCOPE, SEARCH_MODE
 from ragsnap.suite.settings.rules import INDEX_STAGES, READ_ONLY, Stage
 from ragsnap.suite.suite import Suite
 
@@ -30,10 +32,10 @@ class Engine:
     def __init__(self, opened: ExitStack, keeps_legs: bool) -> None:
         self._opened, self._keeps_legs = opened, keeps_legs
         self._resources: dict[str, Any] = {}
-        # By a collection's place: the needs that it was last opened for, and for a trial's, what was last built.
+        # By a collection's place: the needs that it was last opened for.
         self._indexes: dict[str, tuple[str, Index]] = {}
-        self._trials: dict[str, Mark] = {}
-        self._block_scores: dict[tuple[Index, RerankSettings], BlockScores] = {}
+        self._trials: set[str] = set()
+        self._block_scores: dict[tuple[Index, str], BlockScores] = {}
 
     def pipeline(self, suite: Suite, on_trial: bool) -> Pipeline:
         index = self._index(suite, on_trial)
@@ -45,31 +47,31 @@ class Engine:
     def embedder(self, suite: Suite) -> Embedder:
         return self._shared(repr(suite.settings.embedding), lambda: open_embedder(suite))
 
-    def prepare_trial(self, suite: Suite, scope: str | None, quiet: bool = True) -> tuple[Seeder, Mark]:
+    def prepare_trial(self, suite: Suite, scope: str | None, quiet: bool = True) -> tuple[OwnCollection, Mark]:
         """The seeded collection if it fits, or else a second one, which is dropped at the end.
 
         There, documents with no scope take `scope`. None gives them that of the last seed.
         """
-        seeder = self.seeder(suite)
-        seeded = seeder.collection.mark()
-        if seeded and seeder.is_current(seeded):
-            return seeder, seeded
-        seeder = self.seeder(suite, _TRIAL_SUFFIX)
-        place = _place(suite, seeder.collection.name)
+        seeded, trial = self.seeder(suite), self.seeder(suite, _TRIAL_SUFFIX)
+        if mark := seeded.current_mark():
+            return seeded.collection, mark
+        place = _place(suite, trial.collection.name)
         if place not in self._trials:
-            self._opened.callback(seeder.collection.drop)
-        mark = self._trials.get(place)
-        if mark is None or not seeder.is_current(mark) or scope not in (None, mark.scope):
+            self._trials.add(place)
+            self._opened.callback(trial.collection.drop)
+        mark = trial.current_mark()
+        if mark is None or scope not in (None, mark.scope):
             self._indexes.pop(place, None)
-            mark = self._trials[place] = seeder.build(seeded.scope if seeded and scope is None else scope, quiet)
-        return seeder, mark
+            last = seeded.collection.stored_mark()
+            mark = trial.update(last.scope if last and scope is None else scope, quiet)
+        return trial.collection, mark
 
     def workload(self, suites: Sequence[Suite]) -> Workload:
         """What it takes to search all of these seeded suites."""
         unbuilt: dict[str, Suite] = {}
         for suite in suites:
             seeder = self.seeder(suite)
-            if (mark := seeder.collection.mark()) is None or not seeder.is_current(mark):
+            if not seeder.current_mark():
                 unbuilt.setdefault(seeder.fingerprint, suite)
         # By a model's identity, what it is given. Two chunk sizes share many texts.
         counted: dict[tuple[str, str], set[str]] = {}
@@ -79,7 +81,7 @@ class Engine:
             seen = counted.setdefault((embedder.model.identity, embedder.document_prefix), set())
             with closing(ChunkedCorpus(suite, embedder.model)) as corpus:
                 new = {chunk.text for chunk in corpus} - seen
-                chunks += corpus.chunks
+                chunks += sum(entry.chunks for entry in corpus.documents)
             to_embed += embedder.count_uncached(list(new))
             seen |= new
         return Workload(len(unbuilt), chunks, to_embed)
@@ -89,9 +91,9 @@ class Engine:
 
     def _scores(self, suite: Suite, index: Index) -> BlockScores:
         # Depth and weight say what is done with the scores, and leave the scores as they are.
-        model = suite.settings.rerank._replace(depth=0, weight=0.0)
+        model = suite.settings.cache_key(Stage.RERANK, without=("rerank.depth", "rerank.weight"))
         if (index, model) not in self._block_scores:
-            reranker = self._shared(repr(model), lambda: open_reranker(suite))
+            reranker = self._shared(model, lambda: open_reranker(suite))
             self._block_scores[index, model] = BlockScores(reranker, index)
         return self._block_scores[index, model]
 
@@ -113,24 +115,31 @@ class Engine:
         return index
 
     def _read_only(self, suite: Suite) -> tuple[str, Index]:
-        milvus, name = self._milvus(suite), suite.settings.milvus.collection
-        layout = foreign_layout(suite.settings, milvus)
-        origin = Origin({"backend": {"metric": layout.metric}})
-        collection = Collection(milvus, name, layout, suite.settings.milvus.search_params)
+        milvus, name, params = (
+            self._milvus(suite),
+            suite.settings.milvus.collection,
+            suite.settings.milvus.search_params,
+        )
+        own = OwnCollection(milvus, name)
+        # Only its manifest says how to query a collection that another suite seeded.
+        if (mark := own.stored_mark()) and mark.manifest_rows:
+            if own.mark() != mark:
+                raise InputError(f"{milvus.name}: the collection {name} is incomplete. Seed it again from its suite.")
+            collection: Collection = SeededCollection(own, mark, params)
+        else:
+            collection = Collection(milvus, name, foreign_layout(suite.settings, milvus), params)
+        origin = Origin({"backend": {"metric": collection.layout.metric}})
         return name, Index(collection, self.embedder(suite), origin, self._keeps_legs)
 
     def _seeded(self, suite: Suite, on_trial: bool) -> tuple[str, Index]:
         if on_trial:
-            seeder, mark = self.prepare_trial(suite, None, quiet=False)
+            own, mark = self.prepare_trial(suite, None, quiet=False)
         else:
             seeder = self.seeder(suite)
-            mark = seeder.ensure_current()
-        seeder.collection.load()
-        collection = Collection(
-            self._milvus(suite), seeder.collection.name, OWN_LAYOUT, suite.settings.milvus.search_params
-        )
+            own, mark = seeder.collection, seeder.ensure_current()
+        collection = SeededCollection(own, mark, suite.settings.milvus.search_params)
         origin = Origin(resolved_by(mark), mark.unreadable, partial(why_passed_over, suite))
-        return seeder.collection.name, Index(collection, self.embedder(suite), origin, self._keeps_legs)
+        return own.name, Index(collection, self.embedder(suite), origin, self._keeps_legs)
 
 
 def _place(suite: Suite, collection: str = "") -> str:
@@ -139,10 +148,9 @@ def _place(suite: Suite, collection: str = "") -> str:
 
 def _needs_of(suite: Suite) -> str:
     """Suites with the same needs can search one index, and share its legs."""
-    values = suite.settings.of_stages(*INDEX_STAGES, Stage.SEARCH)
-    del values[KB_SCOPE]
-    if suite.settings.source == READ_ONLY:  # Its layout is checked for the mode, and for whether a floor can hold.
-        values["has a floor"] = suite.settings.retrieval.min_similarity is not None
+    settings, stages = suite.settings, (*INDEX_STAGES, Stage.SEARCH)
+    if settings.source == READ_ONLY:  # Its layout is checked for the mode, and for whether a floor can hold.
+        needs = f"{settings.cache_key(*stages, without=[KB_SCOPE])} {settings.retrieval.min_similarity is None}"
     else:
-        del values[SEARCH_MODE]
-    return repr((suite.root, _place(suite), values))
+        needs = settings.cache_key(*stages, without=[KB_SCOPE, SEARCH_MODE])
+    return repr((suite.root, _place(suite), needs))

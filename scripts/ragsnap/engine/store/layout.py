@@ -7,11 +7,23 @@ from typing import Any, NamedTuple
 
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import listed, quoted
-from ragsnap.engine.store.connection import Milvus
+from ragsnap.engine.store.connection import WITH_BM25_FUNCTION, Milvus
 from ragsnap.engine.store.library import pymilvus
 from ragsnap.suite.settings.declarations import Settings
 
 _UNQUOTABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
+
+
+class Row(NamedTuple):
+    key: str
+    doc: str
+    scope: str = ""
+    title: str = ""
+    text: str = ""
+    # Its number within its document. Only ragsnap's own collections have it.
+    position: int = 0
+    page: int = 0
+    vector: Any = None
 
 
 class Field(NamedTuple):
@@ -49,20 +61,26 @@ class Field(NamedTuple):
         return f"{self.column} <= {json.dumps(value, ensure_ascii=False)}"
 
 
+def all_of(*filters: str) -> str:
+    """Joins those that are not empty."""
+    wanted = [each for each in filters if each]
+    return wanted[0] if len(wanted) == 1 else " and ".join(f"({each})" for each in wanted)
+
+
 class Layout(NamedTuple):
     key: Field
     doc: Field
     text: Field
     title: Field | None
     scope: Field | None
-    # The row's number in corpus order. Only ragsnap's own collections have it.
-    position: Field | None
     vector: str
     sparse: str
     metric: str
-    # Of the dense vectors, where ragsnap did not make them.
-    dimensions: int | None = None
+    dimensions: int = 0
+    position: Field | None = None
     page: Field | None = None
+    # A filter, where some rows are no chunks.
+    chunks_only: str = ""
 
     @property
     def is_own(self) -> bool:
@@ -70,16 +88,17 @@ class Layout(NamedTuple):
 
 
 OWN_LAYOUT = Layout(
-    Field("key"),
-    Field("doc_id"),
-    Field("text"),
-    Field("title"),
-    Field("scope"),
-    Field("position"),
-    "vector",
-    "sparse",
-    "COSINE",
+    key=Field("key"),
+    doc=Field("doc_id"),
+    text=Field("text"),
+    title=Field("title"),
+    scope=Field("scope"),
+    vector="vector",
+    sparse="sparse",
+    metric="COSINE",
+    position=Field("position"),
     page=Field("page"),
+    chunks_only="position >= 0",
 )
 
 
@@ -92,7 +111,7 @@ def foreign_layout(settings: Settings, milvus: Milvus) -> Layout:
     description = milvus.call("describe_collection", name)
     columns = {field["name"]: field for field in description["fields"]}
     if settings.retrieval.mode == "hybrid":
-        milvus.require_bm25()
+        milvus.require_for_hybrid(WITH_BM25_FUNCTION)
     milvus.load(name)
 
     def scalar(setting: str) -> Field:
@@ -128,7 +147,6 @@ def foreign_layout(settings: Settings, milvus: Milvus) -> Layout:
         scalar("milvus.text-field"),
         title,
         scope,
-        None,
         vector,
         sparse,
         _metric(settings, milvus, name, vector),

@@ -7,9 +7,6 @@ from typing import Any
 
 
 def _import_pymilvus() -> Any:
-    # BM25 statistics are per segment, so Lite must never flush in the middle of a seed.
-    for limit in ("MILVUS_LITE_MEMTABLE_MEMORY_LIMIT_BYTES", "MILVUS_LITE_WAL_SIZE_LIMIT_BYTES"):
-        os.environ[limit] = str(1 << 40)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # At import pymilvus loads .env, and crashes if MILVUS_URI names a file. Neither is meant for ragsnap.
     masked = {"PYTHON_DOTENV_DISABLED": "1", "MILVUS_URI": ""}
@@ -27,8 +24,6 @@ def _import_pymilvus() -> Any:
     for name in ("pymilvus", "pymilvus.milvus_client", "milvus_lite"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     logging.getLogger("jieba").disabled = True
-    # On an insert by rows, this check only walks each text to find that every character is a text.
-    pymilvus.client.entity_helper.CHECK_STR_ARRAY = False
     return pymilvus
 
 

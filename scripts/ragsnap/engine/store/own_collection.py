@@ -1,28 +1,34 @@
-"""A collection that ragsnap creates, marks and replaces. It touches no other."""
+"""A collection that ragsnap creates, marks, edits and replaces. It touches no other.
+
+On a server no row is ever written under the working name. A seed works under a name of its own, which no other
+checkout writes to or searches, and hands the collection over once it is whole.
+"""
 
 import json
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import listed, quoted
+from ragsnap.engine.batching import batched
 from ragsnap.engine.documents import chunking
-from ragsnap.engine.documents.chunking import Chunk
-from ragsnap.engine.documents.terms import TERMS_BYTES, Analyzer, Terms
-from ragsnap.engine.models.protocol import Vector
-from ragsnap.engine.store.connection import Milvus
-from ragsnap.engine.store.failures import DeniedError
+from ragsnap.engine.documents.terms import Analyzer
+from ragsnap.engine.store.bm25 import NO_TERMS, Bm25
+from ragsnap.engine.store.connection import WITH_SPARSE, DeniedError, Milvus
+from ragsnap.engine.store.layout import OWN_LAYOUT, Row
 from ragsnap.engine.store.library import pymilvus
 
-_OWNER, _COMPLETE = "ragsnap.owner", "ragsnap.complete"
-# Lite's own constants. Left alone, a server would take 1.2 for k1.
-BM25_CONSTANTS = {"bm25_k1": 1.5, "bm25_b": 0.75}
+_OWNER, _MARK = "ragsnap.owner", "ragsnap.complete"
+_KEYS_PER_CALL = 500
 
 
 class Mark(NamedTuple):
-    """The completion mark. It is written last, because a collection cut short searches as if whole."""
+    """What a collection holds. It is written last, because a collection cut short searches as if whole."""
 
     fingerprint: str
     scope: str
@@ -34,10 +40,17 @@ class Mark(NamedTuple):
     stemming: bool = False
     # The share of the text that the model cannot read.
     unread_share: float = 0.0
+    # A digest of how documents became rows. A seed with the same method can keep those of unchanged documents.
+    method: str = ""
+    # New with each seed, so that a search can tell that another checkout has seeded meanwhile.
+    seed_id: str = ""
+    dimensions: int = 0
+    manifest_rows: int = 0
+    is_whole: bool = True
 
     @property
     def unreadable(self) -> bool:
-        """Whether that is so much that the dense leg does more harm than good."""
+        """Whether the model can read so little that the dense leg does more harm than good."""
         return self.unread_share > 0.4
 
     @property
@@ -52,35 +65,24 @@ class OwnCollection:
                 f"milvus.collection {quoted(name)} is not a name that Milvus takes. "
                 "Use up to 230 letters, digits and _, with no digit first."
             )
-        self._milvus, self.name = milvus, name
-
-    @property
-    def building(self) -> "OwnCollection":
-        """Where its successor is built."""
-        return OwnCollection(self._milvus, f"{self.name}__building")
-
-    @property
-    def previous(self) -> "OwnCollection":
-        """Where it waits until its successor has its name."""
-        return OwnCollection(self._milvus, f"{self.name}__previous")
+        self.milvus, self.name = milvus, name
 
     def exists(self) -> bool:
-        return self._description() is not None
-
-    def _description(self) -> dict[str, Any] | None:
-        if not self._milvus.call("has_collection", self.name):
-            return None
-        description: dict[str, Any] = self._milvus.call("describe_collection", self.name)
-        if _OWNER not in (description.get("properties") or {}):
+        description = self._description()
+        if description and _OWNER not in (description.get("properties") or {}):
             raise InputError(
-                f"{self._milvus.name}: the collection {self.name} was not created by ragsnap, so it is left alone. "
+                f"{self.milvus.name}: the collection {self.name} was not created by ragsnap, so it is left alone. "
                 "Choose another milvus.collection, or set milvus.read-only = true to search it as it is."
             )
-        return description
+        return bool(description)
+
+    def _description(self) -> dict[str, Any]:
+        is_there = self.milvus.call("has_collection", self.name)
+        return dict(self.milvus.call("describe_collection", self.name)) if is_there else {}
 
     def stored_mark(self) -> Mark | None:
         try:
-            stored = json.loads((self._description() or {})["properties"][_COMPLETE])
+            stored = json.loads(self._description()["properties"][_MARK])
             return Mark(**{field: stored[field] for field in Mark._fields if field in stored})
         except (KeyError, ValueError, TypeError):
             return None
@@ -88,37 +90,36 @@ class OwnCollection:
     def mark(self) -> Mark | None:
         """The mark, if the collection exists and is whole."""
         mark = self.stored_mark()
-        return mark if mark and self.count() == mark.chunks else None
+        return mark if mark and mark.is_whole and self._has_rows_of(mark) else None
 
-    def load(self) -> None:
-        self._milvus.load(self.name)
+    def _has_rows_of(self, mark: Mark) -> bool:
+        self.milvus.load(self.name)
+        rows = self.milvus.call("query", self.name, filter="", output_fields=["count(*)"], consistency_level="Strong")
+        return int(rows[0]["count(*)"]) == mark.chunks + mark.manifest_rows
 
-    def count(self) -> int:
-        self.load()
-        rows = self._milvus.call("query", self.name, filter="", output_fields=["count(*)"], consistency_level="Strong")
-        return int(rows[0]["count(*)"])
+    def changed_meanwhile(self) -> InputError:
+        return InputError(
+            f"{self.milvus.name}: the collection {self.name} changed while this command used it, so nothing was "
+            "recorded. Run the command again. Checkouts that run at the same time each need a milvus.collection."
+        )
 
     def check_replaceable(self) -> None:
         """A server would refuse the drop only after the whole build."""
-        if (description := self._description()) is None:
+        if not self.exists():
             return
-        aliases = description.get("aliases")
+        aliases = self._description().get("aliases")
         if not aliases:
             # Only Lite leaves them out of the description, and it has no privileges to lack.
             with suppress(InputError):
-                aliases = self._milvus.call("list_aliases", self.name)["aliases"]
+                aliases = self.milvus.call("list_aliases", self.name)["aliases"]
         if aliases:
             raise InputError(
-                f"{self._milvus.name}: the collection {self.name} has the alias {listed(aliases)}, so something else "
+                f"{self.milvus.name}: the collection {self.name} has the alias {listed(aliases)}, so something else "
                 "uses it, and it is not replaced. Drop the alias, or choose another milvus.collection."
             )
 
-    def drop(self) -> None:
-        if self.exists():
-            self._milvus.call("drop_collection", self.name)
-
     def create(self, dimensions: int) -> None:
-        kinds = pymilvus.DataType
+        kinds, indexes = pymilvus.DataType, pymilvus.MilvusClient.prepare_index_params()
         schema = pymilvus.MilvusClient.create_schema(auto_id=False)
         schema.add_field("key", kinds.VARCHAR, is_primary=True, max_length=chunking.KEY_BYTES)
         for field in ("doc_id", "title", "scope"):
@@ -127,57 +128,140 @@ class OwnCollection:
             schema.add_field(field, kinds.INT64)
         schema.add_field("text", kinds.VARCHAR, max_length=chunking.TEXT_BYTES)
         schema.add_field("vector", kinds.FLOAT_VECTOR, dim=dimensions)
-        if self._milvus.has_bm25:
-            # The terms are ready, and Milvus only splits them at their spaces.
-            analysis = {"enable_analyzer": True, "analyzer_params": {"tokenizer": "standard"}}
-            schema.add_field("terms", kinds.VARCHAR, max_length=TERMS_BYTES, **analysis)
-            schema.add_field("sparse", kinds.SPARSE_FLOAT_VECTOR)
-            schema.add_function(pymilvus.Function("bm25", pymilvus.FunctionType.BM25, ["terms"], ["sparse"]))
-        options = {"schema": schema, "consistency_level": "Strong", "properties": {_OWNER: "1"}}
-        self._milvus.call("create_collection", self.name, **options)
-
-    def insert(self, chunks: Sequence[Chunk], vectors: Sequence[Vector], terms: Terms, first_position: int) -> None:
-        rows = []
-        for position, (chunk, vector) in enumerate(zip(chunks, vectors, strict=True), first_position):
-            row = {name: getattr(chunk, name) for name in ("key", "doc_id", "title", "text", "scope", "page")}
-            if self._milvus.has_bm25:
-                row["terms"] = terms.of(chunk.text)
-            rows.append(row | {"position": position, "vector": vector})
-        self._milvus.call("insert", self.name, rows)
-
-    def flush(self) -> None:
-        """Once only: each flush makes a segment with BM25 statistics of its own."""
-        self._milvus.call("flush", self.name)
-
-    def index(self) -> None:
-        indexes = pymilvus.MilvusClient.prepare_index_params()
         # AUTOINDEX turns approximate after a reopen. FLAT stays exact.
         indexes.add_index("vector", index_type="FLAT", metric_type="COSINE")
-        if self._milvus.has_bm25:
-            indexes.add_index("sparse", index_type="SPARSE_INVERTED_INDEX", metric_type="BM25", params=BM25_CONSTANTS)
+        if self.milvus.is_at_least(WITH_SPARSE):
+            schema.add_field("sparse", kinds.SPARSE_FLOAT_VECTOR)
+            # A server's default algorithm skips rows by an estimate of their scores. This one scores them all.
+            exact = {"inverted_index_algo": "TAAT_NAIVE"}
+            indexes.add_index("sparse", index_type="SPARSE_INVERTED_INDEX", metric_type="IP", params=exact)
+        options = {"schema": schema, "consistency_level": "Strong", "properties": {_OWNER: "1"}}
+        self.milvus.call("create_collection", self.name, **options)
         # Lite has built them when the call returns, and pymilvus's wait would only sleep.
-        self._milvus.call("create_index", self.name, indexes, sync=not self._milvus.is_embedded)
+        self.milvus.call("create_index", self.name, indexes, sync=not self.milvus.is_embedded)
 
-    def complete(self, mark: Mark) -> None:
-        self._milvus.call("alter_collection_properties", self.name, {_COMPLETE: json.dumps(mark._asdict())})
+    def insert(self, rows: Sequence[Row], bm25: Bm25 | None = None) -> None:
+        """Without `bm25`, no term finds the rows."""
+        records = [row._asdict() for row in rows]
+        for record in records:
+            record["doc_id"] = record.pop("doc")
+            if self.milvus.is_at_least(WITH_SPARSE):
+                record["sparse"] = bm25.of_chunk(record["text"]) if bm25 else NO_TERMS
+        self.milvus.call("insert", self.name, records)
 
-    def rename_as(self, other: "OwnCollection") -> None:
-        self._milvus.call("rename_collection", self.name, other.name)
+    def delete(self, keys: Sequence[str]) -> None:
+        for batch in batched(keys, _KEYS_PER_CALL):
+            self.milvus.call("delete", self.name, filter=OWN_LAYOUT.key.among(batch))
 
-    def give_way_to(self, successor: "OwnCollection") -> None:
+    def drop(self) -> None:
+        if self.exists():
+            self.milvus.call("drop_collection", self.name)
+
+    def drop_unfinished(self) -> None:
+        """What other seeds left. One that still runs then fails, which is better than that both go on."""
+        for name in self.milvus.call("list_collections"):
+            if re.fullmatch(rf"{self.name}__building(_[0-9a-f]{{7}})?", name):
+                OwnCollection(self.milvus, name).drop()
+
+    @contextmanager
+    def replacing(self, mark: Mark) -> Iterator["OwnCollection"]:
+        """Gives an empty collection to fill. It takes this one's place once it holds what the mark says."""
+        successor = self._building()
+        successor.create(mark.dimensions)
+        with self._finishing(successor, mark):
+            yield successor
+
+    @contextmanager
+    def editing(self, before: Mark, after: Mark) -> Iterator["OwnCollection"]:
+        """Gives this collection to change. Of two seeds only one can rename it, and Lite lets in only one."""
+        edited = self if self.milvus.is_embedded else self._building()
+        if edited is not self:
+            self._rename_as(edited)
+            if edited.stored_mark() != before:
+                self._give_way_to(edited)
+                raise self.changed_meanwhile()
+        with self._finishing(edited, after):
+            edited._write_mark(before._replace(is_whole=False))
+            yield edited
+
+    @contextmanager
+    def _finishing(self, written: "OwnCollection", mark: Mark) -> Iterator[None]:
+        try:
+            yield
+            self.milvus.call("flush", written.name)
+            if not written._has_rows_of(mark):
+                raise self.changed_meanwhile()
+            written._write_mark(mark)
+        except InputError:
+            if written.exists():
+                raise
+            raise self.changed_meanwhile() from None
+        if written is not self:
+            self._give_way_to(written)
+            self.milvus.load(self.name)
+
+    def _write_mark(self, mark: Mark) -> None:
+        self.milvus.call("alter_collection_properties", self.name, {_MARK: json.dumps(mark._asdict())})
+
+    def _building(self) -> "OwnCollection":
+        return OwnCollection(self.milvus, f"{self.name}__building_{uuid.uuid4().hex[:7]}")
+
+    def _previous(self) -> "OwnCollection":
+        """Where it waits until its successor has its name."""
+        return OwnCollection(self.milvus, f"{self.name}__previous")
+
+    def _rename_as(self, other: "OwnCollection") -> None:
+        self.milvus.call("rename_collection", self.name, other.name)
+
+    def _give_way_to(self, successor: "OwnCollection") -> None:
         """At every step one of the two is whole, and `recover` gives it the name."""
         if self.exists():
-            self.previous.drop()
-            self.rename_as(self.previous)
+            self._previous().drop()
+            self._rename_as(self._previous())
         try:
-            successor.rename_as(self)
+            successor._rename_as(self)
         except InputError:
             self.recover()
             raise
-        self.previous.drop()
+        self._previous().drop()
 
     def recover(self) -> None:
         """Takes the old collection back, if a seed stopped between its two renames."""
-        if not self.exists() and self.previous.exists():
+        if not self.exists() and self._previous().exists():
             with suppress(DeniedError):
-                self.previous.rename_as(self)
+                self._previous()._rename_as(self)
+
+    def lacking_privileges(self) -> set[str]:
+        """Rehearses a seed with one row, under a name of its own.
+
+        Reading a user's grants is itself a privilege. But a server checks the privilege before it looks for the
+        collection, so each call is simply made, and only a denial counts.
+        """
+        probe, call, vector = self._building(), self.milvus.call, np.ones(2, np.float32)
+        indexes = pymilvus.MilvusClient.prepare_index_params("vector", index_type="FLAT", metric_type="COSINE")
+        lacking = _denials(lambda: call("drop_collection", probe.name), lambda: probe._rename_as(self._building()))
+        if "DropCollection" not in lacking:
+            lacking |= _denials(lambda: probe.create(len(vector)))
+        lacking |= _denials(
+            lambda: call("flush", probe.name),
+            lambda: call("create_index", probe.name, indexes),
+            lambda: call("load_collection", probe.name),
+            lambda: probe.insert([Row("probe", "probe", vector=vector)]),
+            lambda: probe.delete(["probe"]),
+            lambda: call("query", probe.name, filter="", limit=1),
+            lambda: call("search", probe.name, [vector.tolist()], anns_field="vector", limit=1),
+        )
+        probe.drop()
+        return lacking
+
+
+def _denials(*calls: Callable[[], object]) -> set[str]:
+    privileges = set()
+    for call in calls:
+        try:
+            call()
+        except DeniedError as error:
+            privileges.add(error.privilege)
+        except InputError:
+            continue
+    return privileges

@@ -1,141 +1,251 @@
-"""Turns the corpus into a collection, and knows whether that is up to date."""
+"""Brings a collection up to date with the corpus. Only the documents that changed are read, chunked and embedded."""
 
 import hashlib
 import json
+import uuid
+from collections.abc import Iterable, Iterator
 from contextlib import closing
+from importlib.metadata import version
+from itertools import chain
 
 from ragsnap import __version__
-from ragsnap.base.console import say, warn
+from ragsnap.base import secrets
 from ragsnap.base.errors import InputError
 from ragsnap.base.hints import command
-from ragsnap.base.text import counted, quoted
+from ragsnap.base.text import counted, listed, quoted
 from ragsnap.engine.batching import batched
 from ragsnap.engine.documents.chunked_corpus import ChunkedCorpus
 from ragsnap.engine.documents.chunking import CHUNKER_REVISION
+from ragsnap.engine.documents.conversion_cache import converter_identity
 from ragsnap.engine.documents.language import choose_analyzer, language_of, unreadable_share
-from ragsnap.engine.documents.terms import TERMS_REVISION, Terms
+from ragsnap.engine.documents.terms import TERMS_REVISION
 from ragsnap.engine.models.embedding import Embedder
-from ragsnap.engine.progress import progress
-from ragsnap.engine.store.connection import Milvus
+from ragsnap.engine.progress import notify, progress, warn
+from ragsnap.engine.store.bm25 import Bm25
+from ragsnap.engine.store.connection import WITH_SPARSE, Milvus
+from ragsnap.engine.store.layout import Row
 from ragsnap.engine.store.own_collection import Mark, OwnCollection
-from ragsnap.engine.store.privileges import check_may_build
+from ragsnap.engine.store.seeded import Manifest, SeededCollection, manifest_keys
 from ragsnap.suite.corpus.documents import check_name
 from ragsnap.suite.recording.lock import Parts, index_inputs
 from ragsnap.suite.settings.declarations import KB_SCOPE, Settings
+from ragsnap.suite.settings.rules import Stage
 from ragsnap.suite.suite import Suite
 
+# Raise it with any change to the fields, the manifest or BM25's weights, so that collections are built again.
+_LAYOUT_REVISION = 2
 # Far below a server's 64 MB a message, even with the longest texts and vectors.
 _BATCH_ROWS = 256
+# The language is told from the openings of so many documents: so many characters, from so many chunks.
+_SAMPLED_DOCUMENTS, _OPENING_LENGTH, _OPENING_CHUNKS = 400, 1000, 10
 _MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 class Seeder:
     def __init__(self, suite: Suite, milvus: Milvus, embedder: Embedder, suffix: str = "") -> None:
-        """With a `suffix` it builds a trial's collection, which nothing else searches."""
-        self._suite, self._milvus, self._embedder, self._is_trial = suite, milvus, embedder, bool(suffix)
+        self._suite, self._milvus, self._embedder = suite, milvus, embedder
         self.collection = OwnCollection(milvus, suite.settings.milvus.collection + suffix)
-        described = [
-            __version__,
-            CHUNKER_REVISION,
-            TERMS_REVISION,
-            milvus.has_bm25,
-            index_inputs(suite),
-            embedder.model.identity,
-            embedder.document_prefix,
-        ]
-        self.fingerprint = hashlib.sha256(json.dumps(described).encode()).hexdigest()
+        inputs = index_inputs(suite)
+        documents = inputs[Stage.DOCUMENTS.value].pop("fingerprint")
+        # Stems differ between versions, and a query's must be those of the chunks.
+        stemmer = version("PyStemmer") if suite.settings.corpus.stemming else ""
+        revisions = [__version__, _LAYOUT_REVISION, CHUNKER_REVISION, TERMS_REVISION, stemmer]
+        model = [embedder.model.identity, embedder.document_prefix]
+        self._recipe = _digest(revisions, milvus.is_at_least(WITH_SPARSE), inputs, model)
+        self.fingerprint = _digest(self._recipe, documents)
 
-    def is_current(self, mark: Mark) -> bool:
-        return mark.fingerprint == self.fingerprint
+    def current_mark(self) -> Mark | None:
+        """The mark, if the collection is whole and up to date."""
+        mark = self.collection.stored_mark()
+        return mark if mark and mark.fingerprint == self.fingerprint and self.collection.mark() == mark else None
 
     def ensure_current(self) -> Mark:
         """What a search needs first. Only the embedded database is seeded unasked."""
         self.collection.recover()
-        mark = self.collection.mark()
-        if mark and self.is_current(mark):
+        if mark := self.current_mark():
             return mark
-        state = "out of date"
-        if mark is None:
-            state = "incomplete" if self.collection.exists() else "missing"
+        state = "missing"
+        if self.collection.exists():
+            state = "out of date" if self.collection.mark() else "incomplete"
+        last = self.collection.stored_mark()
         if not self._milvus.is_embedded:
-            seed = command("seed", KB_SCOPE=mark.scope) if mark and mark.scope else command("seed")
+            seed = command("seed", KB_SCOPE=last.scope) if last and last.scope else command("seed")
             raise InputError(
                 f"{self._milvus.name}: the collection {self.collection.name} is {state}. Run `{seed}` first."
             )
-        say(f"The collection is {state}, so it is seeded first.")
-        return self.build(mark.scope if mark else None)
+        notify(f"The collection is {state}, so it is seeded first.")
+        return self.update(last.scope if last else None)
 
     def seed(self, scope: str, rebuild: bool) -> None:
         self.collection.recover()
-        mark = self.collection.mark()
-        if rebuild or not mark or not self.is_current(mark) or (mark.scope != scope and mark.unscoped):
-            self.build(scope)
+        mark = None if rebuild else self.current_mark()
+        if not mark or (mark.scope != scope and mark.unscoped):
+            self.update(scope, rebuild=rebuild)
             return
-        say(f"Up to date: {counted(mark.documents, 'document')} in {counted(mark.chunks, 'chunk')}. Nothing to seed.")
+        notify(f"Up to date: {_size(mark)}. Nothing to seed.")
         self._warn_of_limits(mark)
 
-    def build(self, scope: str | None, quiet: bool = False) -> Mark:
+    def update(self, scope: str | None, quiet: bool = False, rebuild: bool = False) -> Mark:
         """Documents with no scope take `scope`. None leaves that to the settings."""
         self.collection.check_replaceable()
-        building = self.collection if self._is_trial else self.collection.building
-        building.drop()
-        if not self._milvus.is_embedded:
-            check_may_build(self._milvus, building, renames=not self._is_trial)
+        may_delete = self._check_privileges()
+        self.collection.drop_unfinished()
+        # Readers of other versions may give other text, and a collection must not hold both.
+        method = _digest(self._recipe, converter_identity().hex())
+        last = None if rebuild else self.collection.mark()
+        old = SeededCollection(self.collection, last, {}) if last and last.method == method else None
         embedded_before = self._embedder.newly_embedded
-        with closing(ChunkedCorpus(self._suite, self._embedder.model)) as corpus:
-            mark = self._mark_for(corpus, self._implied_scope(corpus) if scope is None else scope)
+        with closing(ChunkedCorpus(self._suite, self._embedder.model, old.manifest.entries if old else ())) as corpus:
+            mark = self._mark_for(corpus, old, scope, method)
             if not quiet:
                 self._warn_of_limits(mark)
-            self._fill(building, corpus, mark)
-        if not self._is_trial:
-            self.collection.give_way_to(building)
+            mark = _Change(self.collection, self._embedder, corpus, old, mark).write(may_delete)
         if not quiet:
-            _report(mark, self._embedder.newly_embedded - embedded_before)
-            corpus.report()
+            _report(mark, corpus, self._embedder.newly_embedded - embedded_before)
         return mark
 
-    def _implied_scope(self, corpus: ChunkedCorpus) -> str:
-        settings = self._suite.settings
-        # Where documents have scopes, a scope on the command line is only a filter, and may be a slip.
-        is_filter = KB_SCOPE in settings.flagged and corpus.unscoped < corpus.documents
-        return "" if is_filter else settings.retrieval.kb_scope
+    def _check_privileges(self) -> bool:
+        """Tells whether rows may be deleted. A user who may not do that can still replace the whole collection."""
+        lacking = set() if self._milvus.is_embedded else self.collection.lacking_privileges()
+        if needed := sorted(lacking - {"Delete"}):
+            raise InputError(
+                f"{self._milvus.name}: this user lacks {listed(needed, 20)}, which a seed needs. Nothing was changed.\n"
+                f"Grant them (docs/milvus.md lists all), or put another user in {secrets.MILVUS_TOKEN}."
+            )
+        if lacking:
+            self._milvus.warn_once("this user lacks the privilege Delete, so each seed writes every row again.")
+        return not lacking
 
-    def _mark_for(self, corpus: ChunkedCorpus, scope: str) -> Mark:
+    def _mark_for(self, corpus: ChunkedCorpus, old: SeededCollection | None, scope: str | None, method: str) -> Mark:
+        settings, documents = self._suite.settings, corpus.documents
+        unscoped = sum(not entry.scope for entry in documents)
+        if scope is None:
+            # Where documents have scopes, a scope on the command line is only a filter, and may be a slip.
+            is_filter = KB_SCOPE in settings.flagged and unscoped < len(documents)
+            scope = "" if is_filter else settings.retrieval.kb_scope
         check_name("KB_SCOPE", scope, "the command line")
-        settings, sample = self._suite.settings.corpus, corpus.sample.text
+        sample = _sample(corpus, old)
         language = language_of(sample)
-        analyzer = choose_analyzer(settings.analyzer, settings.stemming, language)
+        analyzer = choose_analyzer(settings.corpus.analyzer, settings.corpus.stemming, language)
         unread = round(unreadable_share(self._embedder.model, sample, language), 2)
-        counts = (corpus.documents, corpus.chunks, corpus.unscoped)
-        return Mark(self.fingerprint, scope, analyzer.name, *counts, analyzer.stemming, unread)
+        counts = (len(documents), sum(entry.chunks for entry in documents), unscoped)
+        return Mark(
+            self.fingerprint, scope, analyzer.name, *counts, analyzer.stemming, unread, method, uuid.uuid4().hex
+        )
 
     def _warn_of_limits(self, mark: Mark) -> None:
-        settings = self._suite.settings
-        if not self._milvus.has_bm25 and settings.retrieval.mode == "hybrid":
-            warn(f"{self._milvus.name} is {self._milvus.version}, which has no BM25. Only dense search will work.")
+        settings, milvus = self._suite.settings, self._milvus
+        if not milvus.is_at_least(WITH_SPARSE) and settings.retrieval.mode == "hybrid":
+            warn(f"{milvus.name} is {milvus.version}, which has no sparse fields. Only dense search will work.")
         if mark.unread_share:
             warn(_unreadable_warning(settings, mark))
 
-    def _fill(self, building: OwnCollection, corpus: ChunkedCorpus, mark: Mark) -> None:
-        terms, sent = Terms(mark.terms), 0
-        scoped = (chunk if chunk.scope else chunk._replace(scope=mark.scope) for chunk in corpus)
-        with progress("Seeding", corpus.chunks, "chunks") as bar:
-            for batch in batched(scoped, _BATCH_ROWS):
-                texts, names = [chunk.text for chunk in batch], [chunk.doc_id for chunk in batch]
+
+class _Change:
+    """The way from the `old` collection, if there is one, to the rows that a seed from nothing would write."""
+
+    def __init__(
+        self, own: OwnCollection, embedder: Embedder, corpus: ChunkedCorpus, old: SeededCollection | None, mark: Mark
+    ) -> None:
+        self._own, self._embedder, self._corpus, self._old, self._mark = own, embedder, corpus, old, mark
+        self._own_scopes = {entry.doc_id: entry.scope for entry in corpus.unchanged}
+
+    def write(self, may_delete: bool) -> Mark:
+        old, mark = self._old, self._mark
+        # Where most documents changed, it is less work to start from the few that stay.
+        if not old or old.mark.terms != mark.terms or 2 * len(self._own_scopes) < old.mark.documents:
+            bm25 = Bm25(mark.terms)
+            for text in chain((row.text for row in self._kept_rows()), (chunk.text for chunk in self._corpus)):
+                bm25.add(text)
+            return self._replace(bm25)
+        bm25, old_average = old.manifest.bm25, old.manifest.bm25.average_length
+        doomed = manifest_keys(old.mark.manifest_rows)
+        for row in old.rows_of_docs([doc for doc in old.doc_ids() if doc not in self._own_scopes], with_text=True):
+            bm25.remove(row.text)
+            doomed.append(row.key)
+        for chunk in self._corpus:
+            bm25.add(chunk.text)
+        same_scopes = old.mark.scope == mark.scope or all(self._own_scopes.values())
+        same_weights = bm25.average_length == old_average or not self._own.milvus.is_at_least(WITH_SPARSE)
+        if may_delete and same_scopes and same_weights:
+            return self._edit(old.mark, doomed, bm25)
+        return self._replace(bm25)
+
+    def _edit(self, before: Mark, doomed: list[str], bm25: Bm25) -> Mark:
+        rows = list(self._new_rows())  # All that can take long or fail is done before the collection is touched.
+        mark, manifest = self._completed(bm25, before.dimensions)
+        with self._own.editing(before, mark) as edited:
+            edited.delete(doomed)
+            _insert(edited, rows, bm25)
+            _insert(edited, manifest)
+        return mark
+
+    def _replace(self, bm25: Bm25) -> Mark:
+        rows = chain(self._kept_rows(), self._new_rows())
+        first = next(rows)
+        mark, manifest = self._completed(bm25, len(first.vector))
+        with self._own.replacing(mark) as successor:
+            _insert(successor, chain([first], rows), bm25)
+            _insert(successor, manifest)
+        return mark
+
+    def _completed(self, bm25: Bm25, dimensions: int) -> tuple[Mark, list[Row]]:
+        manifest = Manifest(self._corpus.entries, bm25).as_rows(dimensions)
+        return self._mark._replace(dimensions=dimensions, manifest_rows=len(manifest)), manifest
+
+    def _kept_rows(self) -> Iterator[Row]:
+        if self._old:
+            for row in self._old.rows_of_docs(list(self._own_scopes), with_text=True, with_vector=True):
+                yield row._replace(scope=self._own_scopes[row.doc] or self._mark.scope)
+
+    def _new_rows(self) -> Iterator[Row]:
+        rows = (
+            Row(chunk.key, chunk.doc_id, chunk.scope or self._mark.scope, chunk.title, chunk.text, position, chunk.page)
+            for chunks in self._corpus.by_document()
+            for position, chunk in enumerate(chunks)
+        )
+        with progress("Seeding", sum(entry.chunks for entry in self._corpus.changed), "chunks") as bar:
+            for batch in batched(rows, _BATCH_ROWS):
+                done = bar.n + len(batch)
+                texts, names = [row.text for row in batch], [row.doc for row in batch]
                 vectors = self._embedder.embed_documents(texts, bar.update, names)
-                if not sent:
-                    building.create(len(vectors[0]))
-                building.insert(batch, vectors, terms, sent)
-                sent += len(batch)
-                bar.update(sent - bar.n)
-        building.flush()
-        building.index()
-        if (stored := building.count()) != sent:
-            raise InputError(
-                f"The collection {building.name} changed during the seed ({sent} rows sent, {stored} stored), "
-                f"so the old collection stays. Run `{command('seed')}` again."
-            )
-        building.complete(mark)
+                yield from (row._replace(vector=vector) for row, vector in zip(batch, vectors, strict=True))
+                bar.update(done - bar.n)
+
+
+def _insert(collection: OwnCollection, rows: Iterable[Row], bm25: Bm25 | None = None) -> None:
+    for batch in batched(rows, _BATCH_ROWS):
+        collection.insert(batch, bm25)
+
+
+def _sample(corpus: ChunkedCorpus, old: SeededCollection | None) -> str:
+    """The openings of documents from all over the corpus. A file may well start with a script, so chunks give them."""
+    sampled = corpus.documents
+    while len(sampled) > _SAMPLED_DOCUMENTS:
+        sampled = sampled[::2]
+    texts: dict[str, list[str]] = {entry.doc_id: [] for entry in sampled}
+    for chunks in corpus.by_document():
+        if chunks[0].doc_id in texts:
+            texts[chunks[0].doc_id] = [chunk.text for chunk in chunks[:_OPENING_CHUNKS]]
+    if old:
+        rows = old.rows_of_docs([doc for doc in texts if not texts[doc]], with_text=True, first=_OPENING_CHUNKS)
+        for row in sorted(rows, key=lambda row: row.position):
+            texts[row.doc].append(row.text)
+    return "\n".join(" ".join(each)[:_OPENING_LENGTH] for each in texts.values())
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def resolved_by(mark: Mark) -> Parts:
+    """What the lock records of a seed."""
+    scope = {"seed-scope": mark.scope} if mark.scope and mark.unscoped else {}
+    return {
+        "corpus": {"documents": mark.documents, "chunks": mark.chunks} | scope,
+        "chunking": {"revision": CHUNKER_REVISION},
+        "analyzer": {"chosen": mark.analyzer, "revision": TERMS_REVISION},
+    }
 
 
 def _unreadable_warning(settings: Settings, mark: Mark) -> str:
@@ -154,23 +264,19 @@ def _unreadable_warning(settings: Settings, mark: Mark) -> str:
     )
 
 
-def resolved_by(mark: Mark) -> Parts:
-    """What the lock records of a seed."""
-    scope = {"seed-scope": mark.scope} if mark.scope and mark.unscoped else {}
-    return {
-        "corpus": {"documents": mark.documents, "chunks": mark.chunks} | scope,
-        "chunking": {"revision": CHUNKER_REVISION},
-        "analyzer": {"chosen": mark.analyzer, "revision": TERMS_REVISION},
-    }
+def _size(mark: Mark) -> str:
+    return f"{counted(mark.documents, 'document')} in {counted(mark.chunks, 'chunk')}"
 
 
-def _report(mark: Mark, embedded: int) -> None:
+def _report(mark: Mark, corpus: ChunkedCorpus, embedded: int) -> None:
     analyzer = mark.analyzer
     if mark.stemming:
         analyzer += ", with stems" if mark.terms.language else ", which has no stems"
-    say(
-        f"Seeded {counted(mark.documents, 'document')} in {counted(mark.chunks, 'chunk')} "
-        f"({embedded:,} embedded, {mark.chunks - embedded:,} from the cache; analyzer: {analyzer})."
-    )
+    kept = sum(entry.chunks for entry in corpus.unchanged)
+    origins = f"{embedded:,} embedded, {mark.chunks - kept - embedded:,} from the cache"
+    if kept:
+        origins += f", {kept:,} kept from the last seed"
+    notify(f"Seeded {_size(mark)} ({origins}; analyzer: {analyzer}).")
     if mark.scope and mark.unscoped:
-        say(f"{counted(mark.unscoped, 'document')} with no scope took the scope {quoted(mark.scope)}.")
+        notify(f"{counted(mark.unscoped, 'document')} with no scope took the scope {quoted(mark.scope)}.")
+    corpus.omissions.report()

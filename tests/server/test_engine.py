@@ -1,0 +1,103 @@
+"""Hybrid search on the C++ engine of Milvus Lite 2.5.1, which searches as a server does.
+
+.ci/milvus-server starts it.
+"""
+
+import os
+import uuid
+
+import pytest
+
+from ragsnap.engine.store.connection import Milvus
+from support import Project, case
+
+URI = os.environ.get("MILVUS_ENGINE")
+pytestmark = pytest.mark.skipif(not URI, reason="no server: run .ci/milvus-server")
+
+PASSAGES = [
+    "Set PAYMENT_RETRY_LIMIT, and the _idempotent_ call fetchUserName retries the payment.",
+    "Die Größe der Straße: İstanbul, café, naïve, ΟΔΟΣ, журналы.",
+    "พนักงานจองโรงแรมผ่านระบบกลาง",
+    "비밀번호를 잊은 경우 로그인 화면에서 재설정할 수 있습니다.",
+    "パスワードを忘れた場合は再設定できます。",
+    "磁盘空间不足时，请扩容 存储卷 并清理旧日志。",
+    "यह किताब नई है और इसकी कीमत कम है।",
+    "كِتَاب جديد שָׁלוֹם x² ½ Ⅻ ٣٤",
+    "x" * 120 + "a",
+    "x" * 120 + "b",
+    "?!",
+]
+
+
+@pytest.fixture(autouse=True)
+def _catalogue(monkeypatch):
+    """The engine can neither rename a collection nor keep its properties, so names and properties are kept here.
+
+    It stores every row and runs every search itself.
+    """
+    real_call, collections = Milvus.call, {}
+
+    def call(milvus, method, *args, **options):
+        if milvus.is_embedded or method == "get_server_version":
+            return real_call(milvus, method, *args, **options)
+        if method == "list_collections":
+            return list(collections)
+        name, *rest = args
+        if method == "create_collection":
+            collections[name] = {"stored_as": f"c{uuid.uuid4().hex}", "properties": options.pop("properties")}
+        known = collections.get(name)
+        if method == "has_collection" or not known:
+            return bool(known)
+        if method == "describe_collection":
+            return known
+        if method == "alter_collection_properties":
+            return known["properties"].update(rest[0])
+        if method == "rename_collection":
+            return collections.update({rest[0]: collections.pop(name)})
+        if method == "drop_collection":
+            del collections[name]
+        return real_call(milvus, method, known["stored_as"], *rest, **options)
+
+    monkeypatch.setattr(Milvus, "call", call)
+
+
+def assert_ranked_alike(project, *flags):
+    recordings = []
+    for where in ([], [f"--set=milvus.uri={URI}"]):
+        for fixture in (project.root / "fixtures").glob("*"):
+            fixture.unlink()
+        seeded = project.run("seed", *where, *flags).expect(0)
+        project.run("snapshot", *where, *flags).expect(0)
+        recordings.append({name: project.blocks(name) for name in project.golden()})
+    on_lite, on_engine = recordings
+    assert sum(map(bool, on_lite.values())) > len(on_lite) / 2
+    for name, blocks in on_lite.items():
+        assert on_engine[name] == [block | {"score": pytest.approx(block["score"], abs=1e-4)} for block in blocks]
+    return seeded
+
+
+def test_the_example_before_and_after_edits(tmp_path, model):
+    example = Project(tmp_path)
+    example.run("init").expect(0)
+    assert_ranked_alike(example)
+    assert_ranked_alike(example, "--set=retrieval.fusion=rrf")
+    example.corpus({"ops/rollback.md": example.text("cases/corpus/ops/rollback.md").replace("the", "a parcel", 2)})
+    assert_ranked_alike(example).expect(0, "kept from the last seed")
+    (tmp_path / "cases/corpus/api/webhooks.md").unlink()
+    example.corpus({'ops/"new" #1.md': "# Webhooks\n\nA callback is signed, and sent again if it fails.\n"})
+    assert_ranked_alike(example).expect(0, "kept from the last seed")
+
+
+@pytest.mark.parametrize("analyzer", ["english", "standard", "chinese"])
+def test_bm25_alone_in_every_script(project, model, analyzer):
+    queries = [
+        *PASSAGES,
+        *(word for passage in PASSAGES for word in passage.split()),
+        "payment retry",
+        "โรงแรม",
+        "磁盘",
+    ]
+    project.corpus({f"{number}.txt": passage for number, passage in enumerate(PASSAGES)})
+    project.cases(*(case(f"c{number}", ["0.txt"], query=query) for number, query in enumerate(queries)))
+    project.settings(f'[corpus]\nanalyzer = "{analyzer}"\n[retrieval]\nfusion = "weighted"\ndense-weight = 0\n')
+    assert_ranked_alike(project)
