@@ -114,3 +114,119 @@ def test_a_base_with_no_suite(tmp_path, serve):
     team.git("commit", "-q", "--allow-empty", "-m", "before the suite")
     team.branch("work").accept().run("diff", "--base=main").expect(0, "the whole suite is new there")
     team.cases(*CASES, case("bad", ["nowhere.md"])).run("loop", "--base=main").expect(1, "1 added case failing")
+
+
+def replace_baseline(team):
+    """Drops a case with no note, which only the base's baseline can show."""
+    (team.root / "reports/baseline.json").unlink()
+    return team.cases(*list(team.golden().values())[1:]).accept()
+
+
+def lose_object(team, name):
+    found = team.git("rev-parse", name).out.strip()
+    (team.repository / ".git/objects" / found[:2] / found[2:]).unlink()
+
+
+@pytest.mark.parametrize("name", ["main:reports/baseline.json", "main:reports", "main^{tree}", "main"])
+def test_a_missing_object_is_never_a_missing_baseline(team, name):
+    lose_object(replace_baseline(team.branch("work")), name)
+    team.run("diff", "--base=main").expect(2, "git")
+
+
+def test_a_partial_clone_that_cannot_reach_its_remote(team, tmp_path, monkeypatch):
+    monkeypatch.delenv("GIT_NO_LAZY_FETCH", raising=False)
+    replace_baseline(team.branch("work")).git("config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", "--filter=blob:none", team.root.as_uri(), "clone")
+    away = team.root.rename(tmp_path / "away")
+    Project(tmp_path / "clone").run("diff", "--base=origin/main").expect(2, "promisor", "--refetch")
+    away.rename(team.root)
+    Project(tmp_path / "clone").run("diff", "--base=origin/main").expect(1, "disk")
+
+
+def test_a_repository_that_git_refuses(team, monkeypatch):
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
+    team.run("diff", "--base=main").expect(2, "safe.directory")
+    team.run("report").expect(0)
+
+
+def test_a_baseline_in_lfs(team, tmp_path):
+    kept = tmp_path / "lfs-object"
+    shutil.copy(team.root / "reports/baseline.json", kept)
+    team.write("reports/baseline.json", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n")
+    team.write(".gitattributes", "baseline.json filter=lfs\n")
+    replace_baseline(team.commit().branch("work"))
+    team.run("diff", "--base=main").expect(2, "git lfs fetch origin " + team.git("rev-parse", "main").out.strip())
+    team.git("config", "filter.lfs.smudge", f"cat '{kept}'")
+    team.run("diff", "--base=main").expect(1, "disk")
+
+
+def test_in_a_hook_which_is_told_where_git_keeps_its_state(tmp_path, serve, monkeypatch):
+    team = replace_baseline(Team(tmp_path / "app/suite", serve, tmp_path / "app").accept().branch("work"))
+    monkeypatch.setenv("GIT_DIR", str(tmp_path / "app/.git"))
+    team.run("diff", "--base=main").expect(1, "disk")
+
+
+OTHER_CASES = [case("disk", ["ops/deploy.md"], query="bad release"), case("tls", ["ops/disk.md"], query="old logs")]
+
+
+@pytest.fixture
+def two_suites(tmp_path, serve):
+    first, second = (Team(tmp_path / "app" / name, serve, tmp_path / "app") for name in ("a", "b"))
+    first.accept()
+    second.cases(*OTHER_CASES).accept()
+    return first.branch("work"), second
+
+
+def move(team, name):
+    (team.repository / name).parent.mkdir(exist_ok=True)
+    team.root = team.root.rename(team.repository / name)
+    return team
+
+
+def removed(team):
+    return [row["caseId"] for row in team.json("reports/diff.json")["removed"]]
+
+
+@pytest.mark.parametrize("places", [("x/a", "x/b"), ("x/b", "x/a"), ("b", "a"), ("c", "a")], ids="-".join)
+def test_two_suites_that_move_at_once(two_suites, places):
+    for team in two_suites:
+        move(team, f"away-{team.root.name}")
+    for team, place in zip(two_suites, places, strict=True):
+        move(team, place)
+    for team in two_suites:
+        (team.root / "reports/baseline.json").unlink()
+    for team in two_suites:
+        team.cases(*list(team.golden().values())[1:]).accept().run("diff", "--base=main").expect(1)
+        assert removed(team) == ["disk"]
+
+
+def test_a_move_by_itself_is_followed_whatever_comes_after(two_suites):
+    first, second = two_suites
+    shutil.rmtree(second.root)
+    move(first, "c").commit()
+    shutil.rmtree(first.root / "cases/corpus")
+    (first.root / "reports/baseline.json").unlink()
+    first.corpus({"x.md": "news"}).cases(case("x", ["x.md"], query="news")).accept()
+    first.run("diff", "--base=main").expect(1)
+    assert sorted(removed(first)) == ["disk", "invoice", "refund", "tls"]
+
+
+def test_a_suite_that_either_of_two_could_have_become(two_suites):
+    first, second = two_suites
+    first.git("checkout", "-q", "main")
+    second.cases(*CASES[1:]).accept("--note=alike").branch("again")
+    shutil.rmtree(second.root)
+    replace_baseline(move(first, "c")).run("diff", "--base=main").expect(2, "Cannot tell", "git mv")
+
+
+def test_a_new_suite_is_not_taken_for_a_deleted_one_or_for_its_original(two_suites, serve):
+    first, second = two_suites
+    shutil.rmtree(second.root)
+    new = Team(first.repository / "c", serve, first.repository)
+    shutil.rmtree(new.root / "cases/corpus")
+    new.corpus({"x.md": "news"}).cases(case("disk", ["x.md"], query="news")).accept()
+    new.run("diff", "--base=main").expect(0)
+    second.root.mkdir()
+    first.git("checkout", "main", "--", "b")
+    Team(first.repository / "d", serve, first.repository).cases(CASES[0]).accept().run("diff", "--base=main").expect(0)

@@ -60,16 +60,15 @@ class Repository:
         top = self._output("rev-parse", "--show-toplevel", remedy="Make `git status` work in the suite's folder.")
         self.top = Path(os.fsdecode(top.rstrip(b"\r\n"))).resolve()
 
-    def _run(self, *words: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    def _run(self, *words: str, given: bytes = b"", **variables: str) -> subprocess.CompletedProcess[bytes]:
+        environment = self._environment | variables
         try:
-            return subprocess.run(
-                ["git", *words], cwd=self.top, input=given, capture_output=True, env=self._environment
-            )
+            return subprocess.run(["git", *words], cwd=self.top, input=given, capture_output=True, env=environment)
         except FileNotFoundError:
             raise GitError("This needs git, which is not on the PATH. Install it.") from None
 
-    def _output(self, *words: str, given: bytes = b"", remedy: str = _RESTORE) -> bytes:
-        done = self._run(*words, given=given)
+    def _output(self, *words: str, given: bytes = b"", remedy: str = _RESTORE, **variables: str) -> bytes:
+        done = self._run(*words, given=given, **variables)
         if done.returncode:
             raise _failure(f"`git {words[0]}` failed", done, remedy)
         return done.stdout
@@ -82,10 +81,6 @@ class Repository:
         if done.returncode:
             raise _failure(f"`git {words[0]}` failed", done, _RESTORE)
         return done.stdout.decode(errors="replace").strip()
-
-    def run(self, *words: str, given: bytes = b"") -> bytes | None:
-        done = self._run(*words, given=given)
-        return None if done.returncode else done.stdout
 
     def name_of(self, path: Path) -> str | None:
         """A path as git spells it, or None for one outside the repository."""
@@ -145,11 +140,15 @@ class Repository:
 
     def has_changed(self, paths: Sequence[Path], since: str) -> bool:
         """Whether these files or folders differ from a commit's. A new file counts, unless git ignores it."""
+        return bool(self._changed_files(paths, since))
+
+    def _changed_files(self, paths: Sequence[Path], since: str) -> list[bytes]:
         names = self._names_of(paths)
         if not names:
-            return False
-        untracked = self._output("ls-files", "--others", "--exclude-standard", "--", *names)
-        return bool(untracked or self._output("diff", "--name-only", since, "--", *names))
+            return []
+        untracked = self._output("ls-files", "-z", "--others", "--exclude-standard", "--", *names)
+        changed = self._output("diff", "-z", "--name-only", "--no-renames", since, "--", *names)
+        return [name for name in (untracked + changed).split(b"\0") if name]
 
     def working_files(self) -> list[str]:
         """The names of the checkout's files, but for those that git ignores. One may have been deleted since."""
@@ -178,8 +177,6 @@ class Repository:
 
     def read(self, commit: str, path: Path) -> bytes | None:
         """A file as a commit has it, or None where it has no such file."""
-        if commit.startswith(":"):
-            return self.sides_of_conflict(path)[int(commit[1:]) - 1]
         name = self.name_of(path)
         file = next((each for each in self.files(commit, path) if each.name == name), None)
         return self._content(file, commit) if file else None
@@ -233,6 +230,35 @@ class Repository:
             done,
             f"With git-lfs installed, run `git lfs install` and `git lfs fetch origin {commit}`.",
         )
+
+    def unpack(self, commit: str, folder: Path) -> None:
+        """Writes a commit's files into a new scratch folder. The checkout and its index stay as they are."""
+        folder.mkdir()
+        places = {"GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": f"{folder}.index"}
+        words = ("read-tree", "-u", "--reset", "--no-sparse-checkout", "--no-recurse-submodules", commit)
+        self._output(*words, given=b"", remedy=_RESTORE, **places)
+
+    def fetch(self, branch: str = "") -> None:
+        """Gets the history that a shallow clone lacks, and a branch of the remote `origin`."""
+        options = ["--no-tags", "--no-recurse-submodules", *(["--unshallow"] if self.is_shallow else [])]
+        wanted = [f"+refs/heads/{branch}:refs/remotes/origin/{branch}"] if branch else []
+        remedy = "Check the branch's name, and that this job may read the repository."
+        self._output("fetch", *options, "origin", *wanted, remedy=remedy, GIT_TERMINAL_PROMPT="0")
+
+    def commit(self, paths: Sequence[Path], message: str) -> str | None:
+        """Commits what changed at these paths, and nothing else that is staged. None where nothing did."""
+        names = b"\0".join(self._changed_files(paths, "HEAD"))
+        if not names:
+            return None
+        identity = {}
+        if self._run("var", "GIT_COMMITTER_IDENT").returncode or self._run("var", "GIT_AUTHOR_IDENT").returncode:
+            for role in ("AUTHOR", "COMMITTER"):  # A CI job often has no name of its own.
+                identity |= {f"GIT_{role}_NAME": "ragsnap", f"GIT_{role}_EMAIL": "ragsnap@localhost"}
+        remedy = "The suite's files are written, but not committed."
+        self._output("update-index", "--add", "--remove", "-z", "--stdin", given=names, remedy=remedy)
+        only = ("--only", "--pathspec-from-file=-", "--pathspec-file-nul")
+        self._output("commit", "--message", message, *only, given=names, remedy=remedy, **identity)
+        return self.commit_of("HEAD")
 
 
 def find_repository(folder: Path) -> Repository | None:
