@@ -230,6 +230,7 @@ def test_a_table_is_chunked_within_the_limit(project, api, model):
         (400, "输入过长"),
         (413, "Payload"),
         (422, "`inputs` must have less than 512 tokens. Given: 847"),
+        (429, "Request too large for m on tokens per min (TPM): Limit 400, Requested 1200."),
         (500, "input is too large to process. increase the physical batch size"),
     ],
 )
@@ -259,7 +260,8 @@ def test_a_text_that_no_halving_saves_is_named(project, api):
         (404, {"message": "no such model"}, 2, "Check the address"),
         (500, {"code": "insufficient_quota"}, 2, "billing"),
         (429, {"message": "You exceeded your current quota", "code": "insufficient_quota"}, 2, "billing"),
-        (429, {"message": "Request too large: limit of 1000 tokens per min"}, 3, "tokens per min"),
+        (429, {"message": "Rate limit reached: limit of 1000 tokens per min"}, 3, "tokens per min"),
+        (429, {"message": "No credit", "type": "insufficient_quota", "code": None}, 2, "billing"),
         (500, {"message": "context deadline exceeded"}, 3, "deadline"),
     ],
 )

@@ -124,7 +124,7 @@ def test_a_service_is_asked_once_for_each_query_and_only_for_new_pairs(project, 
         (lambda rows: {"results": [{"relevance_score": 2}, {"relevance_score": 1}]}, "indexes"),
         (lambda rows: {"results": [row | {"relevance_score": "1"} for row in rows]}, "relevance_score"),
         (lambda rows: (401, {"message": "bad key"}), "RAGSNAP_RERANK_API_KEY"),
-        (lambda rows: (413, b"too much"), '2 blocks for the query "dog". Lower rerank.depth'),
+        (lambda rows: (413, b"too much"), '"dog".*corpus.chunk-tokens'),
     ],
 )
 def test_a_bad_reply_is_refused_and_not_cached(project, service, spoil, phrase):
@@ -142,3 +142,20 @@ def test_an_outage_keeps_the_scores_before_it(project, service):
         score(project)
     service.stop()
     assert score(project, PAIRS[:2]) == [10, 5]
+
+
+def test_voyage_takes_top_k_and_answers_in_data(project, service):
+    def answer(request):
+        if "top_n" in request.body:
+            return 400, {"detail": "Argument 'top_n' is not supported by our API"}
+        return {"object": "list", "data": results(request)[: request.body["top_k"]]}
+
+    service.answer = answer
+    assert score(project) == [10, 5, 14]
+    assert ["top_n" in request.body for request in service.requests] == [True, False, False]
+
+
+def test_a_request_that_is_too_large_is_halved(project, service):
+    good, refusal = service.answer, (429, {"error": {"message": "Request too large on tokens per min"}})
+    service.answer = lambda request: refusal if len(request.body["documents"]) > 1 else good(request)
+    assert score(project) == [10, 5, 14]

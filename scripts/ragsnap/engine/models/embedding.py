@@ -99,6 +99,6 @@ def _model(suite: Suite) -> Model:
         from ragsnap.engine.models.torch_models import TorchModel
 
         return TorchModel(settings, embedding_source(suite))
-    from ragsnap.engine.models.api_model import ApiModel
+    from ragsnap.engine.models.services import ApiModel
 
     return ApiModel(settings, suite.settings.remote)

@@ -54,6 +54,6 @@ def _scorer(suite: Suite) -> Scorer:
         from ragsnap.engine.models.torch_models import TorchScorer
 
         return TorchScorer(settings, rerank_source(suite))
-    from ragsnap.engine.models.api_scorer import ApiScorer
+    from ragsnap.engine.models.services import ApiScorer
 
     return ApiScorer(settings, suite.settings.remote)

@@ -1,10 +1,11 @@
 """JSON over HTTP, with a deadline, retries and a size limit."""
 
+import json
 import re
 import threading
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 import requests
 from urllib3.exceptions import InvalidHeader
@@ -13,51 +14,80 @@ from urllib3.util import Retry
 from ragsnap import __version__
 from ragsnap.base import jsonio, secrets
 from ragsnap.base.errors import InputError
-from ragsnap.base.files import decode
 from ragsnap.base.limits import MEBIBYTE, NESTING
 from ragsnap.base.text import printable, shorten
 from ragsnap.engine.net.waiting import TransientError, finishes, in_background, with_retries
 from ragsnap.suite.settings.declarations import RemoteSettings
 
+_MINUTE = 60.0
 _TRANSIENT_STATUSES = {408, 425, 429}
-_QUOTA_SPENT = "insufficient_quota"
 # How services word a complaint about a text's length. They have no code for it, and some answer it with a 500.
 _TOO_LONG = re.compile(
     r"(?i)too (long|large|many (input )?tokens)|context.(length|size|window)|max\w*.(input.|sequence.)?(length|tokens)"
     r"|token.limit|(input|text|sequence).length|tokens.{0,60}(exceed|limit|max)"
     r"|(than|most|max\w*|exceed\w*|limit).{0,60}\b(tokens|characters|chars|bytes)\b"
 )
-_TOO_LONG_IN_A_500 = re.compile(r"(?i)input.{0,40}(too large to process|too long|exceeds.{0,20}context)")
+# The statuses of an outage or a rate limit, with the words that show that the request's size is at fault instead.
+_TOO_LONG_BY_STATUS = {
+    429: re.compile(r"(?i)request (is )?too (large|big)|tokens must be reduced"),
+    500: re.compile(r"(?i)input.{0,40}(too large to process|too long|exceeds.{0,20}context)"),
+}
+
+
+class Complaint(NamedTuple):
+    """What a service said against a request. Each text is empty where it gave none."""
+
+    status: int
+    # Such as context_length_exceeded.
+    code: str
+    # The key of the request that is at fault.
+    param: str
+    message: str
+
+    @property
+    def is_out_of_credit(self) -> bool:
+        return "insufficient_quota" in f"{self.code} {self.message}"
+
+    @property
+    def is_about_content(self) -> bool:
+        return self.status in (400, 422) and not self.is_out_of_credit
+
+    @property
+    def is_about_length(self) -> bool:
+        words = f"{self.code} {self.message}"
+        if self.status in _TOO_LONG_BY_STATUS:
+            return bool(_TOO_LONG_BY_STATUS[self.status].search(words))
+        return self.status == 413 or (self.is_about_content and bool(_TOO_LONG.search(words)))
 
 
 class RefusedError(InputError):
     """The service understood the request, and another attempt would get the same answer."""
 
-    def __init__(self, message: str, status: int, said: str) -> None:
-        super().__init__(message)
-        self.status, self.said = status, said
-
-    @property
-    def is_about_length(self) -> bool:
-        if self.status == 500:
-            return bool(_TOO_LONG_IN_A_500.search(self.said))
-        return self.status == 413 or (self.is_about_content and bool(_TOO_LONG.search(self.said)))
-
-    @property
-    def is_about_content(self) -> bool:
-        return self.status in (400, 422) and _QUOTA_SPENT not in self.said
+    def __init__(self, text: str, complaint: Complaint) -> None:
+        super().__init__(text)
+        self.complaint = complaint
+        self.status, self.said, self.is_about_length = complaint.status, str(complaint), complaint.is_about_length
 
 
 class JsonService:
     def __init__(
-        self, remote: RemoteSettings, url_setting: str, url: str, headers: Mapping[str, str], secret: str
+        self,
+        remote: RemoteSettings,
+        url_setting: str,
+        url: str,
+        headers: Mapping[str, str],
+        secret: str,
+        limited_by_minute: bool = False,
     ) -> None:
-        """`secret` names the environment variable that holds this service's token."""
+        """`secret` names the environment variable that holds this service's token.
+
+        A service that is `limited_by_minute`, as hosted models are, is given a whole minute to get over a 429.
+        """
         secrets.remember_url(url)
         self.name = f"{secrets.bare_address(url, url_setting)} ({url_setting})"
         self._url, self._secret = url, secret
         self._timeout, self._retries = remote.timeout, remote.retries
-        self._limit = remote.max_reply_mb
+        self._limit, self._limited_by_minute = remote.max_reply_mb, limited_by_minute
         self._abandoned = threading.Event()
         self._session = requests.Session()
         for scheme in ("http://", "https://"):
@@ -81,10 +111,13 @@ class JsonService:
 
         body = with_retries(attempt, self._retries, self.name, self._abandoned)
         try:
-            reply = jsonio.parse(decode(body, "reply"), "reply")
-        except InputError as error:
-            problem = str(error).removesuffix(" Mend it there.").removesuffix(" Save it as UTF-8.")
-            raise InputError(f"{self.name}: {problem} Check the URL. The reply starts: {excerpt(body)}") from None
+            reply = json.loads(body, parse_constant=_refuse_constant)
+        except RecursionError:
+            raise InputError(f"{self.name}: the reply is nested deeper than the limit of {NESTING} levels.") from None
+        except ValueError as error:
+            raise InputError(
+                f"{self.name}: the reply is not valid JSON ({error}). Check the URL. It starts: {excerpt(body)}"
+            ) from None
         if body.count(b"{") + body.count(b"[") > NESTING:
             jsonio.check_nesting(reply, "the reply")
         return reply
@@ -123,24 +156,53 @@ class JsonService:
         status = response.status_code
         if status < 300:
             return
-        words = excerpt(body) or response.reason
-        said = f"HTTP {status}: {words}"
-        if _QUOTA_SPENT.encode() in body:
+        complaint = _complaint(status, body)
+        said = f"HTTP {status}: {excerpt(body) or response.reason}"
+        if complaint.is_out_of_credit:
             # It comes as a 429, but no wait ends it. As an outage it would keep a nightly job green for ever.
             remedy = f"The account behind {self._secret} is out of credit. Check its plan and billing."
-        elif status == 500 and _TOO_LONG_IN_A_500.search(words):
-            remedy = "Send it shorter texts."
+        elif complaint.is_about_length:
+            remedy = "Send it less text at once."
         elif status >= 500 or status in _TRANSIENT_STATUSES:
-            try:
-                retry_after = Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
-            except InvalidHeader:
-                retry_after = 0
-            raise TransientError(said, retry_after)
+            may_last = _MINUTE if status == 429 and self._limited_by_minute else 0
+            raise TransientError(said, _pause_asked_for(response.headers), may_last)
         elif status < 400:
             remedy = f"It redirects to {response.headers.get('Location')}; put the final address in the settings."
         else:
             remedy = f"Check {self._secret}." if status in (401, 403) else "Check the address and the request."
-        raise RefusedError(f"{self.name} answered {said}\n{remedy}", status, words)
+        raise RefusedError(f"{self.name} answered {said}\n{remedy}", complaint)
+
+
+def _complaint(status: int, body: bytes) -> Complaint:
+    """Reads an error in OpenAI's form, with or without its wrapper. Any other reply is the message as a whole."""
+    try:
+        error = json.loads(body)
+    except (ValueError, RecursionError):
+        error = None
+    if isinstance(error, dict):
+        error = error.get("error", error)
+    if not isinstance(error, dict):
+        error = {}
+    code = error.get("code")
+    if not isinstance(code, str):
+        code = error.get("type")
+    message = error.get("message") or excerpt(body)
+    return Complaint(status, str(code or ""), str(error.get("param") or ""), secrets.redact(str(message)[:2000]))
+
+
+def _pause_asked_for(headers: Mapping[str, str]) -> float:
+    """In seconds. The header with the finest unit counts."""
+    for name, per_second in (("retry-after-ms", 1000), ("x-ms-retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "").strip()):
+            return float(headers[name]) / per_second
+    try:
+        return Retry().parse_retry_after(headers.get("retry-after", "0"))  # It may be a date.
+    except InvalidHeader:
+        return 0
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
 
 
 def endpoint(base_url: str, path: str) -> str:

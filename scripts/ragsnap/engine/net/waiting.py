@@ -19,9 +19,10 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0
 class TransientError(Exception):
     """A failure that another attempt may not meet."""
 
-    def __init__(self, message: str, retry_after: float = 0.0) -> None:
+    def __init__(self, message: str, retry_after: float = 0.0, may_last: float = 0.0) -> None:
+        """A failure that `may_last` so many seconds, such as a rate limit, is retried for at least that long."""
         super().__init__(message)
-        self.retry_after = retry_after
+        self.retry_after, self.may_last = retry_after, may_last
 
 
 class Worker:
@@ -66,17 +67,20 @@ def with_retries(
     attempt: Callable[[], Value], retries: int, service: str, abandoned: threading.Event | None = None
 ) -> Value:
     """Pauses twice as long after each TransientError, unless the caller has `abandoned` the work."""
-    abandoned, tried = abandoned or threading.Event(), 0
+    abandoned = abandoned or threading.Event()
+    tried, waited = 0, 0.0
     while True:
         try:
             return attempt()
         except TransientError as error:
             pause = max(error.retry_after, min(_FIRST_PAUSE * 2**tried, _LONGEST_PAUSE))
             tried += 1
-            if pause > LONGEST_RETRY_AFTER:
+            if round(pause) > LONGEST_RETRY_AFTER:
                 raise BlockedError(f"{service}: {error}. It asks for a pause of {pause:.0f} s.") from None
-            if tried > retries or abandoned.wait(pause):
+            may_retry = tried <= retries or (retries > 0 and waited < error.may_last)
+            if not may_retry or abandoned.wait(pause):
                 raise BlockedError(f"{service}: {error} ({counted(tried, 'attempt')}).") from None
+            waited += pause
 
 
 def ordered_map(call: Callable[[Item], Value], items: Iterable[Item], workers: int) -> Generator[Value, None, None]:
