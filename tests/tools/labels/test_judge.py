@@ -105,3 +105,19 @@ def test_a_file_that_is_no_sheet_is_not_overwritten(judged):
     path = judged.write("notes.csv", "my,notes\n")
     judged.run("judge", "--to", path).expect(2, "The file was kept")
     assert judged.text("notes.csv") == "my,notes\n"
+
+
+def test_notes_follow_their_rows_and_an_edited_sheet_is_kept(judged):
+    header, first, second = sheet(judged)
+    first[0], first[3] = "1", "written over the passage"
+    rows = [[*header, "why"], [*first, "checked twice"], [*second, "=ask legal"]]
+    path = judged.root / "reports/judge.csv"
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    edited = path.read_bytes()
+    judged.run("judge", "--from", path).expect(0, '"why"')
+    judged.run("judge").expect(0, "judge-1.csv")
+    assert [(row[6], row[-1]) for row in sheet(judged)] == [("docId", "why"), ("1e3", "'=ask legal")]
+    judged.run("judge").expect(0)
+    assert sheet(judged)[1][-1] == "'=ask legal"
+    assert judged.stored("reports/judge-*") == {"reports/judge-1.csv": edited}

@@ -1,7 +1,7 @@
 """Proposes where a case's text went, and what it says now. The text alone decides, and never a document's name."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ragsnap.base.text import normalize
@@ -142,17 +142,19 @@ class _Tracer:
     def shares(self, doc: str) -> dict[str, float]:
         """The documents that have a part of this one's old wording, itself among them."""
         if doc not in self._shares:
-            self._shares[doc] = self._spread(self._wording[doc])
+            self._shares[doc] = self._spread(self._wording[doc], self._texts.now)
         return self._shares[doc]
 
-    def _spread(self, wording: set[Triple]) -> dict[str, float]:
-        # Wording that other documents had too is a template.
+    def _spread(self, wording: set[Triple], copies: Container[str]) -> dict[str, float]:
+        """Wording that other documents had too is a template. Where all of it is, only `copies` can have taken it."""
         own = {triple for triple in wording if len(self._holders_before.get(triple, ())) == 1}
-        is_copied = len(own) <= (1 - _COPY) * len(wording)
-        counted, least = (wording, _COPY) if is_copied else (own, _PART)
+        counted = own or wording
         holders = (self._holders.get(triple, ()) for triple in counted)
         counts = Counter(doc for docs in holders if len(docs) <= _MOST_HOLDERS for doc in docs)
-        return {doc: count / len(counted) for doc, count in sorted(counts.items()) if count >= least * len(counted)}
+        # Any two texts may have one triple in common.
+        least = max(min(2, len(wording)), (_PART if own else _COPY) * len(counted))
+        found = {doc: count / len(counted) for doc, count in sorted(counts.items()) if count >= least}
+        return found if own else {doc: share for doc, share in found.items() if doc in copies}
 
     def successors(self, case: Case, doc: str, keyword_holders: Mapping[str, list[str]]) -> list[str]:
         """Where the part of a document that the case is about has gone. Empty if it is lost, or still there."""
@@ -162,7 +164,7 @@ class _Tracer:
         if case.grades[doc] <= 0:
             return whole
         passage = passage_for(case, self._before.get(doc, ""))
-        in_passage = self._spread(set(_triples(passage)))
+        in_passage = self._spread(set(_triples(passage)), {doc, *shares})
         if case.keywords:
             gained = self._gained_keywords(case, keyword_holders)
             related = {*in_passage, *others} - {doc}

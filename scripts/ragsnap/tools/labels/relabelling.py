@@ -30,6 +30,7 @@ class Relabelled(NamedTuple):
     proposals: list[Proposal]
     # Whether the documents have changed since they were recorded, or a case's scope has.
     needs_recording: bool
+    unrecorded: list[str]
 
 
 def proven_renames(locks: Iterable[Lock | None], now: Digests) -> Renames:
@@ -64,6 +65,7 @@ def relabel(suite: Suite, maps: Sequence[str], take_all: bool, dry_run: bool) ->
         weakened(edited, renames.of_baseline(baselines[0]) if baselines else None),
         proposals(list(cases.values()), texts),
         lock is None or lock.documents != now or any(old.scope != new.scope for old, new in edited),
+        texts.unrecorded,
     )
 
 
@@ -213,6 +215,9 @@ def _map_advice(found: Sequence[Proposal]) -> str:
 
 def _next_step(done: Relabelled, dry_run: bool) -> str:
     lines = []
+    if done.proposals and done.unrecorded:
+        snapshot = command("snapshot")
+        lines.append(f"The text of {listed(done.unrecorded, 3)} is not known before `{snapshot}`: run this again then.")
     if done.edited and not dry_run:
         lines.append(f"Next, run `{command('loop' if done.needs_recording else 'diff')}`.")
     if done.weakened:

@@ -71,6 +71,11 @@ class Texts:
         fresh = {doc: text for doc, text in self._passages.items() if not self._is_stale(doc) and not self.is_gone(doc)}
         return fresh | self._readable
 
+    @property
+    def unrecorded(self) -> list[str]:
+        """The documents whose present text cannot be known before the next snapshot."""
+        return [doc for doc in self.digests if doc not in self._readable and self._is_stale(doc)]
+
     def earlier(self) -> Iterator[TextById]:
         """Earlier states of the corpus, the baseline's first."""
         yield from self._read_so_far
@@ -97,7 +102,8 @@ class Texts:
         suite = self._suite
         # Old text only adds to the proposals, so what git cannot give is done without.
         with suppress(InputError):
-            if repository := find_repository(suite.corpus):
+            folder = suite.corpus if suite.corpus.is_dir() else suite.corpus.parent
+            if self.digests and (repository := find_repository(folder)):
                 commits = repository.history(suite.baseline, _BASELINES)
                 commits += repository.commits_touching([suite.corpus], _EDITS)
                 for commit in dict.fromkeys(commits):
