@@ -1,7 +1,6 @@
 """draft: add drafted cases to the golden set, and create the suite if need be."""
 
 from argparse import ArgumentParser, Namespace
-from functools import partial
 from pathlib import Path
 
 from ragsnap.base import limits
@@ -10,7 +9,7 @@ from ragsnap.base.errors import PASSED, InputError
 from ragsnap.base.files import shown
 from ragsnap.commands.refresh import needing_extra
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.draft.wording import draft_note, drafting_text, sending_text
+from ragsnap.tools.draft.wording import drafting_text, sending_text
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -30,16 +29,13 @@ def run(suite: Suite, args: Namespace) -> int:
             "and draft.base-url, such as http://localhost:8000/v1. To draft with none, set neither."
         )
     with needing_extra(suite):
-        from ragsnap.tools.draft.ledger import add_drafts
-        from ragsnap.tools.draft.preparation import with_corpus
+        from ragsnap.tools.draft.new_suite import with_corpus
         from ragsnap.tools.draft.run import draft_cases
 
         suite, has_written = with_corpus(suite, args.corpus)
         if has_written:
             say(f"Wrote {shown(suite.settings_file)}, with the corpus at {suite.settings.corpus.path}.")
         drafting = draft_cases(suite, args.count, lambda sending: say(sending_text(sending)))
-    if drafting.drafts:
-        drafting = drafting._replace(drafts=add_drafts(suite, drafting.drafts, partial(draft_note, model=model)))
     text = drafting_text(drafting, shown(suite.golden), suite.baseline.exists())
     if not drafting.drafts and (drafting.gave_up or not suite.golden.exists()):
         raise InputError(text)

@@ -30,7 +30,7 @@ def test_from_a_folder_to_a_gate(tmp_path, docs):
     assert sorted(expected(project)) == sorted(HANDBOOK)
     project.run("loop").expect(0, "5 of 5 cases passed")
     project.run("baseline-update").expect(0)
-    (docs / "ops/tls.md").write_text("# Certificates\n\nAsk someone.\n")
+    (docs / "ops/tls.md").unlink()
     project.run("loop").expect(1, "draft-tls")
 
 

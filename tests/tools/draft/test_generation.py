@@ -157,10 +157,24 @@ def test_one_refused_passage_does_not_stop_the_rest(project, chat, said):
     project.run("draft").expect(0, "Added 4", "1 refused the passage", "billing/refund.md")
 
 
-def test_options_that_a_service_refuses_are_left_out(project, chat):
-    service = chat(lambda request: (400, {"error": "unknown"}) if "max_tokens" in request.body else sensible(request))
+@pytest.mark.parametrize(
+    ("refused", "kept", "refusals"),
+    [("max_tokens", "response_format", 1), ("temperature", "response_format", 1), ("response_format", "max_tokens", 2)],
+)
+def test_options_that_a_service_refuses_are_left_out_and_the_others_kept(project, chat, refused, kept, refusals):
+    service = chat(lambda request: (400, {"error": "unknown"}) if refused in request.body else sensible(request))
     project.run("draft").expect(0, "Added 5")
-    assert len(service.requests) == 2 + 5
+    assert len(service.requests) == refusals + 5
+    assert kept in service.requests[-1].body
+
+
+@pytest.mark.parametrize(("content", "reason"), [("", "length"), ("<think>Well,", "length"), ("", "stop")])
+def test_a_cut_or_empty_reply_is_asked_for_again(project, chat, content, reason):
+    replies = [{"choices": [{"message": {"content": content}, "finish_reason": reason}]}, completion(GOOD)]
+    chat(lambda request: replies.pop(0), REFUND)
+    project.run("draft").expect(2, "refund.md")
+    project.run("draft").expect(0)
+    assert project.golden()["draft-refund"]["query"] == GOOD["question"]
 
 
 def test_a_model_that_keeps_failing_is_not_asked_about_every_document(project, chat):

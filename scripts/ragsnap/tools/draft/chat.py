@@ -7,7 +7,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ragsnap.base import secrets
 from ragsnap.base.errors import InputError
@@ -20,63 +20,75 @@ _MOST_TOKENS = 2048
 _FILTERED = re.compile(r"(?i)content.?(?:filter|policy|management)|moderation")
 
 
+class ChatReply(NamedTuple):
+    text: str
+    is_cut: bool = False
+
+
 class ChatModel:
     def __init__(self, settings: Settings, reply_schema: Mapping[str, Any], saved: Path) -> None:
         remote = settings.remote
         if "remote.timeout" not in {*settings.in_file, *settings.flagged}:
             remote = remote._replace(timeout=_TIMEOUT)
         url = endpoint(settings.draft.base_url, "/chat/completions")
-        self._service = JsonService(remote, "draft.base-url", url, {}, secrets.DRAFT_API_KEY)
+        self._service = JsonService(remote, "draft.base-url", url, {}, secrets.DRAFT_API_KEY, limited_by_minute=True)
         self.address, self._model = self._service.name, settings.draft.model
         steady = {"temperature": 0, "max_tokens": _MOST_TOKENS}
-        shape = {"type": "json_schema", "json_schema": {"name": "case", "strict": True, "schema": reply_schema}}
-        # Services differ in what they refuse, so each set of options asks for less than the one before.
-        self._options: list[dict[str, Any]] = [steady | {"response_format": shape}, steady, {}]
+        schema = {"name": "case", "strict": True, "schema": reply_schema}
+        shaped = {"response_format": {"type": "json_schema", "json_schema": schema}}
+        # Some models refuse a temperature or a limit, and some servers a schema. The first set that is taken is kept.
+        self._options: list[dict[str, Any]] = [steady | shaped, shaped, steady, {}]
         self._accepted = 0
-        self._saved, self._saving = saved, threading.Lock()
+        self._file, self._saving = saved, threading.Lock()
         self._replies = _read_saved(saved)
-        self.asked = self.reused = 0
+        self.saved = self.reused = 0
 
-    def reply(self, messages: Sequence[Mapping[str, str]]) -> str | None:
+    def reply(self, messages: Sequence[Mapping[str, str]]) -> ChatReply | None:
         """None where the service refuses this text, as it would on every run, though it may take others."""
         try:
             return self._saved_or_new(messages)
         except RefusedError as error:
-            if error.is_about_length or (error.status in (400, 422) and _FILTERED.search(error.said)):
+            complaint = error.complaint
+            is_filtered = complaint.is_about_content and _FILTERED.search(f"{complaint.code} {complaint.message}")
+            if complaint.is_about_length or is_filtered:
                 return None
             raise
 
-    def _saved_or_new(self, messages: Sequence[Mapping[str, str]]) -> str:
+    def _saved_or_new(self, messages: Sequence[Mapping[str, str]]) -> ChatReply:
         key = hashlib.sha256(json.dumps([self.address, self._model, messages]).encode()).hexdigest()[:32]
-        is_saved = key in self._replies
-        text = self._replies[key] if is_saved else self._ask(messages)
-        with self._saving:
-            self.reused += is_saved
-            if not is_saved:
-                self.asked += 1
-                self._replies[key] = text
-                with self._saved.open("a", encoding="ascii") as file:
-                    # The line end goes first, so that a line that was cut short spoils no other.
-                    file.write("\n" + json.dumps([key, text]))
-        return text
+        if text := self._replies.get(key):
+            with self._saving:
+                self.reused += 1
+            return ChatReply(text)
+        reply = self._ask(messages)
+        # One that is cut or empty says more of the server's state than of the passage, so it is asked for again.
+        if reply.text.strip() and not reply.is_cut:
+            with self._saving, self._file.open("a", encoding="ascii") as file:
+                self.saved += 1
+                self._replies[key] = reply.text
+                # The line end goes first, so that a line that was cut short spoils no other.
+                file.write("\n" + json.dumps([key, reply.text]))
+        return reply
 
-    def _ask(self, messages: Sequence[Mapping[str, str]]) -> str:
+    def _ask(self, messages: Sequence[Mapping[str, str]]) -> ChatReply:
         level = self._accepted
         while True:
             try:
                 reply = self._service.call("POST", {"model": self._model, "messages": messages} | self._options[level])
             except RefusedError as error:
                 level += 1
-                if error.status not in (400, 422) or level == len(self._options):
+                if not error.complaint.is_about_content or level == len(self._options):
                     raise
             else:
                 self._accepted = level
-                return secrets.mask_known(self._text_of(reply))
+                return self._read(reply)
 
-    def _text_of(self, reply: Any) -> str:
+    def _read(self, reply: Any) -> ChatReply:
         try:
-            content = reply["choices"][0]["message"].get("content") or ""
-            return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+            choice = reply["choices"][0]
+            content = choice["message"].get("content") or ""
+            text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+            return ChatReply(secrets.mask_known(text), choice.get("finish_reason") == "length")
         except (AttributeError, LookupError, TypeError):
             raise InputError(
                 f"{self.address} answered with no chat completion: {excerpt(json.dumps(reply).encode())}\n"

@@ -1,6 +1,6 @@
 """Drafted cases, and what came of a run of draft."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
@@ -34,6 +34,10 @@ class Draft(NamedTuple):
     copies: tuple[str, ...] = ()
 
     @property
+    def docs(self) -> list[str]:
+        return [self.doc_id, *self.copies]
+
+    @property
     def origin(self) -> str:
         return GENERATED if self.kind is Kind.MODEL else EXTRACTED
 
@@ -42,6 +46,7 @@ class Flaw(Enum):
     """Why a model's answer made no case."""
 
     REFUSED = auto()
+    CUT = auto()
     UNREADABLE = auto()
     COPIED = auto()
     NEEDS_PASSAGE = auto()
@@ -60,14 +65,17 @@ class Sending(NamedTuple):
 
 
 class Drafting(NamedTuple):
-    drafts: list[Draft]
+    drafts: Sequence[Draft] = ()
+    # The ids of the outdated drafts that were removed, and of those that now expect the page that their text went to.
+    outdated: Sequence[str] = ()
+    moved: Sequence[str] = ()
     # How many documents have text, and how many of those needed no draft.
-    documents: int
-    covered: int
+    documents: int = 0
+    covered: int = 0
     # The documents that still have no case: they gave none, the count did not reach them, or they are lists of links.
-    barren: list[str]
-    waiting: list[str]
-    navigation: list[str]
+    gave_none: Sequence[str] = ()
+    not_reached: Sequence[str] = ()
+    navigation: Sequence[str] = ()
     flaws: Mapping[Flaw, int] = {}
     # How many of a model's replies came from an earlier run, and whether it failed too often to be asked further.
     reused: int = 0

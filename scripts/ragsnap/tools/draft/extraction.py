@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from ragsnap.tools.draft.candidates import Candidate, candidates
 from ragsnap.tools.draft.drafts import Draft, Kind
 from ragsnap.tools.draft.keywords import Fact
-from ragsnap.tools.draft.passages import Chunker, Page
+from ragsnap.tools.draft.page import Chunker, Page
+from ragsnap.tools.draft.planning import Taken
+from ragsnap.tools.draft.prose import digest
+from ragsnap.tools.draft.queries import Candidate, candidates
 from ragsnap.tools.draft.survey import Survey
-from ragsnap.tools.draft.taken import Taken
-from ragsnap.tools.draft.words import digest
 
 # A kind loses up to this much worth as it fills the set, since each kind notices other faults.
 _SAMENESS = 0.5

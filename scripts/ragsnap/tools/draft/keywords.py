@@ -8,7 +8,7 @@ from typing import NamedTuple
 import regex
 
 from ragsnap.tools.draft import prose
-from ragsnap.tools.draft.words import is_content, terms, word_spans
+from ragsnap.tools.draft.prose import is_content, terms, word_spans
 
 # How likely each kind of fact is to stand unchanged when its sentence is written anew.
 _IN_CODE_FONT = 1.0

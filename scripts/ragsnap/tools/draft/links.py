@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from ragsnap.suite.corpus.files import kind_of
 from ragsnap.tools.draft import prose
-from ragsnap.tools.draft.words import query_key
+from ragsnap.tools.draft.prose import query_key
 
 _DEFINITION = re.compile(r"(?m)^ {0,3}\[([^\[\]\n]+)\]:[ \t]*(\S+)")
 _WIKI_LINK = re.compile(r"\[\[([^\[\]|\n]+)\|([^\[\]\n]+)\]\]")

@@ -1,31 +1,60 @@
-"""Which documents get a draft, in what order, and how many."""
+"""Which documents get a draft, in what order, and what must not be drafted again."""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
-from typing import NamedTuple, Protocol
 
+from ragsnap.base.text import normalize
+from ragsnap.suite.cases.golden import EXTRACTED, GENERATED, Case
 from ragsnap.tools.draft.drafts import Draft
+from ragsnap.tools.draft.prose import digest, query_key
 from ragsnap.tools.draft.survey import Listed
-from ragsnap.tools.draft.taken import Taken
-from ragsnap.tools.draft.words import digest
 
 DEFAULT_COUNT = 200
 # One case says little about a manual of forty pages. This is about two pages.
 _BYTES_FOR_A_CASE = 8000
+# Gives one more draft for each of these documents, or None for one that has no more to give.
+Drafter = Callable[[Sequence[str]], Iterator[Draft | None]]
 
 
-class Drafter(Protocol):
-    def next_drafts(self, doc_ids: Sequence[str]) -> Iterator[Draft | None]:
-        """One more draft for each of these documents, or None for one that has no more to give."""
+class Taken:
+    """The queries and the passages that have a case, or had one that was dropped."""
 
+    def __init__(self, cases: Iterable[Case], dropped: Iterable[Draft], origin: str) -> None:
+        """For drafts of that `origin`. To a model, whose questions tell more, an extracted case covers nothing."""
+        self._ignored = EXTRACTED if origin == GENERATED else None
+        # The scopes in which each query is asked.
+        self._queries: dict[str, set[str]] = {}
+        self._keywords: dict[str, list[str]] = {}
+        # The documents that a person's case expects.
+        self.by_people: set[str] = set()
+        for case in cases:
+            self._add(case, case.relevant, case.keywords)
+            self.by_people.update(() if case.origin else case.relevant)
+        for draft in dropped:
+            self.add(draft)
 
-class Outcome(NamedTuple):
-    drafts: list[Draft]
-    # The documents that still have no case: those that gave none, and those that the count did not reach.
-    barren: list[str]
-    waiting: list[str]
+    def add(self, draft: Draft) -> None:
+        self._add(draft, draft.docs, [draft.keyword])
+
+    def _add(self, asked: Case | Draft, doc_ids: Iterable[str], keywords: Sequence[str]) -> None:
+        self._queries.setdefault(query_key(asked.query), set()).add(asked.scope)
+        if asked.origin != self._ignored:
+            for doc_id in doc_ids:
+                self._keywords.setdefault(doc_id, []).extend(filter(None, keywords))
+
+    def has_query(self, draft: Draft) -> bool:
+        """The same words in another scope are another query."""
+        scopes = self._queries.get(query_key(draft.query), set())
+        return bool(scopes & {"", draft.scope} if draft.scope else scopes)
+
+    def has_passage(self, doc_id: str, text: str) -> bool:
+        normal = normalize(text)
+        return any(normalize(keyword) in normal for keyword in self._keywords.get(doc_id, ()))
+
+    def has_document(self, doc_id: str) -> bool:
+        return doc_id in self._keywords
 
 
 def spread(listed: Mapping[str, Listed]) -> list[str]:
@@ -48,50 +77,45 @@ def most_cases(listed: Mapping[str, Listed], taken: Taken, count: int | None) ->
     return count or min(DEFAULT_COUNT, sum(math.ceil(size / _BYTES_FOR_A_CASE) for size in sizes))
 
 
-def fill(
-    drafter: Drafter,
-    listed: Mapping[str, Listed],
-    taken: Taken,
-    count: int | None,
-    advance: Callable[[], object],
-) -> Outcome:
-    """Gives each document that has no case one draft, then the long ones more.
+class Plan:
+    """Asks for drafts, round by round, until there are enough."""
 
-    A `count` goes on until it is met, in the other passages of every document that no person's case expects.
-    """
-    bare = spread({doc_id: each for doc_id, each in listed.items() if not taken.has_document(doc_id)})
-    rounds = _Rounds(drafter, count or DEFAULT_COUNT, advance)
-    rounds.offer(bare)
-    while long := [doc for doc in rounds.open(bare) if listed[doc].size > rounds.given[doc] * _BYTES_FOR_A_CASE]:
-        rounds.offer(long)
-    if count:
-        further = spread({doc_id: each for doc_id, each in listed.items() if doc_id not in taken.by_people})
-        while doc_ids := rounds.open(further):
-            rounds.offer(doc_ids)
-    without = sorted(doc_id for doc_id in bare if not rounds.given[doc_id])
-    barren = [doc_id for doc_id in without if doc_id in rounds.spent]
-    return Outcome(rounds.drafts, barren, [doc_id for doc_id in without if doc_id not in rounds.spent])
-
-
-class _Rounds:
-    def __init__(self, drafter: Drafter, wanted: int, advance: Callable[[], object]) -> None:
-        self._drafter, self._wanted, self._advance = drafter, wanted, advance
+    def __init__(self, drafter: Drafter, count: int | None, advance: Callable[[], object]) -> None:
+        self._drafter, self._count, self._advance = drafter, count, advance
         self.drafts: list[Draft] = []
-        self.given: Counter[str] = Counter()
-        self.spent: set[str] = set()
+        # How many drafts each document got, and the documents that have no more to give.
+        self._given: Counter[str] = Counter()
+        self.used_up: set[str] = set()
 
-    def open(self, doc_ids: Iterable[str]) -> list[str]:
-        """Those that may still give a draft, while one is wanted."""
-        return [doc_id for doc_id in doc_ids if doc_id not in self.spent] if len(self.drafts) < self._wanted else []
+    def fill(self, listed: Mapping[str, Listed], taken: Taken) -> None:
+        """Gives each document that has no case one draft, then the long ones more.
 
-    def offer(self, doc_ids: Sequence[str]) -> None:
+        A count goes on until it is met, in the other passages of every document that no person's case expects.
+        """
+        bare = spread({doc_id: each for doc_id, each in listed.items() if not taken.has_document(doc_id)})
+        self._offer(bare)
+        while long := [doc for doc in self._open(bare) if listed[doc].size > self._given[doc] * _BYTES_FOR_A_CASE]:
+            self._offer(long)
+        if self._count:
+            further = spread({doc_id: each for doc_id, each in listed.items() if doc_id not in taken.by_people})
+            while doc_ids := self._open(further):
+                self._offer(doc_ids)
+
+    @property
+    def _wanted(self) -> int:
+        return (self._count or DEFAULT_COUNT) - len(self.drafts)
+
+    def _open(self, doc_ids: Iterable[str]) -> list[str]:
+        return [doc_id for doc_id in doc_ids if doc_id not in self.used_up] if self._wanted else []
+
+    def _offer(self, doc_ids: Sequence[str]) -> None:
         start = 0
-        while batch := doc_ids[start : start + self._wanted - len(self.drafts)]:
+        while batch := doc_ids[start : start + self._wanted]:
             start += len(batch)
-            for doc_id, draft in zip(batch, self._drafter.next_drafts(batch), strict=True):
+            for doc_id, draft in zip(batch, self._drafter(batch), strict=True):
                 if draft is None:
-                    self.spent.add(doc_id)
+                    self.used_up.add(doc_id)
                     continue
                 self.drafts.append(draft)
-                self.given.update([doc_id, *draft.copies])
+                self._given.update(draft.docs)
                 self._advance()

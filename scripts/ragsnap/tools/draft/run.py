@@ -1,4 +1,4 @@
-"""One run of draft: reads the corpus, and has it drafted from in the way that the settings choose."""
+"""One run of draft: reads the corpus, drafts from it in the way that the settings choose, and saves the drafts."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -12,58 +12,88 @@ from ragsnap.engine.documents.omissions import Omissions
 from ragsnap.engine.documents.reading import read_corpus
 from ragsnap.engine.models.embedding import open_embedder
 from ragsnap.engine.progress import progress
-from ragsnap.suite.cases.golden import EXTRACTED, GENERATED
+from ragsnap.gate.diff.verdict import drafts_to_renew
+from ragsnap.suite.cases.golden import EXTRACTED, GENERATED, load_cases
 from ragsnap.suite.corpus import files as corpus
 from ragsnap.suite.corpus.documents import Document
 from ragsnap.suite.reports import prepare_reports
 from ragsnap.suite.settings.rules import SEEDED
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.draft import generation, planning, questions
 from ragsnap.tools.draft.chat import ChatModel
 from ragsnap.tools.draft.drafts import Drafting, Sending
 from ragsnap.tools.draft.extraction import Extractor
-from ragsnap.tools.draft.ledger import read_stored
-from ragsnap.tools.draft.passages import Chunker
+from ragsnap.tools.draft.generation import REPLY_SCHEMA, Generator, real_queries
+from ragsnap.tools.draft.ledger import read_stored, save_drafts
+from ragsnap.tools.draft.page import Chunker
+from ragsnap.tools.draft.planning import Drafter, Plan, Taken, most_cases
 from ragsnap.tools.draft.survey import Survey
-from ragsnap.tools.draft.taken import Taken
 
 
 def draft_cases(suite: Suite, count: int | None, announce: Callable[[Sending], None]) -> Drafting:
-    """`announce` is called before any text leaves this machine."""
-    stored, settings = read_stored(suite), suite.settings
-    taken = Taken(stored.cases, list(stored.drafts.values()), GENERATED if settings.draft.model else EXTRACTED)
+    """Renews drafts and adds new ones to the golden set. `announce` is called before any text leaves this machine."""
+    renewals = drafts_to_renew(suite)
+    stored = read_stored(suite, renewals)
     with ExitStack() as opened:
         survey = opened.enter_context(closing(_survey(suite)))
         chunker = _chunker(suite, opened)
-        if not settings.draft.model:
-            return _fill(suite, Extractor(survey, chunker, taken), survey, taken, count)
-        model = opened.enter_context(_chat_model(suite))
-        examples = generation.real_queries(stored.cases)
-        if most := planning.most_cases(survey.listed, taken, count):
-            announce(Sending(model.address, settings.draft.model, most, len(examples)))
-        generator = generation.Generator(survey, chunker, taken, model, examples, settings.remote.concurrency)
-        drafting = _fill(suite, generator, survey, taken, count)
-        return drafting._replace(flaws=generator.flaws, reused=model.reused, gave_up=generator.has_given_up)
-
-
-def _fill(suite: Suite, drafter: planning.Drafter, survey: Survey, taken: Taken, count: int | None) -> Drafting:
-    covered = sum(map(taken.has_document, survey.listed))
-    with progress("Drafting", planning.most_cases(survey.listed, taken, count), "cases") as bar:
-        drafts, barren, waiting = planning.fill(drafter, survey.listed, taken, count, bar.update)
+        # A dropped draft keeps its page from being drafted again only while the page still has its keyword.
+        dropped = [draft for draft in stored.dropped if survey.has(draft.doc_id, draft.keyword)]
+        taken = Taken(stored.cases, dropped, EXTRACTED)
+        extractor = Extractor(survey, chunker, taken)
+        new = list(filter(None, extractor.next_drafts([doc for doc in stored.to_replace if doc in survey.listed])))
+        if suite.settings.draft.model:
+            taken = Taken(stored.cases, [*dropped, *new], GENERATED)
+            model = opened.enter_context(_chat_model(suite))
+            examples = real_queries(stored.cases)
+            if most := most_cases(survey.listed, taken, count):
+                announce(Sending(model.address, suite.settings.draft.model, most, len(examples)))
+            generator = Generator(survey, chunker, taken, model, examples, suite.settings.remote.concurrency)
+            drafting = _fill(generator.next_drafts, survey, taken, count)
+            drafting = drafting._replace(flaws=generator.flaws, reused=model.reused, gave_up=generator.has_given_up)
+        else:
+            drafting = _fill(extractor.next_drafts, survey, taken, count)
+    new += drafting.drafts
     if suite.settings.retrieval.kb_scope:  # Without a scope of its own, a case would be searched in that one.
-        drafts = [draft._replace(scope=survey.listed[draft.doc_id].scope) for draft in drafts]
-    return Drafting(drafts, len(survey.listed), covered, barren, waiting, survey.navigation)
+        new = [draft._replace(scope=survey.listed[draft.doc_id].scope) for draft in new]
+    return drafting._replace(
+        drafts=save_drafts(suite, new, renewals) if new or renewals else [],
+        outdated=[case_id for case_id, case in renewals.items() if not case],
+        moved=[case_id for case_id, case in renewals.items() if case],
+    )
+
+
+def refresh_drafts(suite: Suite) -> Drafting:
+    """Keeps a suite's extracted drafts up with its pages, and asks no model. A suite that has none is left alone."""
+    if not any(case.origin == EXTRACTED for case in load_cases(suite.golden)):
+        return Drafting()
+    return draft_cases(suite.with_values({"draft.model": ""}), None, lambda sending: None)
+
+
+def _fill(drafter: Drafter, survey: Survey, taken: Taken, count: int | None) -> Drafting:
+    covered = sum(map(taken.has_document, survey.listed))
+    with progress("Drafting", most_cases(survey.listed, taken, count), "cases") as bar:
+        plan = Plan(drafter, count, bar.update)
+        plan.fill(survey.listed, taken)
+    without = {doc_id for doc_id in survey.listed if not taken.has_document(doc_id)}
+    return Drafting(
+        plan.drafts,
+        documents=len(survey.listed),
+        covered=covered,
+        gave_none=sorted(without & plan.used_up),
+        not_reached=sorted(without - plan.used_up),
+        navigation=survey.navigation,
+    )
 
 
 @contextmanager
 def _chat_model(suite: Suite) -> Iterator[ChatModel]:
     prepare_reports(suite)
     saved = suite.reports / "draft-replies.jsonl"
-    with closing(ChatModel(suite.settings, questions.REPLY_SCHEMA, saved)) as model:
+    with closing(ChatModel(suite.settings, REPLY_SCHEMA, saved)) as model:
         try:
             yield model
         except (BlockedError, InputError) as error:
-            if not (replies := model.asked + model.reused):
+            if not (replies := model.saved + model.reused):
                 raise
             kind = BlockedError if isinstance(error, BlockedError) else InputError
             raise kind(

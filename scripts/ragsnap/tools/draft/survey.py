@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import posixpath
 import tempfile
 from array import array
 from collections import Counter, defaultdict
@@ -17,8 +18,7 @@ from ragsnap.engine.documents.markdown import Section, sections
 from ragsnap.suite.corpus.documents import Document
 from ragsnap.tools.draft import prose
 from ragsnap.tools.draft.links import Links, is_folder_page, links_in
-from ragsnap.tools.draft.templates import Templates, names_of
-from ragsnap.tools.draft.words import query_key, spelled_out, terms
+from ragsnap.tools.draft.prose import is_content, query_key, spelled_out, terms, word_terms, words
 
 _KEPT_IN_MEMORY = 32 * MEBIBYTE
 # A page of contents repeats every heading, and is the answer to none of them.
@@ -28,6 +28,11 @@ _SAMPLE = 1000
 # A paragraph with this share of what is rare in a query competes for it.
 _COMPETING = 0.8
 _MOST_READ = 8
+
+_NAME = "_"
+# So many words in a row, in so many documents, were copied and not written anew.
+_TEMPLATE_WORDS, _TEMPLATE_DOCUMENTS = 4, 3
+_MOST_CHARACTERS = 30_000
 
 
 class Listed(NamedTuple):
@@ -113,11 +118,14 @@ class Survey:
             shared = np.intersect1d(shared, np.frombuffer(numbers, np.uintc), assume_unique=True)
         return {self._owners[number] for number in shared.tolist()} - {doc_id}
 
+    def has(self, doc_id: str, phrase: str) -> bool:
+        return doc_id in self.listed and normalize(phrase) in self._normal_text(doc_id)
+
     def count_holders(self, phrase: str, doc_id: str, besides: Set[str]) -> int:
         """About how many other documents have these very words."""
         suspects = sorted(self.rivals(phrase, doc_id) - besides)
         sample = suspects[:_MOST_READ]
-        found = sum(normalize(phrase) in self._normal_text(suspect) for suspect in sample)
+        found = sum(self.has(suspect, phrase) for suspect in sample)
         return found * len(suspects) // len(sample) if sample else 0
 
     def _read_normal_text(self, doc_id: str) -> str:
@@ -171,3 +179,52 @@ def _paragraph_terms(document: Document, parts: list[Section]) -> Iterator[set[s
         # Code counts, since error codes stand in it.
         for block in prose.blocks(part.body.replace("```", "\n").replace("~~~", "\n")):
             yield above | terms(prose.plain(block))
+
+
+def names_of(doc_id: str, title: str) -> set[str]:
+    """The terms by which a document calls its subject."""
+    file_name = posixpath.splitext(posixpath.basename(doc_id))[0]
+    return terms(f"{title} {spelled_out(title)} {spelled_out(file_name)}")
+
+
+class Templates:
+    """Wording that many documents have, each with its own name in it, as in "To remove the X plugin"."""
+
+    def __init__(self) -> None:
+        self._uses: Counter[int] = Counter()
+
+    def add(self, text: str, names: set[str]) -> None:
+        found: set[int] = set()
+        half = _MOST_CHARACTERS // 2
+        for block in prose.blocks(text[:half] + text[half:][-half:]):
+            masked = _masked(prose.plain(block), names)
+            found.update(
+                hash(masked[start : start + _TEMPLATE_WORDS]) for start in range(len(masked) - _TEMPLATE_WORDS + 1)
+            )
+        self._uses.update(found)
+
+    def hold(self, text: str, names: set[str]) -> bool:
+        """Whether most of what the text says, apart from the names, is such wording."""
+        masked = _masked(text, names)
+        copied: set[int] = set()
+        for start in range(len(masked) - _TEMPLATE_WORDS + 1):
+            if self._uses[hash(masked[start : start + _TEMPLATE_WORDS])] >= _TEMPLATE_DOCUMENTS:
+                copied.update(range(start, start + _TEMPLATE_WORDS))
+        telling = {index for index, word in enumerate(masked) if word != _NAME and is_content(word)}
+        return len(telling & copied) > 0.6 * len(telling)
+
+
+def _masked(text: str, names: set[str]) -> tuple[str, ...]:
+    """The words, with one mark for each run of names."""
+    masked: list[str] = []
+    for word in words(text.lower()):
+        if not _is_name(word, names):
+            masked.append(word)
+        elif masked[-1:] != [_NAME]:
+            masked.append(_NAME)
+    return tuple(masked)
+
+
+def _is_name(word: str, names: set[str]) -> bool:
+    own = word_terms(word)
+    return bool(own) and own <= names

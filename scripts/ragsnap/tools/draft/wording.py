@@ -19,6 +19,7 @@ _SOURCES = {
 }
 _FLAWS = {
     Flaw.REFUSED: "refused the passage, for its length or its content",
+    Flaw.CUT: "ended at the model's length limit, and will be asked for again",
     Flaw.UNREADABLE: "held no question that could be read",
     Flaw.COPIED: "copied the passage",
     Flaw.NEEDS_PASSAGE: "meant nothing without the passage",
@@ -43,8 +44,17 @@ def sending_text(sending: Sending) -> str:
 
 
 def drafting_text(drafting: Drafting, golden: str, has_baseline: bool) -> str:
-    parts = [_added(drafting, golden), _left(drafting), _next_steps(has_baseline) if drafting.drafts else []]
+    parts = [_renewed(drafting), _added(drafting, golden), _left(drafting), _next_steps(drafting, has_baseline)]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def _renewed(drafting: Drafting) -> list[str]:
+    lines = []
+    if drafting.outdated:
+        lines.append(f"Removed {counted(len(drafting.outdated), 'outdated draft')}: {listed(drafting.outdated)}.")
+    if drafting.moved:
+        lines.append(f"{counted(len(drafting.moved), 'draft')} followed text that moved: {listed(drafting.moved)}.")
+    return lines
 
 
 def _added(drafting: Drafting, golden: str) -> list[str]:
@@ -53,16 +63,11 @@ def _added(drafting: Drafting, golden: str) -> list[str]:
         if drafting.covered < drafting.documents or drafting.flaws:
             return [f"Added no case to {golden}."]
         return [f"Added no case to {golden}: each document has one, or had one that was dropped."]
-    documents = len({doc_id for draft in drafts for doc_id in (draft.doc_id, *draft.copies)})
-    cases = counted(len(drafts), "model-labelled case" if drafts[0].kind is Kind.MODEL else "extracted case")
+    documents = len({doc_id for draft in drafts for doc_id in draft.docs})
+    origins = Counter("model-labelled case" if draft.kind is Kind.MODEL else "extracted case" for draft in drafts)
+    cases = " and ".join(counted(number, name) for name, number in origins.items())
     lines = [f"Added {cases} to {golden}, for {documents:,} of {counted(drafting.documents, 'document')}."]
-    # One of each kind before a second of any.
-    uses: Counter[Kind] = Counter()
-    turns: list[tuple[int, int]] = []
-    for draft in drafts:
-        turns.append((uses[draft.kind], len(turns)))
-        uses[draft.kind] += 1
-    examples = (drafts[index] for _, index in sorted(turns)[:_SHOWN])
+    examples = drafts[:: len(drafts) // _SHOWN or 1][:_SHOWN]
     return lines + [f"  {quoted(draft.query, 70)} -> {printable(draft.doc_id)}" for draft in examples]
 
 
@@ -75,20 +80,22 @@ def _left(drafting: Drafting) -> list[str]:
         lines.append(f"Dropped {counted(sum(drafting.flaws.values()), 'reply', 'replies')}: {reasons}.")
     if drafting.gave_up:
         lines.append("Stopped early, since reply after reply was dropped. Set draft.model to a stronger model.")
-    elif drafting.barren:
+    elif drafting.gave_none:
         why = "gave no usable question" if drafting.flaws else "had nothing that others do not say too"
-        lines.append(f"{counted(len(drafting.barren), 'document')} {why}: {listed(drafting.barren)}.")
+        lines.append(f"{counted(len(drafting.gave_none), 'document')} {why}: {listed(drafting.gave_none)}.")
     if drafting.navigation:
         lines.append(f"Left out {counted(len(drafting.navigation), 'list')} of links: {listed(drafting.navigation)}.")
-    if drafting.waiting:
+    if drafting.not_reached:
         lines.append(
-            f"The count did not reach {counted(len(drafting.waiting), 'document')}. "
-            f"`{command('draft', '--count', str(len(drafting.waiting)))}` drafts the rest."
+            f"The count did not reach {counted(len(drafting.not_reached), 'document')}. "
+            f"`{command('draft', '--count', str(len(drafting.not_reached)))}` drafts the rest."
         )
     return lines
 
 
-def _next_steps(has_baseline: bool) -> list[str]:
+def _next_steps(drafting: Drafting, has_baseline: bool) -> list[str]:
+    if not drafting.drafts:
+        return [f"Next, run `{command('loop')}` and `{command('baseline-update')}`."] if _renewed(drafting) else []
     accept = "add them to the baseline" if has_baseline else "make those results the baseline"
     return [
         f"Next, record what they retrieve with `{command('loop')}`,",

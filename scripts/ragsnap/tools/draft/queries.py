@@ -8,12 +8,12 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
 
-from ragsnap.tools.draft import clauses, prose
+from ragsnap.tools.draft import phrases, prose
 from ragsnap.tools.draft.drafts import Kind
 from ragsnap.tools.draft.keywords import noun_phrases
-from ragsnap.tools.draft.passages import Page, Passage
-from ragsnap.tools.draft.subjects import Subject, is_stock, specific_terms, unnumbered
-from ragsnap.tools.draft.words import UNSPACED, as_typed, query_key, spelled_out, terms, words
+from ragsnap.tools.draft.page import Page, Passage
+from ragsnap.tools.draft.phrases import Subject, is_stock, specific_terms, unnumbered
+from ragsnap.tools.draft.prose import UNSPACED, as_typed, query_key, spelled_out, terms, words
 
 _DESCRIBING = re.compile(
     r"(?i)^(?:(?:this|the) \w+ (?:describes|explains|shows|covers)(?: you)?|learn(?: about)?|find out|"
@@ -68,7 +68,7 @@ def _of_links(page: Page, subject: Subject) -> Iterator[Candidate]:
             is_new = bool(terms(text) - subject.terms) and likeness < 0.85
             # The linking page has these very words, so it wins unless this page has them in a heading.
             headed = next((each for each in page.passages if terms(text) <= subject.terms | terms(each.place)), None)
-            query = as_typed(clauses.without_article(text))
+            query = as_typed(phrases.without_article(text))
             if is_new and headed:
                 yield Candidate(0.8, Kind.LINK, query, headed.written, headed)
             else:
@@ -77,17 +77,17 @@ def _of_links(page: Page, subject: Subject) -> Iterator[Candidate]:
 
 def _of_the_whole(page: Page, subject: Subject) -> Iterator[Candidate]:
     for sentence in prose.sentences(prose.plain(page.document.description))[:2]:
-        if query := clauses.whole_start(_DESCRIBING.sub("", sentence)):
+        if query := phrases.whole_start(_DESCRIBING.sub("", sentence)):
             yield Candidate(0.7, Kind.DESCRIPTION, as_typed(query), page.opening)
     if _is_question(title := unnumbered(prose.plain(page.title))):
         yield Candidate(1.0, Kind.QUESTION, title, page.opening, is_name=True)
     elif _is_phrase(subject.title, 2):
         yield Candidate(0.55, Kind.TITLE, subject.title, page.opening, is_name=True)
-    elif subject.title and (start := clauses.shortened(title)):
+    elif subject.title and (start := phrases.shortened(title)):
         yield Candidate(0.55, Kind.TITLE, as_typed(start), page.opening)
     elif (
         any(page.survey.rarity(term) > 0.1 for term in subject.terms)
-        and len(words(subject.title)) <= clauses.MOST_WORDS
+        and len(words(subject.title)) <= phrases.MOST_WORDS
     ):
         yield Candidate(0.35, Kind.TITLE, subject.title, page.opening, is_name=True)
 
@@ -100,7 +100,7 @@ def _of_heading(page: Page, passage: Passage, subject: Subject) -> Iterator[Cand
         query = heading if len(terms(heading)) > 1 else subject.named_in(heading)
         yield Candidate(1.0, Kind.QUESTION, query, passage.written, passage)
     elif _is_phrase(heading, 1) and not is_stock(heading) and passage.heading != page.title:
-        query, own = subject.named_in(as_typed(clauses.without_article(heading))), specific_terms(heading)
+        query, own = subject.named_in(as_typed(phrases.without_article(heading))), specific_terms(heading)
         # A heading whose words the section does not take up is a figure of speech, such as "Life preserver".
         is_literal = 2 * len(own & (terms(passage.body) | subject.terms)) >= len(own)
         if _is_phrase(query, 2):
@@ -127,23 +127,23 @@ def _of_sentences(passage: Passage, subject: Subject, is_opening: bool) -> Itera
     ]
     for index, (block, source, code) in enumerate(written[:_MOST_SENTENCES]):
         sentence = prose.plain(source)
-        task = clauses.purpose(sentence)
+        task = phrases.purpose(sentence)
         is_on_subject = bool(terms(task) & subject.terms)
         if len(specific_terms(task)) > (1 if is_on_subject else 2):
             answer = f"{source}\n\n{code}" if block.endswith(source) else source
             yield Candidate(0.85 if is_on_subject else 0.6, Kind.TASK, task, answer, passage)
-        clause = clauses.first_clause(sentence)
+        clause = phrases.first_clause(sentence)
         # It must name what the document is about. A document's first sentence mostly does.
         is_first, shared = is_opening and index == 0, len(terms(clause) & subject.terms)
         if len(terms(clause)) < 3 or shared < (1 if is_first else 2):
             continue
         # Someone who has a trouble types it much as it stands. Nobody types a fact that they are looking for.
-        worth = (0.8 if is_first else 0.5) if clauses.tells_of_trouble(clause) else 0.3
-        if clauses.is_statement(clause):
+        worth = (0.8 if is_first else 0.5) if phrases.tells_of_trouble(clause) else 0.3
+        if phrases.is_statement(clause):
             yield Candidate(worth, Kind.STATEMENT, as_typed(clause), passage.written, passage)
         elif is_first and not UNSPACED.search(clause):
             yield Candidate(
-                min(worth, 0.55), Kind.WORDS, as_typed(clauses.in_keywords(clause)), passage.written, passage
+                min(worth, 0.55), Kind.WORDS, as_typed(phrases.in_keywords(clause)), passage.written, passage
             )
 
 
@@ -185,5 +185,5 @@ def _is_question(text: str) -> bool:
 
 
 def _is_phrase(text: str, fewest_terms: int) -> bool:
-    most = clauses.MOST_WORDS + (4 if UNSPACED.search(text) else -2)
-    return len(terms(text)) >= fewest_terms and len(words(text)) <= most and clauses.stands_alone(text)
+    most = phrases.MOST_WORDS + (4 if UNSPACED.search(text) else -2)
+    return len(terms(text)) >= fewest_terms and len(words(text)) <= most and phrases.stands_alone(text)

@@ -1,4 +1,4 @@
-"""A document as the seed will cut it, and the quotes that can stand for one of its passages."""
+"""One document as the seed will cut it: its passages, its copies, and the keyword for a query."""
 
 import math
 from collections import Counter
@@ -13,9 +13,8 @@ from ragsnap.suite.corpus.documents import Document
 from ragsnap.tools.draft import prose
 from ragsnap.tools.draft.drafts import Draft, Kind
 from ragsnap.tools.draft.keywords import Fact, facts
-from ragsnap.tools.draft.survey import Survey, title_of
-from ragsnap.tools.draft.templates import names_of
-from ragsnap.tools.draft.words import query_key, spelled_out, term_list, terms
+from ragsnap.tools.draft.prose import query_key, spelled_out, term_list, terms
+from ragsnap.tools.draft.survey import Survey, names_of, title_of
 
 Chunker = Callable[[Document], list[Chunk]]
 _MOST_PASSAGES, _PASSAGE_CHARACTERS = 400, 2500
