@@ -59,7 +59,7 @@ def pdf(*pages, title="", bookmarks=(), locked=False):
     return data.encode("latin-1")
 
 
-_NAMESPACE = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+NAMESPACE = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 _STYLES = {
     "Title": '<w:name w:val="Title"/>',
     "Heading1": '<w:name w:val="heading 1"/><w:pPr><w:outlineLvl w:val="0"/></w:pPr>',
@@ -84,9 +84,9 @@ def word_table(*rows):
 def docx(*blocks, **more_parts):
     styles = "".join(f'<w:style w:type="paragraph" w:styleId="{key}">{xml}</w:style>' for key, xml in _STYLES.items())
     parts = {
-        "document": f"<w:document {_NAMESPACE}><w:body>{''.join(blocks)}</w:body></w:document>",
-        "styles": f"<w:styles {_NAMESPACE}>{styles}</w:styles>",
-        "header1": f"<w:hdr {_NAMESPACE}>{word_paragraph('Company confidential')}</w:hdr>",
+        "document": f"<w:document {NAMESPACE}><w:body>{''.join(blocks)}</w:body></w:document>",
+        "styles": f"<w:styles {NAMESPACE}>{styles}</w:styles>",
+        "header1": f"<w:hdr {NAMESPACE}>{word_paragraph('Company confidential')}</w:hdr>",
     }
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:

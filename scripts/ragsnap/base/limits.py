@@ -5,10 +5,14 @@ MEBIBYTE = 1 << 20
 SETTINGS_BYTES = 1 * MEBIBYTE
 FIXTURE_BYTES = 32 * MEBIBYTE
 DOCUMENT_BYTES = 32 * MEBIBYTE
-# PDF and docx files are mostly pictures.
+# PDF and Office files are mostly pictures.
 PACKED_DOCUMENT_BYTES = 256 * MEBIBYTE
 PDF_PAGES = 5000
+# What one document may expand to: its XML, its elements or cells, and the characters of its text.
 UNPACKED_BYTES = 128 * MEBIBYTE
+DOCUMENT_ELEMENTS = 1_000_000
+DOCUMENT_CHARACTERS = 32_000_000
+RST_LINES = 100_000
 # Files that grow with the number of cases: the golden set, the baseline and imports.
 TABLE_BYTES = 512 * MEBIBYTE
 NESTING = 100

@@ -7,7 +7,7 @@ from tokenizers import Tokenizer
 
 from ragsnap.base.errors import InputError
 from ragsnap.engine.documents.chunking import SectionChunker, whole_chunk
-from ragsnap.engine.documents.front_matter import read_yaml
+from ragsnap.engine.documents.reading import read_yaml
 from ragsnap.suite.corpus.documents import Document, documents, plain_yaml
 from ragsnap.suite.suite import open_suite
 

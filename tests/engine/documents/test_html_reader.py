@@ -140,3 +140,62 @@ def test_an_empty_page_is_empty(html):
 def test_a_generated_index_is_passed_over(index):
     with pytest.raises(UnreadableError, match="nothing but links"):
         text(f"<h1>Index</h1>{index}<a href='a.html'>A</a>")
+
+
+@pytest.mark.parametrize(
+    ("declared", "encoding", "word"),
+    [
+        ("x-sjis", "cp932", "手順①"),
+        ("euc-kr", "cp949", "똠얌"),
+        ("iso-2022-jp", "iso2022_jp", "容量"),
+        ("gb2312", "gb18030", "㐀"),
+    ],
+)
+def test_an_encoding_is_read_as_browsers_read_it(declared, encoding, word):
+    assert read_html(f"<meta charset={declared}><p>{word}".encode(encoding), bytes.decode).text == word
+
+
+STREAMED = """<main><!--$?--><template id="B:0"></template>Loading<p>now</p><!--/$--><p>End</p></main>
+<div hidden id="S:0"><p>One</p><template id="P:1"></template></div><div hidden id="S:1"><p>Two</p></div>"""
+CONFLUENCE = """<ac:structured-macro ac:name="code"><ac:parameter ac:name="language">sh</ac:parameter>
+<ac:parameter ac:name="title">Purge</ac:parameter><ac:plain-text-body><![CDATA[a <b> && c[0]]]></ac:plain-text-body>
+</ac:structured-macro><ac:task-list><ac:task><ac:task-id>7</ac:task-id><ac:task-status>complete</ac:task-status>
+<ac:task-body>Read <ac:link><ri:page ri:content-title="Setup" /></ac:link> by <time datetime="2031-03-04" />
+</ac:task-body></ac:task></ac:task-list>"""
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        (STREAMED, "One\n\nTwo\n\nEnd"),
+        (CONFLUENCE, "Purge\n\n```\na <b> && c[0]\n```\n\n- ☒ Read Setup by 2031-03-04"),
+        ("<x-card><template shadowrootmode=open>Inside</template></x-card>", "Inside"),
+        ("<iframe srcdoc='<p>Inside'></iframe>", "Inside"),
+        ("<script src='a.js'/><p>After</p>", "After"),
+        ("<input value=Ann><input type=hidden value=x><select><option>S<option selected>M</select>", "Ann M"),
+        ("<input type=checkbox checked>Dogs <input type=radio>Cats", "☒ Dogs ☐ Cats"),
+        ("<li>Press <button>Save</button></li>", "- Press Save"),
+        ("<ol type=a start=2><li>x<li value=27>y</ol><ol reversed><li>x<li>y</ol>", "b. x\naa. y\n\n2. x\n1. y"),
+        ("fee<sup>1</sup> 2<sup>n+1</sup> 3<sup>rd</sup> 5 m<sup>2</sup> H<sub>2</sub>O", "fee^1 2^(n+1) 3rd 5 m2 H2O"),
+        ("<sup>1</sup>5 days", "1 5 days"),
+        ("<del>10</del><ins>20</ins>", "~~10~~20"),
+        ("<math><mn>2</mn><mfrac><mn>1</mn><mn>2</mn></mfrac><msup><mi>x</mi><mn>3</mn></msup></math>", "2 1/2 x^3"),
+        ("<ruby>漢<rt>かん</rt></ruby>字", "漢字"),
+        ("<div style='display: flex'><b>12</b><b>34</b></div><b>5</b><b>6</b>", "12 34\n\n56"),
+        ("<style>.card .tag { display: inline-block }</style><i class=tag>red</i><i class=tag>big</i>", "red big"),
+        ("<a href=a>One</a><a href=b>Two</a><label>3</label>4<img src=x>5", "One Two 3 4 5"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_the_text_is_what_a_browser_shows(html, expected):
+    assert shown(html) == expected
+
+
+def test_a_page_that_waits_for_its_script_gets_a_warning():
+    pages = ["<p>Loading...</p><script src=app.js></script>", "<p>Closed today.</p><script src=app.js></script>"]
+    assert [len(read_html(page.encode(), bytes.decode).warnings) for page in pages] == [1, 0]
+
+
+def test_a_small_table_that_unfolds_into_a_vast_one_is_refused():
+    with pytest.raises(UnreadableError, match="more than"):
+        text("<table><tr>" + "<td rowspan=99999>text" * 100 + "<tr>" * 20_000)

@@ -1,8 +1,10 @@
 """A folder of mixed files, through the real commands."""
 
+import io
 import json
 import sys
 
+import openpyxl
 import pytest
 
 from document_files import PICTURE, Text, docx, pdf, word_paragraph
@@ -21,7 +23,7 @@ FILES = {
     "scan.pdf": pdf([PICTURE]),
     "locked.pdf": pdf([Text("x", 700)], locked=True),
     "app.html": "<script>start()</script>",
-    "slides.pptx": b"PK",
+    "logo.png": b"PNG",
     "~$travel.docx": b"owner",
     "templates/note.md": "Write here.",
     "dated.md": "---\ncreated: {{date}}, {{time}}\n---\n\nA diary.",
@@ -53,7 +55,7 @@ def test_every_format_is_found_and_the_rest_is_named(mixed, model):
         "Passed over 4 files:\n"
         "  locked.pdf: it needs a password\n"
         "  scan.pdf: it is a scan with no text, and needs OCR first\n"
-        "  slides.pptx: the type .pptx is not read\n"
+        "  logo.png: the type .png is not read",
         "  templates/note.md: corpus.exclude names it\n",
         "dated.md, line 2: the front matter is not valid YAML",
     )
@@ -157,3 +159,33 @@ def test_two_files_whose_names_read_alike_are_refused(project):
         pytest.skip("this file system takes the two names for one")
     with pytest.raises(InputError, match="another file has the same name"):
         texts(project)
+
+
+def test_another_suffix_is_plain_text_only_where_a_pattern_names_it(project):
+    files = {"a.yaml": "---\nkey: 1\n---\nkey: 2", "b.py": "# x", "c.go": "go", "d.bin": b"\x89\0\1"}
+    project.corpus(files).settings('[corpus]\ninclude = ["**/*", "**/*.{yaml,bin}", "b.py"]\n')
+    read = {each.doc_id: each for each in read_corpus(open_suite(project.root, {}))}
+    assert {name: each.text for name, each in read.items()} == {"a.yaml": files["a.yaml"], "b.py": "# x", "d.bin": ""}
+    assert read["d.bin"].unreadable
+
+
+def test_a_golden_set_or_a_judging_sheet_is_never_a_document(project):
+    book = openpyxl.Workbook()
+    book.active.append(["grade", "query", "title", "passage", "rank", "caseId", "docId", "ref"])
+    book.save(packed := io.BytesIO())
+    files = {
+        "golden.csv": "Our tests\nQuestion;Expected docs\nWhy?;a",
+        "answers.tsv": "question\tanswer\tsource\nWhy?\tBecause.\tdocs/a.md".encode("utf-16"),
+        "cases.jsonl": '{"query": "Why?", "relevant_docs": ["a"]}',
+        "sheet.xlsx": packed.getvalue(),
+        "faq.csv": "question,answer,source\nWhy?,Because.,https://example.com/a.html",
+    }
+    project.corpus(files).cases().settings('[corpus]\npath = "."\ninclude = ["**/*", "**/*.{json,jsonl,toml}"]\n')
+    project.write("cases/accept/note.txt", "why: it moved")
+    assert [name for name, text in texts(project).items() if text] == ["cases/corpus/faq.csv"]
+
+
+def test_each_file_whose_encoding_is_guessed_is_named(project, model):
+    names = [f"{number}.{suffix}" for number in range(4) for suffix in ("md", "html", "csv")]
+    project.corpus(dict.fromkeys(names, "Un café noir".encode("cp1252")) | {"sound.md": "Un café"}).settings(EVERY_FILE)
+    assert "sound.md" not in project.run("seed").expect(0, *names).text

@@ -3,6 +3,7 @@ from textwrap import dedent
 import pytest
 from docutils.parsers.rst import directives
 
+from ragsnap.engine.documents.converted import UnreadableError
 from ragsnap.engine.documents.readers.rst import read_rst
 
 
@@ -117,3 +118,9 @@ def test_options_and_raw_html_keep_their_shape():
     assert text("-b FILE, --bee=FILE  Where") == "-b FILE, --bee=FILE\nWhere"
     raw = ".. raw:: html\n\n   <h2>Plans</h2><table><tr><th>a<th>b<tr><td>c<td>d</table>"
     assert text(raw) == "## Plans\n\n| a | b |\n| --- | --- |\n| c | d |"
+
+
+def test_substitutions_that_multiply_are_refused():
+    steps = "".join(f".. |s{step + 1}| replace:: {f'|s{step}| ' * 10}\n" for step in range(9))
+    with pytest.raises(UnreadableError, match="more than"):
+        read_rst(f".. |s0| replace:: x\n{steps}\n|s9|", lambda path: None)

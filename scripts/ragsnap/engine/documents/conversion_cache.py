@@ -13,17 +13,17 @@ from pathlib import Path
 from ragsnap.engine.documents.converted import Converted
 from ragsnap.suite.recording.model_digest import cache_folder
 
-_LIBRARIES = ("docutils", "lxml", "mammoth", "pypdfium2")
+_LIBRARIES = ("docutils", "lxml", "mammoth", "openpyxl", "pypdfium2", "python-pptx", "webencodings", "xlrd")
+_LIBRARIES_OF_CHUNKS = ("jieba", "markdown-it-py", "pystemmer", "pyyaml", "regex")
 
 
 @cache
 def converter_identity() -> bytes:
-    """The readers' own code and their libraries' versions, so that no upgrade meets an old conversion."""
-    here = Path(__file__).parent
+    """This folder's code and its libraries' versions, so that no upgrade meets an old conversion or chunk."""
     digest = hashlib.sha256()
-    for path in [here / "converted.py", *sorted((here / "readers").rglob("*.py"))]:
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(path.read_bytes())
-    for name in _LIBRARIES:
+    for name in _LIBRARIES + _LIBRARIES_OF_CHUNKS:
         with contextlib.suppress(metadata.PackageNotFoundError):
             digest.update(metadata.version(name).encode())
     return digest.digest()

@@ -1,13 +1,20 @@
-r"""The small part of Markdown in which HTML, PDF, docx and reStructuredText are written down.
+r"""What a reader returns, and the subset of Markdown that it must write. The write_ functions here give each form.
 
-Only `#` headings, fences, pipe tables and links of the form [text](<address>) are markup. All else is literal text,
-so `snake_case`, `a * b` and `<div>` need no escape, and a keyword matches as it reads.
+    heading   a line of one to six #, a space and the name, which may be empty
+    code      a line of three or more backticks with no language, the code, and the same line again
+    table     rows of | cells |, one a line, with a row of | --- | below the header, and \| for a | in a cell
+    link      [text](<address>), of which a chunk keeps the text
+    prose     all else, with a \ before a line that would otherwise be a heading or a fence
+
+A blank line parts two blocks. Prose is literal: there is no emphasis and no HTML, and a list's marks are text. So
+`snake_case`, `a * b` and `<div>` need no escape, and a keyword matches as it reads. All text must be `legible`.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ragsnap.base import limits
 from ragsnap.engine.documents.edits import Edit
 
 _LOOKS_LIKE_MARKUP = re.compile(r"(?m)^(?=\\*(?:#{1,6} |```))")
@@ -17,6 +24,8 @@ _BLOCK = re.compile(
 _LINK = re.compile(r"\[([^\[\]\n]+)\]\(<[^<>\s]*>\)")
 # Control characters, soft hyphens, zero-width spaces, icon fonts' private characters and stray surrogates.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u2060\ud800-\uf8ff\ufeff\ufffe\uffff]")
+_ODD_SPACE = re.compile("[\x0b\x0c\x1c-\x1f\x85\xa0]")
+UNREAD_EMBEDDING = "it has an embedded document, whose text was not read"
 
 
 class Converted(NamedTuple):
@@ -42,10 +51,26 @@ class Heading(NamedTuple):
     name: str
 
 
+def names(words: str) -> frozenset[str]:
+    """For a reader's long lists of tags and the like."""
+    return frozenset(words.split())
+
+
+def check_elements(count: int) -> None:
+    """A small file can expand to a vast one, so a reader checks before it builds."""
+    if count > limits.DOCUMENT_ELEMENTS:
+        raise UnreadableError(f"it has more than {limits.DOCUMENT_ELEMENTS:,} elements or cells. Split it")
+
+
+def check_length(characters: int) -> None:
+    if characters > limits.DOCUMENT_CHARACTERS:
+        raise UnreadableError(f"its text expands to more than {limits.DOCUMENT_CHARACTERS:,} characters. Split it")
+
+
 def legible(text: str) -> str:
     if text.replace("\n", "").isprintable():
         return text
-    return _UNSEEN.sub("", text).replace("\xa0", " ")
+    return _UNSEEN.sub("", _ODD_SPACE.sub(" ", text))
 
 
 def one_line(text: str) -> str:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from ragsnap.engine.documents.converted import names
 from ragsnap.engine.documents.edits import Edit
 
 _VALUE = r"""(?:"[^"]*"|'[^']*'|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}|[^\s"'=<>`{]+)"""
@@ -14,76 +15,13 @@ _TAG = rf"<(?P<slash>/?)(?P<name>[A-Za-z][\w.-]*+)(?P<attributes>(?:{_ATTRIBUTE}
 _MARKUP = re.compile(rf"\\[!-/:-@\[-`{{-~]|(?P<ticks>`+)|(?P<comment><!--|\{{/\*)|(?P<fragment></?>)|{_TAG}")
 _HIDDEN = re.compile(r"""^(?:[^"']|"[^"]*"|'[^']*')*?\shidden(?:\s|=""|$)|display\s*:\s*none""")
 _SHOWN_ATTRIBUTE = re.compile(r"""\s(alt|title|label|caption|summary|description)=(?:"([^"]*)"|'([^']*)')""")
+_BETWEEN_NUMBERS = re.compile(r"\d<sup>[-−]?\d")
 _NEVER_SHOWN = ("script", "style", "noscript", "template", "title", "desc")
 # Other names, such as <pod> or <input>, are more often placeholders in a command than HTML.
-_WITHIN_A_WORD = frozenset(
-    [
-        "a",
-        "abbr",
-        "b",
-        "big",
-        "code",
-        "del",
-        "em",
-        "font",
-        "i",
-        "ins",
-        "kbd",
-        "mark",
-        "s",
-        "samp",
-        "small",
-        "span",
-        "strong",
-        "sub",
-        "sup",
-        "tt",
-        "u",
-        "wbr",
-    ]
-)
-_BETWEEN_WORDS = frozenset(
-    [
-        "article",
-        "aside",
-        "blockquote",
-        "br",
-        "caption",
-        "center",
-        "dd",
-        "details",
-        "div",
-        "dl",
-        "dt",
-        "figcaption",
-        "figure",
-        "h1",
-        "h2",
-        "h3",
-        "h4",
-        "h5",
-        "h6",
-        "hr",
-        "iframe",
-        "img",
-        "li",
-        "ol",
-        "p",
-        "picture",
-        "pre",
-        "section",
-        "summary",
-        "svg",
-        "table",
-        "tbody",
-        "td",
-        "tfoot",
-        "th",
-        "thead",
-        "tr",
-        "ul",
-        "video",
-    ]
+_WITHIN_A_WORD = names("a abbr b big code del em font i ins kbd mark s samp small span strong sub sup tt u wbr")
+_BETWEEN_WORDS = names(
+    "article aside blockquote br caption center dd details div dl dt figcaption figure h1 h2 h3 h4 h5 h6 hr iframe "
+    "img li ol p picture pre section summary svg table tbody td tfoot th thead tr ul video"
 )
 
 
@@ -127,6 +65,8 @@ class MarkupScanner:
                 return Edit(tag.start(), element_end)
             if element_end and name == "table" and (table := _pipe_table(self._text[tag.start() : element_end])):
                 return Edit(tag.start(), element_end, f"\n{table}\n")
+        if name == "sup" and is_paired and _BETWEEN_NUMBERS.match(self._text, max(tag.start() - 1, 0)):
+            return Edit(*tag.span(), "^")
         if name in _WITHIN_A_WORD and not is_component:
             return Edit(*tag.span())
         if not (is_component or name in _BETWEEN_WORDS or "=" in attributes or tag["slash"]):

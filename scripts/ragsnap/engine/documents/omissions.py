@@ -9,7 +9,6 @@ from ragsnap.engine.progress import notify, warn
 from ragsnap.suite.corpus import files as corpus
 
 _NAMED = 10
-_REASONS, _WARNINGS = 30, 10
 
 
 class Omissions:
@@ -23,32 +22,34 @@ class Omissions:
 
     def report(self) -> None:
         if self.empty:
-            notify(f"Skipped {counted(len(self.empty), 'empty document')}: {listed(self.empty)}.")
+            notify(f"Skipped {counted(len(self.empty), 'empty document')}: {listed(self.empty, _NAMED)}.")
         if passed_over := self.passed_over():
             notify(passed_over)
-        for warning in self.warnings[:_WARNINGS]:
+        for warning in self.warnings:
             warn(warning)
-        if len(self.warnings) > _WARNINGS:
-            warn(f"... and {len(self.warnings) - _WARNINGS:,} more about the corpus.")
         if self.cut:
             warn(f'{listed(self.cut)}: cut at Milvus\'s limit of 65,535 bytes. Use corpus.chunking = "sections".')
 
     def passed_over(self) -> str:
-        """One line for each reason, with those first that the user can mend."""
-        groups = dict(self.unreadable)
-        order = (corpus.NOT_INCLUDED, corpus.OTHER_TYPE, corpus.EXCLUDED)
+        """One line for each reason. Each file that was chosen and could not be read is named."""
+        lines = [f"{listed(names, len(names))}: {reason}" for reason, names in self.unreadable.items()]
+        groups: dict[str, list[str]] = defaultdict(list)
+        order = (corpus.GOLDEN_SET, corpus.NOT_INCLUDED, corpus.OTHER_TYPE, corpus.EXCLUDED)
         for name, why in sorted(self._listing.passed_over.items(), key=lambda entry: order.index(entry[1])):
-            groups.setdefault(_reason(name, why), []).append(name)
-        if not groups:
-            return ""
-        lines = [f"{listed(names, _NAMED)}: {reason}" for reason, names in groups.items()]
-        return f"Passed over {counted(sum(map(len, groups.values())), 'file')}:\n{bullets(lines, _REASONS)}"
+            groups[_reason(name, why)].append(name)
+        lines += [f"{listed(names, _NAMED)}: {reason}" for reason, names in groups.items()]
+        count = sum(map(len, [*self.unreadable.values(), *groups.values()]))
+        return f"Passed over {counted(count, 'file')}:\n{bullets(lines, len(lines))}" if lines else ""
 
 
 def _reason(name: str, why: str) -> str:
     suffix = os.path.splitext(name)[1].lower()
+    if why == corpus.GOLDEN_SET:
+        return why
     if why == corpus.EXCLUDED:
         return "corpus.exclude names it"
     if why == corpus.NOT_INCLUDED:
         return f'corpus.include does not name it (add "**/*{suffix}" to read it)'
-    return f"the type {suffix} is not read" if suffix else "a file with no suffix is not read"
+    if not suffix:
+        return "a file with no suffix is read only if corpus.include has its name"
+    return f'the type {suffix} is not read (if it is plain text, add "**/*{suffix}" to corpus.include)'

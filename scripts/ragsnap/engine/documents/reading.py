@@ -1,21 +1,24 @@
 """Reads the corpus into documents that can be chunked. Each reader is imported only when a file needs it."""
 
 import posixpath
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from functools import partial
+from typing import Any
+
+import yaml
 
 from ragsnap.base.errors import InputError
-from ragsnap.base.files import decode_guessing, unify_line_ends
 from ragsnap.engine.documents.chunking import whole_chunk
 from ragsnap.engine.documents.conversion_cache import CacheEntry
-from ragsnap.engine.documents.converted import Converted, UnreadableError
-from ragsnap.engine.documents.front_matter import read_yaml
+from ragsnap.engine.documents.converted import Converted, UnreadableError, check_length
 from ragsnap.suite.corpus import files as corpus
-from ragsnap.suite.corpus.documents import Document, document_of, read_each
+from ragsnap.suite.corpus.documents import Document, FrontMatterError, document_of, read_each
 from ragsnap.suite.corpus.files import Content
 from ragsnap.suite.suite import Suite
 
 NO_TEXT = "it has no text"
+_OWN_FIELDS = re.compile(r"(?m)^(?:docId|kbScope|title)\s*:")
 
 
 class _File:
@@ -23,14 +26,16 @@ class _File:
 
     def __init__(self, suite: Suite, content: Content) -> None:
         self._suite, self._content = suite, content
+        self.encoding = suite.settings.corpus.encoding
         self.data = content.data or content.text.encode()
         self.has_includes = False
+        self.warnings: tuple[str, ...] = ()
 
     def text(self) -> str:
         if not self._content.data:
             return self._content.text
-        encoding = self._suite.settings.corpus.encoding
-        return unify_line_ends(decode_guessing(self.data, self._content.path, encoding, corpus.ENCODING_OPTION))
+        text, self.warnings = corpus.decoded(self.data, self._content.path, self.encoding)
+        return text
 
     def included(self, path: str) -> str | None:
         """Only a document of the corpus, since a change to any other file would not make the fixtures stale."""
@@ -39,34 +44,40 @@ class _File:
         chosen = _listing(self._suite).chosen
         if name not in chosen or corpus.kind_of(name) in corpus.PACKED_KINDS:
             return None
-        return _File(self._suite, corpus.read_file(name, chosen[name], self._suite.settings.corpus.encoding)).text()
+        return _File(self._suite, corpus.read_file(name, chosen[name], self.encoding)).text()
 
 
-def _html(file: _File) -> Converted:
-    from ragsnap.engine.documents.readers.html import read_html
+def _read(file: _File, kind: str) -> Converted:
+    match kind:
+        case "html":
+            from ragsnap.engine.documents.readers.html import read_html
 
-    return read_html(file.data, lambda _: file.text())
+            return read_html(file.data, lambda _: file.text())
+        case "pdf":
+            from ragsnap.engine.documents.readers.pdf.reader import read_pdf
 
+            return read_pdf(file.data)
+        case "docx":
+            from ragsnap.engine.documents.readers.docx import read_docx
 
-def _pdf(file: _File) -> Converted:
-    from ragsnap.engine.documents.readers.pdf.reader import read_pdf
+            return read_docx(file.data)
+        case "rst":
+            from ragsnap.engine.documents.readers.rst import read_rst
 
-    return read_pdf(file.data)
+            return read_rst(file.text(), file.included)
+        case "csv":
+            from ragsnap.engine.documents.readers.sheets import read_csv
 
+            return read_csv(file.text())
+        case "workbook":
+            from ragsnap.engine.documents.readers.workbooks import read_workbook
 
-def _docx(file: _File) -> Converted:
-    from ragsnap.engine.documents.readers.docx import read_docx
+            return read_workbook(file.data)
+        case "pptx":
+            from ragsnap.engine.documents.readers.slides import read_pptx
 
-    return read_docx(file.data)
-
-
-def _rst(file: _File) -> Converted:
-    from ragsnap.engine.documents.readers.rst import read_rst
-
-    return read_rst(file.text(), file.included)
-
-
-_READERS: dict[str, Callable[[_File], Converted]] = {"html": _html, "pdf": _pdf, "docx": _docx, "rst": _rst}
+            return read_pptx(file.data)
+    raise UnreadableError("it is not text, and ragsnap has no reader for its type")
 
 
 def read_corpus(suite: Suite) -> Iterator[Document]:
@@ -78,12 +89,13 @@ def read_document(suite: Suite, content: Content) -> Document:
     document = document_of(content, suite.settings.corpus.scope_from_folder, read_yaml)
     # Sphinx publishes its sources under this suffix.
     kind = "rst" if content.name.lower().endswith(".rst.txt") else content.kind
-    if kind not in _READERS:
+    if kind in (*corpus.TEXT_KINDS, corpus.RECORD):
         return document
+    file = _File(suite, content)
     try:
-        converted = _convert(_File(suite, content), kind, suite.settings.corpus.encoding)
+        converted = _convert(file, kind)
     except UnreadableError as error:
-        return document._replace(text="", kind="converted", unreadable=str(error))
+        return document._replace(text="", kind="converted", unreadable=str(error), has_includes=file.has_includes)
     return document._replace(
         title=converted.title,
         text=converted.text,
@@ -91,22 +103,42 @@ def read_document(suite: Suite, content: Content) -> Document:
         fallback_title=converted.fallback_title or document.fallback_title,
         description=converted.description,
         pages=converted.pages,
-        warnings=tuple(f"{content.origin}: {warning}." for warning in converted.warnings),
+        warnings=(*document.warnings, *(f"{content.origin}: {warning}." for warning in converted.warnings)),
+        has_includes=file.has_includes,
     )
 
 
-def _convert(file: _File, kind: str, encoding: str) -> Converted:
-    entry = CacheEntry(file.data, kind, encoding)
+def _convert(file: _File, kind: str) -> Converted:
+    entry = CacheEntry(file.data, kind, file.encoding)
     if cached := entry.get():
         return cached
     try:
-        converted = _READERS[kind](file)
+        converted = _read(file, kind)
     except (ValueError, LookupError, ArithmeticError, RecursionError) as error:
         # One odd file among thousands must be named, and must not stop the rest.
         raise UnreadableError(f"the {kind} reader failed on it ({type(error).__name__}: {error})") from None
+    check_length(len(converted.text))
+    converted = converted._replace(warnings=file.warnings + converted.warnings)
     if not file.has_includes:
         entry.put(converted)
     return converted
+
+
+def read_yaml(text: str, origin: str) -> dict[str, Any] | None:
+    """For front matter."""
+    try:
+        # The base loader leaves every value as text, so 007 and "no" stay what they are.
+        fields = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)) if text.strip() else {}
+    except (yaml.YAMLError, RecursionError) as error:
+        if not _OWN_FIELDS.search(text) and not re.match(r"\s*[\w-]+:", text):
+            return None
+        mark = getattr(error, "problem_mark", None)
+        raise FrontMatterError(
+            f"{origin}{f', line {mark.line + 2}' if mark else ''}: the front matter is not valid YAML "
+            f"({getattr(error, 'problem', error)}), so only its one-line fields were read. "
+            "Put a value that has a colon or a brace in quotes."
+        ) from None
+    return fields if isinstance(fields, dict) else None
 
 
 def why_passed_over(suite: Suite, doc_id: str) -> str:

@@ -39,10 +39,12 @@ class Document(NamedTuple):
     # Why it has no text, such as "it needs a password".
     unreadable: str = ""
     warnings: tuple[str, ...] = ()
+    # Its text also depends on other files.
+    has_includes: bool = False
 
     @property
     def is_unread(self) -> bool:
-        """Offline commands know an HTML, PDF, docx or reStructuredText file only by its id and scope."""
+        """Offline commands know a file that needs a reader, such as a PDF, only by its id and scope."""
         return self.kind not in (*corpus.TEXT_KINDS, "converted")
 
 
@@ -85,7 +87,8 @@ def document_of(content: Content, scope_from_folder: bool, read_yaml: YamlReader
     if content.kind == corpus.RECORD:
         return _record_document(content)
     name, origin = content.name, content.origin
-    fields, body, warnings = _split_front_matter(content.text, origin, read_yaml)
+    fields, body, warnings = _split_front_matter(content, read_yaml)
+    warnings += [f"{origin}: {warning}." for warning in content.warnings]
     own = dict.fromkeys(("docId", "title", "kbScope"), "")
     for key in own:
         try:
@@ -114,10 +117,12 @@ def check_name(what: str, name: str, origin: str) -> None:
         )
 
 
-def _split_front_matter(text: str, origin: str, read_yaml: YamlReader) -> tuple[dict[str, Any], str, list[str]]:
+def _split_front_matter(content: Content, read_yaml: YamlReader) -> tuple[dict[str, Any], str, list[str]]:
     """The fields, the text below them, and any warning."""
+    text, origin = content.text, content.origin
     found = re.match(_FRONT_MATTER, text, re.DOTALL | re.MULTILINE)
-    if not found:
+    # In a file of another suffix, such as .yaml, the dashes are part of the text.
+    if not found or not corpus.kind_of(content.name):
         return {}, text, []
     is_yaml, body = found[1] == "---", text[found.end() :]
     try:

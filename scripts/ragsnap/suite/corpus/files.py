@@ -2,26 +2,39 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ragsnap.base import globs, limits
 from ragsnap.base.errors import InputError
-from ragsnap.base.files import LfsPointerError, decode_guessing, read_bytes, shown, stream_lines, unify_line_ends
+from ragsnap.base.files import (
+    LfsPointerError,
+    decode,
+    decode_guessing,
+    read_bytes,
+    shown,
+    stream_lines,
+    unify_line_ends,
+)
 from ragsnap.base.text import composed
+from ragsnap.suite.corpus.golden_tables import is_golden_file
 from ragsnap.suite.suite import Suite
 
-# Suffix -> kind. live/documents/reading.py has a reader for each kind that is not text.
+# Suffix -> kind. engine/documents/reading.py has a reader for each kind that is not text.
 KINDS = {".md": "markdown", ".markdown": "markdown", ".mdx": "mdx", ".txt": "text"}
 KINDS |= {".html": "html", ".htm": "html", ".xhtml": "html", ".pdf": "pdf", ".docx": "docx", ".rst": "rst"}
+KINDS |= {".csv": "csv", ".tsv": "csv", ".pptx": "pptx"} | dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "workbook")
 TEXT_KINDS = ("markdown", "mdx", "text")
-PACKED_KINDS = ("pdf", "docx")
+PACKED_KINDS = ("pdf", "docx", "pptx", "workbook")
 _FIRST_KINDS = (*TEXT_KINDS, "html", "pdf", "docx", "rst")
 # The kind of a line of a JSONL corpus.
 RECORD = "record"
 # Why a file in the corpus folder is no document.
 OTHER_TYPE, NOT_INCLUDED, EXCLUDED = "other-type", "not-included", "excluded"
+GOLDEN_SET = "it is a golden set or a judging sheet, and would answer its own queries"
 ENCODING_OPTION = "the setting corpus.encoding"
+_GUESSED = "it is not UTF-8, and was read as Windows-1252. If that is wrong, save it as UTF-8 or set corpus.encoding"
 # A corpus of up to this size is kept in memory, so that a command reads it only once.
 _MOST_KEPT = 32 * limits.MEBIBYTE
 
@@ -39,6 +52,7 @@ class Content(NamedTuple):
     data: bytes = b""
     # Why a file could not be read, as a whole message. Whoever needs the documents raises these together.
     problem: str = ""
+    warnings: tuple[str, ...] = ()
 
     @property
     def origin(self) -> str:
@@ -61,7 +75,7 @@ class Listing(NamedTuple):
 
     # Name -> path, in name order.
     chosen: dict[str, str]
-    # Name -> OTHER_TYPE, NOT_INCLUDED or EXCLUDED.
+    # Name -> OTHER_TYPE, NOT_INCLUDED, EXCLUDED or GOLDEN_SET.
     passed_over: dict[str, str]
 
 
@@ -140,20 +154,45 @@ def _files(suite: Suite) -> Iterator[Content]:
 
 
 def read_file(name: str, path: str, encoding: str) -> Content:
-    kind, data = kind_of(name), b""
+    kind, data = kind_of(name) or "text", b""
     try:
         data = read_bytes(path, limits.PACKED_DOCUMENT_BYTES if kind in PACKED_KINDS else limits.DOCUMENT_BYTES)
+        if not kind_of(name) and b"\0" in data and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
+            kind = "binary"
         if kind not in TEXT_KINDS:
             return Content(name, kind, "", path, data=data)
-        return Content(name, kind, unify_line_ends(decode_guessing(data, path, encoding, ENCODING_OPTION)), path)
+        text, warnings = decoded(data, path, encoding)
+        return Content(name, kind, text, path, warnings=warnings)
     except LfsPointerError:
         raise  # The file is whole elsewhere, so this checkout cannot even tell whether it changed.
     except InputError as error:
         return Content(name, kind, "", path, data=data, problem=str(error))
 
 
+def decoded(data: bytes, path: str, encoding: str) -> tuple[str, tuple[str, ...]]:
+    """The text, and a warning if its encoding was guessed."""
+    try:
+        return unify_line_ends(decode(data, path, encoding)), ()
+    except InputError:
+        return unify_line_ends(decode_guessing(data, path, encoding, ENCODING_OPTION)), (_GUESSED,)
+
+
 def kind_of(name: str) -> str:
     return KINDS.get(os.path.splitext(name)[1].lower(), "")
+
+
+def is_readable(name: str, include: Sequence[str]) -> bool:
+    """A file of no known kind is plain text if a pattern names its suffix, as `**/*.py` does and `**/*` does not."""
+    if kind_of(name):
+        return True
+    stem, suffix = os.path.splitext(name.rpartition("/")[2])
+    return any(map(_names_type(tuple(include)), (stem + suffix, stem + suffix.lower())))
+
+
+@lru_cache
+def _names_type(include: tuple[str, ...]) -> Callable[[str], bool]:
+    endings = [globs.plain(pattern).rpartition("/")[2] for pattern in include]
+    return globs.matcher([ending for ending in endings if not ending.endswith("*")])
 
 
 def listing(suite: Suite) -> Listing:
@@ -161,20 +200,23 @@ def listing(suite: Suite) -> Listing:
     found = Listing({}, {})
     if not suite.corpus.is_dir():
         return found
-    is_included, is_excluded = (
-        globs.matcher(each) for each in (suite.settings.corpus.include, suite.settings.corpus.exclude)
-    )
-    # A corpus at the suite's root must not take in what each run rewrites.
-    barred = {os.path.realpath(suite.reports)}
+    include = suite.settings.corpus.include
+    is_included, is_excluded = globs.matcher(include), globs.matcher(suite.settings.corpus.exclude)
+    # A corpus at the suite's root must not take in the suite's own files.
+    cases = suite.golden.parent
+    own = (suite.reports, suite.settings_file, cases / "accept", *cases.glob("*.json"))
+    barred = set(map(os.path.realpath, own))
     for name, path in sorted(_walk(shown(suite.corpus), "", barred)):
         stem, suffix = os.path.splitext(name)
         spellings = {name, stem + suffix.lower()}
         if any(map(is_excluded, spellings)):
             found.passed_over[name] = EXCLUDED
-        elif not kind_of(name):
+        elif not is_readable(name, include):
             found.passed_over[name] = OTHER_TYPE
         elif not any(map(is_included, spellings)):
             found.passed_over[name] = NOT_INCLUDED
+        elif is_golden_file(path):
+            found.passed_over[name] = GOLDEN_SET
         elif found.chosen.setdefault(name, path) != path:
             raise InputError(f"{path}: another file has the same name, with an accent spelled otherwise. Remove one.")
     return found
@@ -200,10 +242,10 @@ def _walk(folder: str, prefix: str, barred: set[str]) -> Iterator[tuple[str, str
     for entry in entries:
         if entry.name.startswith(".") or entry.name in ("node_modules", "__MACOSX"):
             continue
-        if entry.name.startswith("~$") and entry.name.endswith(".docx"):  # Word keeps one beside each open file.
-            continue
+        if entry.name.startswith("~$") and kind_of(entry.name) in PACKED_KINDS:
+            continue  # Office keeps one beside each open file.
         name = prefix + composed(os.fsencode(entry.name).decode(errors="surrogateescape"))
         if entry.is_dir():
             yield from _walk(entry.path, f"{name}/", barred | {real})
-        else:
+        elif os.path.join(real, entry.name) not in barred:
             yield name, entry.path

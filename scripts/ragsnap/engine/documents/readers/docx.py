@@ -1,60 +1,62 @@
-"""Reads a Word document through mammoth, which leaves out headers, footers, comments and deleted text."""
+"""Reads a Word document through mammoth, which leaves out headers, footers, comments and deleted text.
 
-import io
+The XML is rewritten first, so that mammoth reads all that Word shows, and nothing that Word hides.
+"""
+
+import posixpath
 import re
-import zipfile
 from typing import Any
 
 import mammoth
+from lxml import etree
 
-from ragsnap.base import limits
-from ragsnap.engine.documents.converted import Converted, UnreadableError, one_line
+from ragsnap.engine.documents.converted import UNREAD_EMBEDDING, Converted, one_line
+from ragsnap.engine.documents.readers import office
 from ragsnap.engine.documents.readers.elements import Element, empty, text_of, write_elements
 from ragsnap.engine.documents.readers.html import parse
-from ragsnap.engine.documents.readers.word_xml import Styles, as_shown, heading_style, parse_xml
+from ragsnap.engine.documents.readers.office import MATH
+from ragsnap.engine.documents.readers.word_numbering import ON, WORD, Numbering, Styles, value_at
 
 _DUBLIN_CORE = "{http://purl.org/dc/elements/1.1/}"
-# Both a file with a password and an old .doc are compound files, not archives.
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
-_STYLES = [
+_STYLE_MAP = [
     "p[style-name='Title'] => p.title:fresh",
     "p[style-name^='toc '] => !",
     "p[style-name='table of figures'] => !",
     *(f"p[style-name='{name}'] => pre:separator('\\n')" for name in ("Source Code", "Code", "HTML Preformatted")),
-    *(f"p.{heading_style(level)} => h{level}:fresh" for level in range(1, 7)),
+    *(f"p.OutlineLevel{level} => h{min(level + 1, 6)}:fresh" for level in range(9)),
+    *(f"p.NumberedLevel{level} => {'ul|ol > li > ' * level}ol > li[type='none']:fresh" for level in range(9)),
 ]
 _TEXT_PART = re.compile(r"word/(?:document|footnotes|endnotes)\d*\.xml")
-# What holds text that mammoth cannot reach, by a mark that it leaves in the document.
-_UNREAD = {b":relIds ": "SmartArt", b":altChunk ": "an embedded document"}
+_EMBEDDING = re.compile(rb':altChunk |ProgID="(?:Excel|Word|PowerPoint|Visio|Acro)')
+# mammoth drops each of these with the text in it.
+_WRAPPERS = ("fldSimple", "dir", "bdo", "ruby", "rubyBase")
+_STAND_INS = {"cr": "br", "ptab": "tab"}
+_SYMBOL_FONTS = ("Symbol", "Webdings", "Wingdings", "Wingdings 2", "Wingdings 3")
 
 
 def read_docx(data: bytes) -> Converted:
-    if data.startswith(_COMPOUND_FILE):
-        is_encrypted = "EncryptedPackage".encode("utf-16-le") in data
-        raise UnreadableError("it needs a password" if is_encrypted else "it is in Word's old format, not docx")
-    try:
-        parts = _xml_parts(data)
-        styles, style_map = Styles(parts.get("word/styles.xml", b"<none/>")), "\n".join(_STYLES)
-        texts = {name: as_shown(xml, styles) for name, xml in parts.items() if _TEXT_PART.fullmatch(name)}
-        options = {"style_map": style_map, "include_embedded_style_map": False, "external_file_access": False}
-        html = mammoth.convert_to_html(_archive(parts | texts), convert_image=_described_image, **options).value
-        properties = parse_xml(parts.get("docProps/core.xml", b"<none/>"))
-    except UnreadableError:
-        raise
-    except Exception as error:  # A damaged archive fails in as many ways as it has parts.
-        raise UnreadableError(f"it is damaged, or not a docx file ({one_line(str(error))[:100]})") from None
+    with office.unreadable_if_damaged("docx"):
+        parts = office.unpack(data)
+        texts = {name: _as_shown(name, parts) for name in parts if _TEXT_PART.fullmatch(name)}
+        html = mammoth.convert_to_html(
+            office.pack(parts | texts),
+            style_map="\n".join(_STYLE_MAP),
+            convert_image=_described_image,
+            include_embedded_style_map=False,
+            external_file_access=False,
+        ).value
+        properties = office.parse_xml(parts.get("docProps/core.xml", b""))
     root = parse(html)
     for back_link in root.iterfind(".//li//a[@href]"):
         if back_link.text == "↑":
             back_link.text = ""
     title = _take_title(root)
-    unread = [what for mark, what in _UNREAD.items() if any(mark in xml for xml in texts.values())]
     return Converted(
         write_elements(root),
         title,
         fallback_title=one_line(properties.findtext(f"{_DUBLIN_CORE}title") or ""),
         description=one_line(properties.findtext(f"{_DUBLIN_CORE}description") or ""),
-        warnings=tuple(f"it has {what}, whose text was not read" for what in unread),
+        warnings=(UNREAD_EMBEDDING,) if any(map(_EMBEDDING.search, texts.values())) else (),
     )
 
 
@@ -62,35 +64,124 @@ def _take_title(root: Element) -> str:
     paragraph = root.find(".//p[@class='title']")
     if paragraph is None:
         return ""
-    title = one_line(
-        " ".join(map(str, paragraph.itertext())) if paragraph.find("br") is not None else text_of(paragraph)
-    )
-    # A document of nothing but a title is that text.
-    if one_line(text_of(root)) != one_line(text_of(paragraph)):
+    is_all_there_is = one_line(text_of(root)) == one_line(text_of(paragraph))
+    title = one_line(write_elements(paragraph, with_links=False))
+    if not is_all_there_is:
         empty(paragraph)
     return title
 
 
-def _xml_parts(data: bytes) -> dict[str, bytes]:
-    """Pictures and other media are never unpacked. The zip module reads no more than the size that a part states."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        entries = [entry for entry in archive.infolist() if entry.filename.endswith((".xml", ".rels"))]
-        if sum(entry.file_size for entry in entries) > limits.UNPACKED_BYTES:
-            raise UnreadableError(f"its text unpacks to more than {limits.UNPACKED_BYTES // limits.MEBIBYTE} MiB")
-        parts = {}
-        for entry in entries:
-            with archive.open(entry) as part:
-                parts[entry.filename] = part.read(entry.file_size)
-    return parts
-
-
-def _archive(parts: dict[str, bytes]) -> io.BytesIO:
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, content in parts.items():
-            archive.writestr(name, content)
-    return packed
-
-
 def _described_image(image: Any) -> list[Any]:
     return [mammoth.html.element("img", {"alt": image.alt_text or ""})]
+
+
+def _as_shown(name: str, parts: dict[str, bytes]) -> bytes:
+    root, styles = office.parse_xml(parts[name]), Styles(parts.get("word/styles.xml", b""))
+    for part in list(root.iter(f"{WORD}sdt")):
+        if value_at(part, "w:sdtPr/w:docPartObj/w:docPartGallery") == "Table of Contents":
+            part.clear()
+    for formula in list(root.iter(f"{MATH}oMath")):
+        text = office.formula_text(formula)
+        formula.clear()
+        formula.tag = f"{WORD}r"
+        etree.SubElement(formula, f"{WORD}t").text = text
+    for run in list(root.iter(f"{WORD}r")):
+        _rewrite_run(run, styles)
+    _lift_drawings(root, name, parts)
+    numbering = Numbering(parts.get("word/numbering.xml", b""), styles)
+    for paragraph in root.iter(f"{WORD}p"):
+        _rewrite_paragraph(paragraph, styles, numbering)
+    _rewrite_form_fields(root)
+    for row in root.iter(f"{WORD}tr"):
+        if skipped := value_at(row, "w:trPr/w:gridBefore"):
+            row.insert(0, _nested("tc/tcPr/gridSpan", skipped))
+    for line_break in root.iter(f"{WORD}br"):
+        line_break.attrib.clear()  # mammoth would join the words around a page break.
+    etree.strip_tags(root, f"{MATH}oMathPara", *(WORD + name for name in _WRAPPERS))
+    for tag, stand_in in _STAND_INS.items():
+        for element in root.iter(WORD + tag):
+            element.tag = WORD + stand_in
+    _refer_to_each_note_once(root)
+    return etree.tostring(root)
+
+
+def _nested(path: str, value: str) -> Element:
+    """New elements, each within the one before. The last gets the value."""
+    first, *inner = path.split("/")
+    outer = last = etree.Element(WORD + first)
+    for name in inner:
+        last = etree.SubElement(last, WORD + name)
+    if last.tag == f"{WORD}t":
+        last.text = value
+    else:
+        last.set(f"{WORD}val", value)
+    return outer
+
+
+def _rewrite_run(run: Element, styles: Styles) -> None:
+    paragraph = next(run.iterancestors(f"{WORD}p"), None)
+    hidden = styles.value(run, "w:rPr/w:vanish", "w:rPr/w:rStyle") or styles.value(paragraph, "w:rPr/w:vanish")
+    if hidden in ON:
+        run[:] = run.findall(f"{WORD}fldChar")  # The marks of a field must stay paired.
+        return
+    for double_strike in run.iterfind(f"{WORD}rPr/{WORD}dstrike"):
+        if double_strike.get(f"{WORD}val", "on") in ON:
+            double_strike.tag = f"{WORD}strike"
+    fonts = run.find(f"{WORD}rPr/{WORD}rFonts")
+    if fonts is None or (font := fonts.get(f"{WORD}ascii", "")) not in _SYMBOL_FONTS:
+        return
+    # In these fonts a letter is a tick, an arrow or a Greek letter, and mammoth knows which.
+    for text in run.findall(f"{WORD}t"):
+        if len(text.text or "") == 1 and (code := ord(text.text or " ")) & 0xFF00 in (0, 0xF000) and code != 32:
+            text.tag = f"{WORD}sym"
+            text.attrib.update({f"{WORD}font": font, f"{WORD}char": f"{code:04X}"})
+
+
+def _lift_drawings(root: Element, name: str, parts: dict[str, bytes]) -> None:
+    """The text of a text box, SmartArt or chart follows the paragraph to which it is anchored."""
+    links = office.parse_xml(parts.get(f"word/_rels/{posixpath.basename(name)}.rels", b""))
+    targets = {link.get("Id"): posixpath.join("/word", link.get("Target", "")) for link in links}
+    for drawing in reversed(list(root.iter(f"{WORD}txbxContent", f"{office.DRAWING}graphicData"))):
+        paragraphs = list(drawing) if drawing.tag == f"{WORD}txbxContent" else []
+        if target := targets.pop(office.graphic_reference(drawing), ""):
+            lines = office.graphic_lines(parts.get(posixpath.normpath(target).lstrip("/"), b""))
+            paragraphs += [_nested("p/r/t", line) for line in lines]
+        anchor = next(drawing.iterancestors(f"{WORD}p"), None)
+        if anchor is not None and next(drawing.iterancestors(f"{WORD}del"), None) is None:
+            for paragraph in reversed(paragraphs):
+                anchor.addnext(paragraph)
+
+
+def _rewrite_paragraph(paragraph: Element, styles: Styles, numbering: Numbering) -> None:
+    """An automatic number becomes text. A paragraph with an outline level is a heading, whatever its style's name."""
+    properties = paragraph.find(f"{WORD}pPr")
+    if properties is None or value_at(properties, "w:rPr/w:del"):
+        return
+    has_text = paragraph.find(f".//{WORD}t") is not None
+    if not has_text and (value_at(properties, "w:rPr/w:vanish") or styles.value(paragraph, "w:rPr/w:vanish")) in ON:
+        return
+    style = ""
+    if (numbered := numbering.next_label(paragraph)) and has_text:
+        properties.addnext(_nested("r/t", f"{numbered[1]} "))
+        style = f"NumberedLevel{numbered[0]}"
+    if (level := styles.value(paragraph, "w:pPr/w:outlineLvl")) in tuple("012345678"):
+        style = f"OutlineLevel{level}"
+    if style and not re.match(r"Title$|toc ", styles.value(paragraph, "w:name") or ""):
+        properties[:] = [_nested("pStyle", style)]
+
+
+def _rewrite_form_fields(root: Element) -> None:
+    for choices in root.iter(f"{WORD}ddList"):
+        entries = [entry.get(f"{WORD}val", "") for entry in choices.iterfind(f"{WORD}listEntry")]
+        chosen = int(value_at(choices, "w:result") or value_at(choices, "w:default") or 0)
+        next(choices.iterancestors(f"{WORD}r")).append(_nested("t", "".join(entries[chosen : chosen + 1])))
+
+
+def _refer_to_each_note_once(root: Element) -> None:
+    """mammoth would write a note again for each reference to it."""
+    seen = set()
+    for reference in root.iter(f"{WORD}footnoteReference", f"{WORD}endnoteReference"):
+        note = reference.tag, reference.get(f"{WORD}id")
+        if note in seen:
+            reference.tag = f"{WORD}tab"
+        seen.add(note)

@@ -1,59 +1,33 @@
-"""Writes a tree of HTML elements as Markdown. Pages, docx and reStructuredText all end here."""
+"""Writes a tree of HTML elements as Markdown. Pages, Word files, slides and reStructuredText all end here."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from lxml import etree
 
 from ragsnap.engine.documents import converted
-from ragsnap.engine.documents.converted import legible, one_line
+from ragsnap.engine.documents.converted import legible, names, one_line
 
 Element = etree._Element
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
-_BLOCKS = frozenset(
-    [
-        "address",
-        "article",
-        "aside",
-        "blockquote",
-        "body",
-        "caption",
-        "center",
-        "dd",
-        "details",
-        "dialog",
-        "div",
-        "dl",
-        "dt",
-        "fieldset",
-        "figcaption",
-        "figure",
-        "footer",
-        "form",
-        "header",
-        "hgroup",
-        "hr",
-        "legend",
-        "li",
-        "main",
-        "nav",
-        "ol",
-        "p",
-        "section",
-        "summary",
-        "table",
-        "td",
-        "th",
-        "tr",
-        "ul",
-    ]
+_BLOCKS = names(
+    "address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure "
+    "footer form header hgroup hr legend li main menu nav ol p section summary table td th tr ul"
 )
 # They stand in a line, and apart from its words. <text> is a label in a drawing.
-_BOXES = ("text", "textarea", "input")
+_BOXES = names("button img input label mtd select text textarea")
+_INPUTS_WITH_NO_TEXT = names("button color file hidden image password range reset submit")
+_STRUCK = ("s", "del", "strike")
+# What is raised without being an exponent or a footnote's mark.
+_ENDING = re.compile(r"(?i)st|nd|rd|th|e|er|re|ème|o|a|tm|[^\w+−-].*|[+−-]?")
+_UNIT = re.compile(r"(?<![^\W\d])[kcdm]?m$|\b(?:ft|in)$")
+_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
+_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 _FILE_NAME = re.compile(r"(?i)\S+\.(?:png|jpe?g|gif|svg|webp)|data:.*")
 # A cell that spans others is repeated in each. These keep a small file from unfolding into a vast one.
-_MOST_COLUMNS, _LONGEST_REPEATED_CELL = 100, 100
+_MOST_COLUMNS, LONGEST_REPEATED_CELL = 100, 100
 
 
 def text_of(element: Element) -> str:
@@ -65,6 +39,51 @@ def empty(element: Element) -> None:
     element.clear(keep_tail=True)  # type: ignore[call-arg]
     # A block still parts the words on either side.
     element.tag = "div" if element.tag in _BLOCKS else "span"
+
+
+def operand(text: str) -> str:
+    """In brackets where a formula on one line needs them."""
+    return text if re.fullmatch(r"[+−-]?[\w.,]*", text) else f"({text})"
+
+
+def check_box(is_ticked: bool) -> str:
+    return "☒" if is_ticked else "☐"
+
+
+def counted_as(number: int, list_type: str) -> str:
+    """The types are those of HTML's lists: 1, a, A, i and I."""
+    if list_type not in ("a", "A", "i", "I") or not 0 < number < 4000:
+        return str(number)
+    text = ""
+    if list_type in "aA":
+        while number:
+            number, letter = divmod(number - 1, 26)
+            text = chr(ord("a") + letter) + text
+    else:
+        for letters, value in _ROMAN.items():
+            times, number = divmod(number, value)
+            text += letters * times
+    return text.upper() if list_type.isupper() else text
+
+
+def _whole_number(element: Element, name: str, default: int) -> int:
+    value = element.get(name, "").strip()
+    return int(value) if re.fullmatch(r"-?\d{1,8}", value) else default
+
+
+@dataclass
+class _List:
+    # "" for bullets.
+    list_type: str
+    next_number: int
+    step: int
+
+
+def _list_of(element: Element) -> _List:
+    list_type = element.get("type", "1") if element.tag == "ol" else ""
+    if element.get("reversed") is None:
+        return _List(list_type, _whole_number(element, "start", 1), 1)
+    return _List(list_type, _whole_number(element, "start", len(element.findall("li"))), -1)
 
 
 def write_elements(root: Element, with_links: bool = True) -> str:
@@ -80,8 +99,8 @@ class _Writer:
         # The running text of the open paragraph, in which a line end is a <br>.
         self._words: list[str] = []
         self._gap, self._marker = "\n\n", ""
-        # For each open list, the number of its next item, or None where it has bullets.
-        self._lists: list[int | None] = []
+        self._lists: list[_List] = []
+        self._length = 0
 
     def write(self, root: Element) -> str:
         walk = etree.iterwalk(root, events=("start", "end"))
@@ -116,17 +135,29 @@ class _Writer:
         elif tag == "a" and self._with_links and (address := _address(element)):
             text = text_of(element)
             self._add(text.replace(text.strip(), converted.write_link(one_line(text), address)))
+        elif tag in ("sup", "sub") and next(element.iterdescendants("img", "br", *_BLOCKS), None) is None:
+            self._add(self._raised_or_lowered(element))
         else:
             return False
         return True
+
+    def _raised_or_lowered(self, element: Element) -> str:
+        """So that 10<sup>6</sup> is not 106, nor a word and its footnote's mark one word. H2O and m2 stay whole."""
+        text, before = text_of(element), self._words[-1][-4:] if self._words else ""
+        mark = text.strip()
+        if element.tag == "sub":
+            return f"_{text}" if before[-1:].isdigit() and text[:1].isdigit() else text
+        if _ENDING.fullmatch(mark) or (mark in ("2", "3") and _UNIT.search(before)):
+            return text
+        sign = "^" if before[-1:].strip() and text[:1].strip() else ""
+        return sign + (operand(text) if sign and " " not in text else text) + " " * (element.tail or "")[:1].isalnum()
 
     def _open(self, element: Element) -> None:
         tag = element.tag
         if tag in _BLOCKS or tag in _HEADINGS:
             self._end_paragraph()
         if tag in ("ul", "ol"):
-            start = element.get("start", "1")
-            self._lists.append(None if tag == "ul" else int(start) if start.isdecimal() and len(start) < 9 else 1)
+            self._lists.append(_list_of(element))
         elif tag == "li":
             self._start_item(element)
         elif tag == "dd":
@@ -134,18 +165,19 @@ class _Writer:
         elif tag == "br":
             self._words.append("\n")
         elif tag in _BOXES:
-            self._add(" ")
-        elif tag == "img" and (alt := element.get("alt", "")) and not _FILE_NAME.fullmatch(alt) and not _is_icon(alt):
-            self._add(f" {alt} ")
-        elif tag == "sup" and self._words and self._words[-1][-1].isdigit() and (element.text or "").isdigit():
-            self._add("^")
+            self._add(f" {_shown_in_box(element)}")
+        else:
+            self._add(_enclosing_mark(element))
 
     def _start_item(self, item: Element) -> None:
-        number = self._lists[-1] if self._lists else None
-        if number is not None:
-            self._lists[-1] = number + 1
+        within = self._lists[-1] if self._lists else _List("", 1, 1)
+        number = _whole_number(item, "value", within.next_number)
+        within.next_number = number + within.step
+        list_type = item.get("type", within.list_type)
         depth = min(max(len(self._lists) - 1, 0), 8)
-        self._marker = "  " * depth + ("- " if number is None else f"{number}. ")
+        self._marker = "  " * depth
+        if list_type != "none":
+            self._marker += f"{counted_as(number, list_type)}. " if within.list_type else "- "
         if depth or item.getprevious() is not None:
             self._gap = "\n"
 
@@ -154,6 +186,8 @@ class _Writer:
             self._end_paragraph()
         elif element.tag in _BOXES:
             self._add(" ")
+        else:
+            self._add(_enclosing_mark(element))
         if element.tag in ("ul", "ol"):
             self._lists.pop()
         if element.tag in ("li", "dd"):
@@ -170,13 +204,32 @@ class _Writer:
 
     def _block(self, text: str) -> None:
         self._end_paragraph()
+        self._length += len(text)
+        converted.check_length(self._length)
         self._written += ["\n\n", text]
         self._gap, self._marker = "\n\n", ""
 
 
-def _is_icon(alt: str) -> bool:
-    """DocBook puts [Note] beside the word Note."""
-    return alt.startswith("[") and alt.endswith("]")
+def _enclosing_mark(element: Element) -> str:
+    """Text that is struck out must not read as if it held."""
+    if element.tag in _STRUCK and (len(element) or (element.text or "").strip()):
+        return "~~"
+    return '"' if element.tag == "q" else ""
+
+
+def _shown_in_box(element: Element) -> str:
+    """A picture's description, or what a form's field holds."""
+    if element.tag == "img":
+        alt = element.get("alt", "")
+        # DocBook puts [Note] beside the word Note.
+        is_icon = alt.startswith("[") and alt.endswith("]")
+        return "" if is_icon or _FILE_NAME.fullmatch(alt) else alt
+    if element.tag != "input":
+        return ""
+    input_type = element.get("type", "text").lower()
+    if input_type in ("checkbox", "radio"):
+        return check_box(element.get("checked") is not None)
+    return "" if input_type in _INPUTS_WITH_NO_TEXT else element.get("value", "")
 
 
 def _holds_blocks(heading: Element) -> bool:
@@ -189,13 +242,15 @@ def _holds_blocks(heading: Element) -> bool:
 def _address(link: Element) -> str:
     """Where a plain link to another document leads."""
     address = link.get("href", "").strip()
-    is_plain = next(link.iterdescendants("img", "br", "pre", *_HEADINGS, *_BLOCKS), None) is None
+    is_plain = (
+        next(link.iterdescendants("br", "pre", "sup", "sub", *_STRUCK, *_BOXES, *_HEADINGS, *_BLOCKS), None) is None
+    )
     is_elsewhere = not address.lower().startswith(("#", "data:", "javascript:"))
     return address if is_plain and is_elsewhere and text_of(link).strip() else ""
 
 
 def _code(element: Element) -> str:
-    for line_end in element.iter("br", "div"):
+    for line_end in element.iter("br", "div", "p", "li", "tr"):
         if line_end.tag == "br" or not (text_of(line_end).endswith("\n") or (line_end.tail or "").startswith("\n")):
             line_end.tail = "\n" + legible(line_end.tail or "")
     return legible(text_of(element)).rstrip().lstrip("\n")
@@ -238,22 +293,27 @@ def _grid(rows: list[list[Element]], with_links: bool) -> Iterator[list[str]]:
     """Each row makes sense alone: a cell that spans rows is in all of them."""
     # Column -> the text that reaches down into it, and for how many more rows.
     hanging: dict[int, tuple[str, int]] = {}
+    cells = length = 0
     for row in rows:
         texts = {column: text for column, (text, _) in hanging.items()}
         hanging = {column: (text, left - 1) for column, (text, left) in hanging.items() if left > 1}
         column = 0
         for cell in row:
             text = _flat_text(cell, with_links)
-            repeated = text if len(text) <= _LONGEST_REPEATED_CELL else ""
+            repeated = text if len(text) <= LONGEST_REPEATED_CELL else ""
+            further_columns = repeated if cell.tag == "th" and len(row) > 1 else ""
             for step in range(max(min(_span(cell, "colspan"), _MOST_COLUMNS - column), 1)):
                 while column in texts:
                     column += 1
-                texts[column] = text if not step else repeated if cell.tag == "th" and len(row) > 1 else ""
+                texts[column] = further_columns if step else text
                 if _span(cell, "rowspan") > 1 and column < _MOST_COLUMNS:
                     hanging[column] = (repeated if texts[column] else "", _span(cell, "rowspan") - 1)
-        yield [texts.get(column, "") for column in range(max(texts, default=-1) + 1)]
+        width = max(texts, default=-1) + 1
+        cells, length = cells + width, length + sum(map(len, texts.values()))
+        converted.check_elements(cells)
+        converted.check_length(length)
+        yield [texts.get(column, "") for column in range(width)]
 
 
 def _span(cell: Element, name: str) -> int:
-    value = cell.get(name, "")
-    return max(int(value), 1) if value.isdecimal() and len(value) < 6 else 1
+    return max(_whole_number(cell, name, 1), 1)

@@ -1,65 +1,27 @@
 """Reads a web page: its content, without what surrounds it or is hidden."""
 
-import codecs
+import contextlib
 import re
 from collections.abc import Callable, Iterable
 
+import webencodings
 from lxml import etree
 
 from ragsnap.base.files import marked_encoding
-from ragsnap.engine.documents.converted import Converted, UnreadableError, one_line
+from ragsnap.engine.documents.converted import Converted, UnreadableError, check_elements, names, one_line
+from ragsnap.engine.documents.readers import browser
 from ragsnap.engine.documents.readers.elements import Element, empty, text_of, write_elements
 
-_NEVER_CONTENT = frozenset(
-    [
-        "audio",
-        "canvas",
-        "datalist",
-        "embed",
-        "iframe",
-        "map",
-        "noembed",
-        "noframes",
-        "noscript",
-        "object",
-        "script",
-        "select",
-        "style",
-        "template",
-        "title",
-        "video",
-        "annotation",
-        "annotation-xml",
-        "rp",
-        "defs",
-        "desc",
-        "metadata",
-        "symbol",
-    ]
+_NEVER_CONTENT = names(
+    "audio canvas datalist embed iframe map noembed noframes noscript object script style template title video "
+    "annotation annotation-xml rp rt defs desc metadata symbol"
 )
-_MENU_ROLES = frozenset({"navigation", "menu", "menubar", "search", "banner", "contentinfo", "toolbar", "doc-toc"})
+_MENU_ROLES = names("navigation menu menubar search banner contentinfo toolbar doc-toc")
 # What the common site generators call their permalinks, line numbers, icons and previous/next bars.
-_FURNITURE = frozenset(
-    [
-        "headerlink",
-        "hash-link",
-        "header-anchor",
-        "linenos",
-        "lineno",
-        "navheader",
-        "navfooter",
-        "skip-link",
-        "sr-only",
-        "visually-hidden",
-        "screen-reader-text",
-        "mw-editsection",
-        "viewcode-link",
-        "cookie-banner",
-        "cookie-consent",
-        "material-icons",
-        "material-symbols-outlined",
-        "katex-html",
-    ]
+_FURNITURE = names(
+    "headerlink hash-link header-anchor linenos lineno navheader navfooter skip-link sr-only visually-hidden "
+    "screen-reader-text mw-editsection viewcode-link cookie-banner cookie-consent material-icons "
+    "material-symbols-outlined katex-html"
 )
 # These names can also belong to content, so they count only on what is mostly links.
 _MENU_NAME = re.compile(
@@ -70,13 +32,21 @@ _HEADER_NAME = re.compile(r"(?i)(?<![a-z])header(?![a-z])")
 _CONTENT_PARTS = ("main", "article", "section", "blockquote", "figure", "li")
 _SUBHEADINGS = ("h2", "h3", "h4", "h5", "h6")
 _SPHINX_INDEX = "//table[contains(@class, 'indextable')] | //div[@class='genindex-jumpbox']"
-_FOOTER_NAMES = frozenset({"footer", "site-footer", "page-footer"})
+_HIDDEN_PARTS = "//body/*[@hidden or self::template or self::noscript or contains(@style, 'none')]"
+_FOOTER_NAMES = names("footer site-footer page-footer")
 _HIDING_STYLE = re.compile(r"(?i)(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)")
-_DECLARED_ENCODING = re.compile(rb"""(?i)(?:<meta[^<>]+charset|<\?xml[^<>]+encoding)\s*=\s*["']?([\w-]+)""")
+_DECLARED_ENCODING = re.compile(rb"""(?i)(?:<meta[^<>]+charset|<\?xml[^<>]+encoding)\s*=\s*["']?\s*([\w:.-]+)""")
+# A page with less text than this may be a mere frame, which a script would fill.
+_LITTLE_TEXT = 200
+_WAITING = re.compile(r"(?i)\bloading\b|please wait|\b(?:enable|requires?|needs?) javascript")
 
 
 def read_html(data: bytes, decode: Callable[[bytes], str]) -> Converted:
-    root = parse(_declared_text(data) or decode(data))
+    html = _declared_text(data) or decode(data)
+    root = parse(html, as_a_browser=True)
+    hidden_length = sum(len(text_of(each)) for each in root.xpath(_HIDDEN_PARTS))
+    has_other_pages = bool(root.xpath("//iframe[@src] | //frame | //object | //embed"))
+    has_scripts = root.find(".//script") is not None
     title = one_line(root.findtext("head/title") or "")
     description = next((meta.get("content", "") for meta in root.iterfind("head/meta[@name='description']")), "")
     if root.xpath(_SPHINX_INDEX):
@@ -85,7 +55,14 @@ def read_html(data: bytes, decode: Callable[[bytes], str]) -> Converted:
     _drop_site_name(root)
     content = _main_content(root)
     _remove(content, _is_furniture)
-    return Converted(write_elements(content), fallback_title=title, description=one_line(description))
+    text, warnings = write_elements(content), []
+    if 0 < len(text) < _LITTLE_TEXT and has_scripts and (_WAITING.search(text) or hidden_length > 2 * len(text)):
+        warnings.append("it seems to be filled in by a script, and few words were read. Save it from a browser")
+    elif 0 < len(text) < _LITTLE_TEXT and has_other_pages:
+        warnings.append("it shows another file in a frame, which was not read")
+    if "\ufffd" in text:
+        warnings.append("it has bytes that are no characters in its encoding. Check its <meta charset>")
+    return Converted(text, fallback_title=title, description=one_line(description), warnings=tuple(warnings))
 
 
 def visible_fragment(html: str) -> Element:
@@ -95,30 +72,36 @@ def visible_fragment(html: str) -> Element:
     return root
 
 
-def parse(html: str) -> Element:
-    parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, no_network=True, huge_tree=True)
+def parse(html: str, as_a_browser: bool = False) -> Element:
+    check_elements(html.count("<") - html.count("</"))
+    parser = etree.HTMLParser(encoding="utf-8", remove_pis=True, no_network=True, huge_tree=True)
     # The parser stops at an end tag of the page, where a browser reads on.
-    root = etree.fromstring(re.sub(r"(?i)</(?:body|html)\s*>", "", html).encode(errors="replace") or b" ", parser)
+    html = re.sub(r"(?i)</(?:body|html)\s*>", "", browser.with_cdata_as_text(html))
+    root = etree.fromstring(html.encode(errors="replace") or b" ", parser)
     if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):
         raise UnreadableError("its elements are nested too deeply to be read")
-    return etree.Element("html") if root is None else root
+    if root is None:
+        return etree.Element("html")
+    if as_a_browser:
+        browser.finish_streaming(root)
+    etree.strip_tags(root, etree.Comment)
+    if as_a_browser:
+        browser.render(root, parse)
+    return root
 
 
 def _declared_text(data: bytes) -> str:
     """Text that is valid UTF-8 is taken as that, since a declaration often outlives a conversion."""
-    declared = _DECLARED_ENCODING.search(data[:4096])
-    if not declared or marked_encoding(data[:4]):
+    declared = _DECLARED_ENCODING.search(data[:65_536])
+    encoding = declared and webencodings.lookup(declared[1].decode())
+    if not encoding or encoding.name.startswith("utf-") or marked_encoding(data[:4]):
         return ""
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        pass
-    try:
-        name = codecs.lookup(declared[1].decode()).name
-        # Browsers read these names as their supersets.
-        return data.decode({"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030"}.get(name, name))
-    except (LookupError, UnicodeError):
-        return ""
+    if not data.isascii():
+        with contextlib.suppress(UnicodeDecodeError):
+            return data.decode()
+    # Browsers read GBK as its superset.
+    text: str = webencodings.decode(data, "gb18030" if encoding.name == "gbk" else encoding)[0]
+    return text
 
 
 def _remove(root: Element, is_unwanted: Callable[[Element], bool]) -> None:
@@ -136,8 +119,8 @@ def _is_unseen(element: Element) -> bool:
     """<head> is not listed: with no <body> tag, the parser puts <main> and <article> there."""
     if element.tag in _NEVER_CONTENT or (element.tag == "dialog" and element.get("open") is None):
         return True
-    # Another tab's panel is a click away.
-    if element.get("role") == "tabpanel":
+    # Another tab's panel is a click away, and a script shows a hidden body once the page has loaded.
+    if element.get("role") == "tabpanel" or element.tag == "body":
         return False
     return element.get("hidden") not in (None, "until-found") or bool(_HIDING_STYLE.search(element.get("style", "")))
 
@@ -179,12 +162,12 @@ def _main_content(root: Element) -> Element:
 
 
 def _is_furniture(element: Element) -> bool:
-    tag, names = element.tag, f"{element.get('class', '')} {element.get('id', '')}".split()
-    if not names and tag not in ("header", "footer", "aside", "button", "a") and element.get("role") is None:
+    tag, labels = element.tag, f"{element.get('class', '')} {element.get('id', '')}".split()
+    if not labels and tag not in ("header", "footer", "aside", "button", "a") and element.get("role") is None:
         return False
     if tag in ("body", "main", "h1") or element.find(".//h1") is not None:
         return False
-    if element.get("role") in _MENU_ROLES or not _FURNITURE.isdisjoint(names):
+    if element.get("role") in _MENU_ROLES or not _FURNITURE.isdisjoint(labels):
         return True
     # Within an article, a header or a footer is its byline or its notes.
     if tag == "header":
@@ -194,10 +177,12 @@ def _is_furniture(element: Element) -> bool:
         return not _is_within_content(element)
     if tag == "button":
         # One that unfolds an answer holds its question, and one in a sentence is a word of it.
-        return element.get("aria-expanded") is None and next(element.iterancestors("p", *_SUBHEADINGS), None) is None
+        is_in_sentence = next(element.iterancestors("p", "summary", *_SUBHEADINGS), None) is not None
+        follows_text = bool(element.xpath("preceding-sibling::node()[1][self::text()][normalize-space()]"))
+        return element.get("aria-expanded") is None and not is_in_sentence and not follows_text
     if tag == "a":
         return element.get("href", "").startswith("#") and text_of(element).strip() in ("#", "¶", "§", "🔗")
-    return tag in ("aside", "div", "ul", "ol", "table") and _is_menu(element, " ".join(names))
+    return tag in ("aside", "div", "ul", "ol", "table") and _is_menu(element, " ".join(labels))
 
 
 def _is_footer(element: Element) -> bool:
@@ -205,10 +190,10 @@ def _is_footer(element: Element) -> bool:
     return element.tag == "footer" or is_named or not _FOOTER_NAMES.isdisjoint(element.get("class", "").split())
 
 
-def _is_menu(element: Element, names: str) -> bool:
-    if element.tag == "aside" or _MENU_NAME.search(names):
+def _is_menu(element: Element, labels: str) -> bool:
+    if element.tag == "aside" or _MENU_NAME.search(labels):
         return _is_mostly(element, element.iterfind(".//a[@href]"))
-    return bool(_HEADER_NAME.search(names)) and not _is_within_content(element) and _leads_away(element)
+    return bool(_HEADER_NAME.search(labels)) and not _is_within_content(element) and _leads_away(element)
 
 
 def _leads_away(element: Element) -> bool:

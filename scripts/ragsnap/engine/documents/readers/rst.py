@@ -12,7 +12,7 @@ from ragsnap.base.text import listed
 from ragsnap.engine.documents.converted import Converted, UnreadableError, legible
 from ragsnap.engine.documents.readers.elements import Element, write_elements
 from ragsnap.engine.documents.readers.html import visible_fragment
-from ragsnap.engine.documents.readers.rst_extensions import Includes, own_directives_and_roles
+from ragsnap.engine.documents.readers.rst_extensions import Includes, LimitedReader, own_directives_and_roles
 
 _LONGEST_LINE = 100_000
 _SETTINGS = {
@@ -48,6 +48,7 @@ _TAGS = {
     "reference": "a",
     "superscript": "sup",
 }
+_LIST_TYPES = {"loweralpha": "a", "upperalpha": "A", "lowerroman": "i", "upperroman": "I"}
 _UNSEEN = (nodes.comment, nodes.substitution_definition, nodes.pending, nodes.meta, nodes.decoration)
 # A field list at the very top is for the site generator.
 _PAGE_FIELDS = frozenset({"orphan", "tocdepth", "nosearch", "nocomments", "no-search"})
@@ -60,9 +61,11 @@ def read_rst(text: str, include: Callable[[str], str | None]) -> Converted:
     includes, root = Includes(include), etree.Element("div")
     try:
         with own_directives_and_roles(includes):
-            document = publish_doctree(text, settings_overrides=_SETTINGS)
+            document = publish_doctree(includes.counted(text), reader=LimitedReader(), settings_overrides=_SETTINGS)
         for node in document.children:
             _append(root, node, 0)
+    except UnreadableError:
+        raise
     except RecursionError:
         raise UnreadableError("it is nested too deeply to be read") from None
     except Exception as error:  # docutils reports most faults in the tree, and raises what it did not foresee.
@@ -126,5 +129,5 @@ def _attributes(node: nodes.Element) -> dict[str, str]:
     if isinstance(node, nodes.entry):
         return {"rowspan": str(node.get("morerows", 0) + 1), "colspan": str(node.get("morecols", 0) + 1)}
     if isinstance(node, nodes.enumerated_list):
-        return {"start": str(node.get("start", 1))}
+        return {"start": str(node.get("start", 1)), "type": _LIST_TYPES.get(node.get("enumtype", ""), "1")}
     return {"href": legible(node["refuri"])} if "refuri" in node else {}

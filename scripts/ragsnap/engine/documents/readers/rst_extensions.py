@@ -9,38 +9,20 @@ from typing import Any
 from docutils import nodes, utils
 from docutils.parsers.rst import Directive, directives, roles
 from docutils.parsers.rst.directives.tables import CSVTable
+from docutils.readers.standalone import Reader
 from docutils.statemachine import StringList, string2lines
+from docutils.transforms import Transform
 
-_UNSEEN = frozenset(
-    [
-        "toctree",
-        "contents",
-        "index",
-        "highlight",
-        "currentmodule",
-        "default-domain",
-        "default-role",
-        "role",
-        "program",
-        "sectionauthor",
-        "moduleauthor",
-        "codeauthor",
-        "tabularcolumns",
-        "testsetup",
-        "testcleanup",
-        "sectnum",
-        "target-notes",
-        "title",
-        "spelling",
-        "todo",
-        "graphviz",
-    ]
+from ragsnap.base import limits
+from ragsnap.engine.documents.converted import UnreadableError, check_elements, check_length, names
+
+_UNSEEN = names(
+    "toctree contents index highlight currentmodule default-domain default-role role program sectionauthor "
+    "moduleauthor codeauthor tabularcolumns testsetup testcleanup sectnum target-notes title spelling todo graphviz"
 )
-_CODE = frozenset(["code", "code-block", "sourcecode", "doctest", "testcode", "testoutput", "productionlist", "math"])
+_CODE = names("code code-block sourcecode doctest testcode testoutput productionlist math")
 # Their argument is a condition, a layout or an anchor, and says nothing to a reader.
-_WRAPPERS = frozenset(
-    ["only", "ifconfig", "container", "rst-class", "cssclass", "hlist", "grid", "glossary", "tabs", "module"]
-)
+_WRAPPERS = names("only ifconfig container rst-class cssclass hlist grid glossary tabs module")
 _LABELS = {
     "versionadded": "Added in version",
     "versionchanged": "Changed in version",
@@ -55,13 +37,14 @@ _LABELS = {
 }
 _OPTION = re.compile(r":([\w-]+):(?:\s+(.*)|$)")
 _SHOWN_OPTIONS = ("caption", "alt")
-_OBJECT_ROLES = frozenset(["attr", "class", "const", "data", "exc", "func", "meth", "mod", "obj", "token"])
+_OBJECT_ROLES = names("attr class const data exc func meth mod obj token")
 _MOST_INCLUDES = 100
 
 
 class Includes:
     def __init__(self, read: Callable[[str], str | None]) -> None:
         self._read, self._followed = read, 0
+        self._lines = self._length = 0
         self.refused: list[str] = []
 
     def text(self, path: str) -> str:
@@ -71,7 +54,14 @@ class Includes:
         # <isonum.txt> and its like are docutils' own lists of characters.
         if text is None and not path.startswith("<"):
             self.refuse(path)
-        return text or ""
+        return self.counted(text or "")
+
+    def counted(self, text: str) -> str:
+        self._lines, self._length = self._lines + text.count("\n"), self._length + len(text)
+        check_length(self._length)
+        if self._lines > limits.RST_LINES:
+            raise UnreadableError(f"it has more than {limits.RST_LINES:,} lines, with what it includes. Split it")
+        return text
 
     def refuse(self, path: str) -> None:
         if path not in self.refused:
@@ -165,6 +155,37 @@ class _CsvTable(CSVTable):
             self.includes.refuse(source)
             return []
         return super().run()
+
+
+class _SubstitutionLimit(Transform):
+    """Substitutions within substitutions multiply, so they are measured before docutils makes them."""
+
+    default_priority = 219
+
+    def apply(self) -> None:
+        definitions = {name.lower(): each for name, each in self.document.substitution_defs.items()}
+        # Name -> its elements and its characters.
+        sizes: dict[str, tuple[int, int]] = {}
+
+        def size_of(node: nodes.Element) -> tuple[int, int]:
+            elements, length = len(node.children), len(node.astext())
+            for reference in node.findall(nodes.substitution_reference):
+                name = reference["refname"].lower()
+                if name not in sizes:
+                    sizes[name] = 0, 0  # docutils reports one that contains itself.
+                    sizes[name] = size_of(definitions.get(name, nodes.inline()))
+                elements, length = elements + sizes[name][0], length + sizes[name][1]
+            return elements, length
+
+        if definitions:
+            elements, length = size_of(self.document)
+            check_elements(elements)
+            check_length(length)
+
+
+class LimitedReader(Reader):  # type: ignore[type-arg]
+    def get_transforms(self) -> list[type[Transform]]:
+        return [*super().get_transforms(), _SubstitutionLimit]
 
 
 def _role(name: str, source: str, text: str, *_: Any, **__: Any) -> tuple[list[nodes.Node], list[nodes.Node]]:
