@@ -25,4 +25,4 @@ def run(suite: Suite, args: Namespace) -> int:
         write_report(suite, "latest.json", latest_json(verdict))
         report = write_report(suite, "latest.md", latest_markdown(verdict))
     show(eval_text(verdict, printable(shown(report)), wants_colour()))
-    return WORSE if verdict.failing else PASSED
+    return WORSE if verdict.is_red else PASSED

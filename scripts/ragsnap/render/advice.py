@@ -20,6 +20,8 @@ def next_step(diff: Diff) -> str:
         return f"`{command('draft')}` replaces outdated drafts, with no note." if diff.newly_outdated else ""
     if not diff.result_objections:
         return f"If that is intended, accept it with `{command('baseline-update', NOTE='the reason')}`."
+    if diff.result_objections == [diff.noisier]:
+        return f"No one case is lost. If the pipeline is meant to vary this much, run `{command('baseline-update')}`."
     to_mend = [change for change in diff.changes[NEWLY_FAILING] if isinstance(change.cause, causes.WentAway)]
     mended = {change.case_id for change in to_mend}
     # Where only cases that need mending fail, the other falls are their doing too.

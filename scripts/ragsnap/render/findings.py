@@ -10,9 +10,11 @@ from ragsnap.base.text import counted, listed, printable, quoted, shorten
 from ragsnap.gate.diff import findings
 from ragsnap.gate.diff.diff import LOCK, MODE, SCOPE
 from ragsnap.gate.diff.findings import Notice, Objection
+from ragsnap.gate.diff.noise import Noisier
 from ragsnap.gate.diff.weakening import Edit, Weakening
 from ragsnap.gate.score.evaluation import Evaluation
 from ragsnap.render.causes import reason
+from ragsnap.render.noise import flaky_text, noisier_text
 from ragsnap.suite.corpus.changes import DocumentChanges
 from ragsnap.suite.recording.lock import CODE
 from ragsnap.suite.recording.staleness import DOCUMENTS, OTHER_RECORDING, UNREADABLE, Difference, setting_of
@@ -33,6 +35,8 @@ def objection_text(objection: Objection) -> str:
         case findings.MetricFell():
             whose = " of people's cases" if objection.without_drafts else ""
             return f"{objection.metric}{whose} fell by {objection.drop:.4f} (max-drop is {objection.limit:g})"
+        case Noisier():
+            return noisier_text(objection)
         case findings.Weakened():
             return counted(objection.weakenings, "weakening")
         case findings.Unexplained():
@@ -102,6 +106,8 @@ def _notice_lines(notice: Notice) -> Iterator[str]:
             )
         case findings.OverTopK(grew=False):
             yield f"As before, some cases got more blocks than top-k ({notice.top_k})."
+        case findings.FlakyCases():
+            yield flaky_text(notice.cases)
         case findings.Uncovered():
             if notice.added:
                 added = f"{counted(len(notice.added), 'new document')}: {listed(notice.added, 10)}"

@@ -52,7 +52,9 @@ def eval_headline(verdict: Verdict) -> tuple[str, str]:
     parts += [counted(len(verdict.known), "known failure")] if verdict.known else []
     if outdated := sum(result.outdated for result in verdict.evaluation.results):
         parts.append(f"{counted(outdated, 'draft')} outdated")
-    return "FAIL" if verdict.failing else "PASS", ", ".join(parts)
+    if verdict.noisier:
+        parts.append(objection_text(verdict.noisier))
+    return "FAIL" if verdict.is_red else "PASS", ", ".join(parts)
 
 
 def diff_headline(diff: Diff) -> tuple[str, str]:

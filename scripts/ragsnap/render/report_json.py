@@ -19,6 +19,7 @@ from ragsnap.render.findings import (
     objection_text,
     warning_lines,
 )
+from ragsnap.render.noise import flaky_json
 from ragsnap.render.phrases import outdated_text
 from ragsnap.suite.baseline.reviewed import Returned
 
@@ -127,6 +128,7 @@ def diff_json(diff: Diff) -> str:
         SHUFFLED: [change.case_id for change in shown.changes[SHUFFLED]],
         "outdated": [{"caseId": each.case.case_id, "reason": outdated_text(each)} for each in shown.outdated],
         "accepted": [{"caseId": each.case_id, "note": each.note} for each in diff.accepted],
+        "flaky": flaky_json(diff.flaky),
         "uncovered": diff.uncovered,
         "changed": [
             {"caseId": each.case_id, "overlap": round(each.overlap, 6), "before": each.before, "after": each.after}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ragsnap.gate.diff import findings, rules
+from ragsnap.gate.diff import findings, noise, rules
 from ragsnap.gate.diff.changes import (
     FIXED,
     MOVED,
@@ -34,6 +34,7 @@ from ragsnap.suite.baseline.reviewed import Baseline
 from ragsnap.suite.baseline.sides import Sides
 from ragsnap.suite.cases.golden import EXTRACTED
 from ragsnap.suite.corpus.changes import NO_CHANGES, DocumentChanges, document_changes
+from ragsnap.suite.recording.lock import INDEX
 from ragsnap.suite.recording.staleness import DOCUMENTS, Difference, lock_differences
 from ragsnap.suite.suite import Suite
 
@@ -197,6 +198,14 @@ class Diff:
         return [doc for doc in self.context.documents if doc not in covered]
 
     @property
+    def flaky(self) -> list[noise.Flaky]:
+        return noise.flaky_cases(self.evaluation)
+
+    @cached_property
+    def noisier(self) -> noise.Noisier | None:
+        return noise.noisier(self.baseline, self.evaluation)
+
+    @property
     def shown(self) -> "Diff":
         """The changes to list. The verdict is always this diff's own."""
         return self.since.diff if self.since and self.since.diff else self
@@ -226,7 +235,7 @@ class Diff:
             drafts = outdated + sum(entry.case.origin == EXTRACTED for entry in live)
             if rules.too_many_outdated(outdated, drafts):
                 found.append(findings.ManyOutdated(outdated, drafts))
-        return found
+        return [*found, self.noisier] if self.noisier else found
 
     @property
     def objections(self) -> list[Objection]:
@@ -298,7 +307,7 @@ def diff_of(suite: Suite, base: str = "", repairing: bool = False, finishing_mer
 
 
 def only_documents(setup: Sequence[Difference]) -> bool:
-    return all(difference.name == DOCUMENTS for difference in setup)
+    return all(difference.name == DOCUMENTS or difference.part == INDEX for difference in setup)
 
 
 def metric_changes(names: tuple[str, ...], pairs: Sequence[tuple[Scores, Scores]]) -> list[MetricChange]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ragsnap.gate.diff.noise import Flaky, Noisier
 from ragsnap.suite.recording.staleness import Difference
 
 
@@ -56,7 +57,17 @@ class TooManyChanged(NamedTuple):
     limit: float
 
 
-Objection = NewlyFailing | AddedFailing | MetricFell | Weakened | Unexplained | TagFell | TooManyChanged | ManyOutdated
+Objection = (
+    NewlyFailing
+    | AddedFailing
+    | MetricFell
+    | Weakened
+    | Unexplained
+    | TagFell
+    | TooManyChanged
+    | ManyOutdated
+    | Noisier
+)
 
 
 class Blocked(NamedTuple):
@@ -116,6 +127,10 @@ class Slipped(NamedTuple):
     case_ids: Sequence[str]
 
 
+class FlakyCases(NamedTuple):
+    cases: Sequence[Flaky]
+
+
 class NotAcceptFiles(NamedTuple):
     names: Sequence[str]
 
@@ -136,5 +151,6 @@ Notice = (
     | Uncovered
     | IrrelevantFirst
     | Slipped
+    | FlakyCases
     | NotAcceptFiles
 )

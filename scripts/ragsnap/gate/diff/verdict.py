@@ -8,6 +8,7 @@ from ragsnap.gate.diff.changes import NEWLY_FAILING, every_change
 from ragsnap.gate.diff.diff import Diff, Recording, recording_of
 from ragsnap.gate.diff.drafts import unrecorded_renewals
 from ragsnap.gate.diff.findings import NotAcceptFiles
+from ragsnap.gate.diff.noise import Noisier
 from ragsnap.gate.diff.pages import Pages
 from ragsnap.gate.explain.causes import Cause
 from ragsnap.gate.score.evaluation import Evaluation, Result, evaluate, open_tree
@@ -25,6 +26,12 @@ class Verdict(NamedTuple):
     failing: list[Result]
     known: list[Result]
     causes: dict[str, Cause]
+    # The fixtures hold the best of several tries, so they alone would pass a pipeline that often fails.
+    noisier: Noisier | None = None
+
+    @property
+    def is_red(self) -> bool:
+        return bool(self.failing or self.noisier)
 
 
 def read_recording(suite: Suite, all_traces: bool = True) -> Recording:
@@ -71,6 +78,7 @@ def verdict_of(suite: Suite, strict: bool) -> Verdict:
         [result for result in failed if result.case.case_id not in excused],
         [result for result in failed if result.case.case_id in excused],
         {change.case_id: change.cause for change in changes if change.cause},
+        diff.noisier,
     )
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ragsnap.gate.diff.findings import Blocked, Notice, Stale
+from ragsnap.gate.diff.findings import Blocked, FlakyCases, Notice, Stale
+from ragsnap.gate.diff.noise import flaky_cases
 from ragsnap.gate.score.checks import Failure, check
 from ragsnap.gate.score.metrics import Scorer, Scores
 from ragsnap.suite.baseline.reviewed import Gate, Returned, gate_of
@@ -96,7 +97,11 @@ class Evaluation(NamedTuple):
     @property
     def warnings(self) -> list[Notice]:
         found: list[Notice] = [Blocked(outdated=bool(self.stale) and not self.excused)] if self.blocked else []
-        return [*found, Stale(self.stale)] if self.stale else found
+        if self.stale:
+            found.append(Stale(self.stale))
+        if flaky := flaky_cases(self):
+            found.append(FlakyCases(flaky))
+        return found
 
     def gate_score(self, scores: Scores | None) -> float | None:
         return scores[self.scorer.names.index(self.gate.metric)] if scores else None
@@ -138,10 +143,13 @@ def evaluate(suite: Suite, tree: FixtureTree, all_traces: bool = True) -> Evalua
 
 def evaluation_of(settings: Settings, recorded: Sequence[Result], lock: Lock | None, scorer: Scorer) -> Evaluation:
     """Of results that are fresh, such as a trial's."""
+    gate = gate_of(settings)
+    if lock and lock.noise:  # The command line may have given the recording more tries than the file does.
+        gate = gate._replace(repeats=max(gate.repeats, lock.noise.tries))
     evaluation = Evaluation(
         mode=settings.retrieval.mode,
         scope=settings.retrieval.kb_scope,
-        gate=gate_of(settings),
+        gate=gate,
         scorer=scorer,
         results=[],
         unlabelled=[result for result in recorded if result.case.unlabelled],
