@@ -190,7 +190,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(data)
 
-    do_GET = do_PUT = do_HEAD = do_POST
+    do_GET = do_PUT = do_PATCH = do_HEAD = do_POST
 
     def log_message(self, *args):
         pass

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from typing import TextIO
 
@@ -23,6 +24,8 @@ def complain(message: str) -> None:
 
 
 def _write(stream: TextIO, text: str) -> None:
+    if "::" in text:  # GitHub Actions takes a line that starts so for a command, and an id or a passage may.
+        text = re.sub(r"(?m)^(\s*)::", r"\1| ::", text)
     try:
         stream.write(text)
         stream.flush()
