@@ -20,9 +20,7 @@ from ragsnap import cli
 
 CASES, RECORDINGS = 50, 40
 Search = Callable[[int], list[tuple[str, str]]]
-SETTINGS = (
-    '[lookup]\nsource = "python"\nfunction = "{module}:search"\nrepeats = 8\n'
-)
+SETTINGS = '[lookup]\nsource = "python"\nfunction = "{module}:search"\nrepeats = 8\n'
 
 
 class Source:

@@ -43,7 +43,7 @@ VERBS = {
     "judge": ("judge", "Grade hits and review drafts in a spreadsheet, and check the labels."),
     "init": ("init", "Write the example suite and a Makefile into a folder."),
 }
-_OFFLINE = {"eval", "diff", "baseline-update", "why", "report", "export", "judge", "relabel"}
+_OFFLINE = {"eval", "diff", "baseline-update", "why", "report", "export", "judge", "relabel", "review"}
 _CREATING = {"init", "import", "draft"}
 # Their --set values are the ones on trial, not the suite's.
 _TRIALS = {"compare"}

@@ -33,8 +33,12 @@ def say_cannot_tell(suite: Suite, message: str) -> None:
     from ragsnap.render.markdown import cannot_tell_markdown
     from ragsnap.render.report_json import cannot_tell_json
 
-    # Reports hold no absolute path.
-    folder = re.escape(str(suite.root.absolute()))
-    message = re.sub(rf" (?:SUITE=|--suite )'?{folder}'?|{folder}{re.escape(os.sep)}", "", redact(message))
+    message = without_paths(suite, message)
     write_report(suite, "diff.json", cannot_tell_json(message))
     write_report(suite, "diff.md", cannot_tell_markdown(message))
+
+
+def without_paths(suite: Suite, message: str) -> str:
+    """Reports hold no absolute path, and no secret."""
+    folder = re.escape(str(suite.root.absolute()))
+    return re.sub(rf" (?:SUITE=|--suite )'?{folder}'?|{folder}{re.escape(os.sep)}", "", redact(message))

@@ -215,7 +215,7 @@ def expectation(case: Case) -> str:
     if case.unlabelled:
         return "no labels yet"
     if not case.expect_found:
-        return "nothing"
+        return "no result"
     docs = f"{case.match + ' of ' if len(case.relevant) > 1 else ''}{listed(case.relevant, 10)}"
     parts = [part for part in (docs, listed([quoted(keyword) for keyword in case.keywords], 10)) if part]
     return f"{' with '.join(parts)} in the top {case.window}"

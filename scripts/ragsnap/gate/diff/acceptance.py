@@ -73,14 +73,12 @@ def accepted_cases(diff: Diff, notes: Mapping[str, str]) -> Baseline:
     accepted = list(old.accepted)
     for note in dict.fromkeys(notes.values()):
         accepted += _acceptances(diff, note, [case_id for case_id in notes if notes[case_id] == note])
-    deltas = {change.case_id: change.delta for change in every_change(diff.changes) if change.delta is not None}
-    gain = sum(deltas.get(case_id, 0.0) for case_id in notes) / (len(deltas) or 1)
     samples = _page_samples(diff, [results[case_id] for case_id in notes if case_id in results])
     note = "; ".join(filter(None, dict.fromkeys(notes.values())))
     return old.with_entries(entries)._replace(
         accepted=accepted,
         last_change=_last_change(diff, note, _account_of(diff, notes)),
-        drift=max(0.0, round(old.drift - gain, 6)),
+        drift=diff.drift_after(notes),
         # The other drafts of a page are still held to what it was.
         pages={**samples, **old.pages},
     )

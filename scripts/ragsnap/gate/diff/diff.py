@@ -1,6 +1,7 @@
 """Holds an evaluation against a baseline."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -190,11 +191,7 @@ class Diff:
     @cached_property
     def uncovered(self) -> list[str]:
         """The documents that no case expects."""
-        covered = (
-            {doc for result in self.evaluation.results for doc in result.case.relevant}
-            if self.context.documents
-            else ()
-        )
+        covered = {doc for result in self.evaluation.results for doc in result.case.relevant}
         return [doc for doc in self.context.documents if doc not in covered]
 
     @property
@@ -218,12 +215,30 @@ class Diff:
     def is_stale(self) -> bool:
         return bool(self.evaluation.stale) and not self.evaluation.excused
 
-    @property
+    @cached_property
     def drift(self) -> float:
         """How far the gate's metric is below the best baseline's, counted change by change."""
         if self.baseline is None or self.baseline.gate.metric != self.evaluation.gate.metric:
             return 0.0
-        return max(0.0, round(self.baseline.drift - (self.gate_change.delta if self.gate_change else 0.0), 6))
+        return self.drift_after(None)
+
+    def drift_after(self, case_ids: Container[str] | None) -> float:
+        """Once these cases are accepted, or all of them."""
+        assert self.baseline
+        compared = [change for change in every_change(self.changes) if change.delta is not None]
+        chosen = (change for change in compared if change.delta and (case_ids is None or change.case_id in case_ids))
+        gain = math.fsum(map(self._booked, chosen)) / (len(compared) or 1)
+        return max(0.0, round(self.baseline.drift - gain, 6))
+
+    def _booked(self, change: Change) -> float:
+        """What is no loss under the new labels, as where the page that overtook is right too, is no drift."""
+        assert change.old and change.new and change.delta is not None
+        evaluation = self.evaluation
+        before = evaluation.gate_score(evaluation.scorer.score(change.old.docs, change.new.case.grades))
+        after = evaluation.gate_score(change.new.scores)
+        if before is None or after is None:
+            return change.delta
+        return max(change.delta, min(after - before, 0.0))
 
     @cached_property
     def result_objections(self) -> list[Objection]:

@@ -1,7 +1,6 @@
 """All that a branch changed since it left its base, though it has updated its own baseline on the way."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from ragsnap.base.git import Repository
 from ragsnap.gate.diff.changes import ADDED, LISTED, NEWLY_FAILING, Changes, every_change
@@ -13,7 +12,6 @@ from ragsnap.suite.baseline.history import baseline_at
 from ragsnap.suite.baseline.reviewed import Acceptance, Baseline
 from ragsnap.suite.baseline.sides import Sides
 from ragsnap.suite.cases.golden import Case
-from ragsnap.suite.suite import Suite
 
 
 def look_from_base(own: Diff, ref: str) -> None:
@@ -61,11 +59,6 @@ def _accepted_losses(own: Diff, whole: Diff, later: Sequence[Acceptance]) -> lis
         if whole.is_loss(change) and change.case_id not in still_open and not is_new:
             losses[change.case_id] = AcceptedLoss(change, notes.get(change.case_id, ""))
     return list(losses.values())
-
-
-def suite_folder_at(repository: Repository, commit: str, suite: Suite) -> Path:
-    committed = baseline_at(repository, commit, suite)
-    return committed.root if committed else suite.root
 
 
 def _marked(whole: Changes, own: Changes) -> Changes:

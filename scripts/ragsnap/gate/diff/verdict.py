@@ -50,10 +50,12 @@ def diff_of(
         from ragsnap.gate.diff.since_base import look_from_base
 
         look_from_base(diff, base)
-    return _with_accept_files(diff) if suite.accept_folder.exists() else diff
+    return with_accept_files(diff)
 
 
-def _with_accept_files(diff: Diff) -> Diff:
+def with_accept_files(diff: Diff) -> Diff:
+    if not diff.recording.suite.accept_folder.exists():
+        return diff
     from ragsnap.gate.diff.acceptance import accepting, known_ids
     from ragsnap.suite.cases.accept_files import accept_files, read_notes
 

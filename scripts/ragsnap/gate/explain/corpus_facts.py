@@ -40,7 +40,10 @@ class CorpusFacts:
         """A team's own source may name its documents otherwise. Then the corpus proves nothing."""
         if doc in self.ids:
             return False
-        return bool(self._lock and doc in self._lock.gone) or any(other in self.ids for other in retrieved)
+        return self.was_there(doc) or any(other in self.ids for other in retrieved)
+
+    def was_there(self, doc: str) -> bool:
+        return bool(self._lock and doc in self._lock.gone)
 
     def passed_over(self, doc: str) -> str:
         """One of the reasons in suite/corpus.py, for a file that lies in the corpus folder."""

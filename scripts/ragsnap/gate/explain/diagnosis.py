@@ -1,6 +1,7 @@
 """Finds the causes of a failure from its trace and from the corpus, and never guesses beyond those."""
 
 import math
+import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -88,6 +89,9 @@ class Diagnosis:
         likely = traced.nearest if traced else ""
         if not likely and (traced is None or traced.in_collection):
             likely = self._nearest.find(doc, result.docs[:5]) or ""
+        # A page that was there is no typing slip, and a name that is only like its own proves nothing.
+        if self._corpus.was_there(doc) and posixpath.basename(likely) != posixpath.basename(doc):
+            likely = ""
         keywords = result.case.keywords
         return causes.NotInCorpus(doc, likely, self._corpus.holders(keywords[0]) if keywords else ())
 
