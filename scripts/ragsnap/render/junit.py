@@ -4,14 +4,21 @@ from xml.etree import ElementTree
 
 from ragsnap.base.text import printable_lines
 from ragsnap.gate.diff.diff import Diff
-from ragsnap.render.outcomes import case_outcomes, gate_outcome
+from ragsnap.render.outcomes import Outcome, case_outcomes, gate_outcome
 
 _ELEMENTS = {"failed": "failure", "error": "error", "known": "skipped"}
 
 
 def junit_xml(diff: Diff) -> str:
     groups = ("ragsnap.drafts" if result.case.origin else "ragsnap.cases" for result in diff.evaluation.results)
-    outcomes = [*zip(groups, case_outcomes(diff), strict=True), ("ragsnap", gate_outcome(diff))]
+    return _xml([*zip(groups, case_outcomes(diff), strict=True), ("ragsnap", gate_outcome(diff))])
+
+
+def cannot_tell_xml(message: str) -> str:
+    return _xml([("ragsnap", Outcome("gate", "error", "cannot tell", message))])
+
+
+def _xml(outcomes: list[tuple[str, Outcome]]) -> str:
     states = [outcome.state for _, outcome in outcomes]
     counts = {"tests": len(states), "failures": states.count("failed"), "errors": states.count("error")}
     totals = {name: str(count) for name, count in counts.items()} | {"name": "ragsnap"}
