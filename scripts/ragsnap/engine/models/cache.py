@@ -1,20 +1,22 @@
-"""What a model gave for each text, in the user's cache folder. Losing it costs only time."""
+"""The user's cache folder: what a model gave for each text, and notes on its files. Losing it costs only time."""
 
 import hashlib
+import json
 import math
 import sqlite3
 import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from statistics import median, mode
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ragsnap.base.console import warn
 from ragsnap.base.text import counted
 from ragsnap.engine.models.protocol import Vector
+from ragsnap.engine.progress import warn
 from ragsnap.suite.recording.model_digest import cache_folder
 
 Value = TypeVar("Value")
@@ -200,3 +202,21 @@ def _key(text: str) -> bytes:
 def _checksum(key: bytes, stored: bytes) -> int:
     """It covers the key too, so that one text's result cannot pass for another's."""
     return zlib.crc32(key + stored)
+
+
+def read_note(topic: str, subject: str) -> Any:
+    """None for a note that is absent or damaged."""
+    with suppress(OSError, ValueError):
+        return json.loads(_note_path(topic, subject).read_bytes())
+    return None
+
+
+def write_note(topic: str, subject: str, value: Any) -> None:
+    path = _note_path(topic, subject)
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(value), "ascii")
+
+
+def _note_path(topic: str, subject: str) -> Path:
+    return cache_folder() / topic / _key(subject).hex()[:32]

@@ -1,26 +1,33 @@
 """Texts to vectors, through the cache."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from statistics import fmean
 
+import numpy as np
+
+from ragsnap.base import jsonio
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import quoted
 from ragsnap.engine.models.cache import VectorCache
 from ragsnap.engine.models.model_files import embedding_source
-from ragsnap.engine.models.prompts import prefixes, warn_of_unused_prompts
-from ragsnap.engine.models.protocol import Model, ModelInput, Vector
-from ragsnap.engine.models.same_model import is_same_model
-from ragsnap.engine.progress import progress
-from ragsnap.suite.settings.declarations import EmbeddingSettings
+from ragsnap.engine.models.protocol import Model, ModelInput, Prompts, Vector
+from ragsnap.engine.progress import progress, warn
 from ragsnap.suite.suite import Suite
 
 Advance = Callable[[], object]
+# Distances are 1 - cosine. Rounding and batching alone never move a vector this far.
+_STEADY = 0.01
+# The service's own variation is measured on so many texts, in up to so many further calls.
+_SAMPLE, _ROUNDS = 64, 4
+# How many times that variation the cached vectors may be away.
+_MARGIN = 2
 
 
 class Embedder:
-    def __init__(self, settings: EmbeddingSettings, model: Model, cache: VectorCache) -> None:
+    def __init__(self, model: Model, cache: VectorCache, prefixes: Prompts) -> None:
         self.model, self._cache = model, cache
-        self._query_prefix, self.document_prefix = prefixes(settings, model)
+        self._query_prefix, self.document_prefix = prefixes
         self._dimensions = 0
         self.newly_embedded = 0
 
@@ -50,7 +57,7 @@ class Embedder:
         """A cache must not hide that a service is down, or that another model now answers to the name."""
         by_key = {self.model.cache_key(each): each for each in inputs}
         cached = self._cache.get(by_key)
-        if cached and not is_same_model(self.model, {by_key[key]: old for key, old in cached.items()}, advance):
+        if cached and not _is_same_model(self.model, {by_key[key]: old for key, old in cached.items()}, advance):
             raise _model_changed()
 
     def _through_cache(self, inputs: Sequence[ModelInput], advance: Advance) -> list[Vector]:
@@ -75,6 +82,35 @@ class Embedder:
             raise _model_changed()
 
 
+def _is_same_model(model: Model, cached: Mapping[ModelInput, Vector], advance: Advance) -> bool:
+    """A service may vary between calls. So: are fresh vectors about as near to the cached ones as to each other?"""
+    fresh = {}
+    for given, vector in zip(cached, model.embed(list(cached)), strict=True):
+        if vector.shape != cached[given].shape:
+            return False
+        fresh[given] = vector
+        advance()
+    drift = _distances(cached, fresh.items())
+    if max(drift) <= _STEADY:
+        return True
+    sample = list(fresh)[:_SAMPLE]
+    variation: list[float] = []
+    for _ in range(_ROUNDS):
+        # A service may vary only with a text's place in its batch.
+        sample = sample[1:] + sample[:1]
+        variation += _distances(fresh, zip(sample, model.embed(sample), strict=True))
+        if max(drift) <= _STEADY + _MARGIN * max(variation) and fmean(drift) <= _STEADY + _MARGIN * fmean(variation):
+            return True
+    return False
+
+
+def _distances(earlier: Mapping[ModelInput, Vector], later: Iterable[tuple[ModelInput, Vector]]) -> list[float]:
+    """A vector of another size tells nothing of a model's variation, and is left out."""
+    pairs = ((earlier[given].astype(np.float64), vector.astype(np.float64)) for given, vector in later)
+    distances = [1 - a @ b / np.linalg.norm(a) / np.linalg.norm(b) for a, b in pairs if a.shape == b.shape]
+    return distances or [0.0]
+
+
 def _model_changed() -> InputError:
     return InputError(
         "The embedding service gives other vectors than it did under the same model name, so old and new ones "
@@ -85,14 +121,33 @@ def _model_changed() -> InputError:
 @contextmanager
 def open_embedder(suite: Suite) -> Iterator[Embedder]:
     with closing(_model(suite)) as model, closing(VectorCache(model.identity, not model.is_remote)) as cache:
-        warn_of_unused_prompts(suite, model.prompts)
-        yield Embedder(suite.settings.embedding, model, cache)
+        yield Embedder(model, cache, _prefixes(suite, model))
+
+
+def _prefixes(suite: Suite, model: Model) -> Prompts:
+    """What is put before each query and document: the suite's prefixes, or else the prompts that the model declares."""
+    settings, switch = suite.settings.embedding, "embedding.declared-prompts"
+    own = Prompts(settings.query_prefix, settings.document_prefix)
+    declared = {role: text for role, text in model.prompts._asdict().items() if text and not getattr(own, role)}
+    if settings.declared_prompts:
+        # They are in no setting, so the lock records them.
+        model.resolved |= {f"{role}-prompt": text for role, text in declared.items()}
+        return own._replace(**declared)
+    # They are not applied unasked, since that would change the suite's results.
+    if declared and switch not in {*suite.settings.in_file, *suite.settings.flagged}:
+        named = " and ".join(f"{jsonio.inline(text)} before each {role}" for role, text in declared.items())
+        message = (
+            f"the model {settings.model} declares prompts that this suite does not use: {named}. It may search "
+            f"worse without them. Set {switch} = true to use them, or false to go without."
+        )
+        suite.once(message, lambda: warn(message))
+    return own
 
 
 def _model(suite: Suite) -> Model:
     settings = suite.settings.embedding
     if settings.provider == "onnx":
-        from ragsnap.engine.models.onnx_model import OnnxModel
+        from ragsnap.engine.models.onnx_models import OnnxModel
 
         return OnnxModel(settings, embedding_source(suite))
     if settings.provider == "sentence-transformers":

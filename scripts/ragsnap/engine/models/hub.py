@@ -1,20 +1,16 @@
 """A model's files from the Hugging Face hub, fetched once and then found with no network."""
 
-import hashlib
-import json
 import logging
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from ragsnap.base.console import complain
 from ragsnap.base.errors import BlockedError, InputError
+from ragsnap.engine.models.cache import read_note, write_note
 from ragsnap.engine.net.waiting import finishes, in_background
-from ragsnap.engine.progress import bar_style
-from ragsnap.suite.recording.model_digest import cache_folder
+from ragsnap.engine.progress import bar_style, notify
 
 Value = TypeVar("Value")
 
@@ -52,14 +48,15 @@ class HubModel:
     def snapshot(self) -> Snapshot:
         """A model that is here stays at its commit, so that the hub cannot change a suite's results."""
         folder = self.cached_folder()
-        if folder and (offered := self._noted_listing(folder.name)):
+        offered = folder and read_note("hub", f"{self._name}@{folder.name}")
+        if folder and isinstance(offered, list):
             return Snapshot(folder, offered)
         return self._patiently(lambda: self._listed(folder))
 
     def fetch(self, snapshot: Snapshot, files: Sequence[str], announce: bool = True) -> None:
         missing = [file for file in files if not (snapshot.folder / file).is_file()]
         if missing and announce and not self._is_announced:
-            complain(f"Downloading the model {self._name}. This happens once.")
+            notify(f"Downloading the model {self._name}. This happens once.")
             self._is_announced = True
         for file in missing:
             self._patiently(partial(self._download, file, snapshot.folder.name))
@@ -75,19 +72,8 @@ class HubModel:
                 raise InputError(f"{self._section}.model {self._name} has no config.json or tokenizer.json. Check it.")
             folder = self._download(first, self._revision).parent
         # The list tells a file that is not here yet from one that the model does not have.
-        with suppress(OSError):
-            self._listing(folder.name).parent.mkdir(parents=True, exist_ok=True)
-            self._listing(folder.name).write_text(json.dumps(offered), "ascii")
+        write_note("hub", f"{self._name}@{folder.name}", offered)
         return Snapshot(folder, offered)
-
-    def _listing(self, commit: str) -> Path:
-        return cache_folder() / "hub" / hashlib.sha256(f"{self._name}@{commit}".encode()).hexdigest()[:32]
-
-    def _noted_listing(self, commit: str) -> list[str]:
-        try:
-            return [str(file) for file in json.loads(self._listing(commit).read_bytes())]
-        except (OSError, ValueError, TypeError):
-            return []
 
     def _download(self, file: str, revision: str | None) -> Path:
         from huggingface_hub import hf_hub_download

@@ -1,6 +1,5 @@
 """The steps that sentence-transformers takes after the encoder: pooling, and the modules that follow it."""
 
-import json
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -32,7 +31,6 @@ _ACTIVATIONS: dict[str, Layer] = {
     "Sigmoid": lambda x: np.exp(-np.logaddexp(0, -x)),
     "GELU": lambda x: x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2,
 }
-_NUMBER_TYPES = {"F16": "<f2", "F32": "<f4", "F64": "<f8"}
 _WEIGHTS = "model.safetensors"
 
 
@@ -95,22 +93,10 @@ def _dense(module: Module) -> Layer:
 
 
 def _read_tensors(path: Path) -> dict[str, Array]:
-    """A safetensors file is the length of a JSON header, that header, and then the numbers."""
-    data = path.read_bytes()
-    start = 8 + int.from_bytes(data[:8], "little")
-    tensors = {}
+    import ml_dtypes  # noqa: F401  It teaches numpy bfloat16.
+    import safetensors.numpy
+
     try:
-        for name, entry in json.loads(data[8:start]).items():
-            if name != "__metadata__":
-                first, last = entry["data_offsets"]
-                numbers = _numbers(data[start + first : start + last], entry["dtype"])
-                tensors[name] = numbers.reshape(entry["shape"])
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        return {name: tensor.astype(np.float64) for name, tensor in safetensors.numpy.load_file(path).items()}
+    except (safetensors.SafetensorError, TypeError, AttributeError) as error:
         raise InputError(f"{shown(path)}: not a safetensors file ({error}). Fetch the model again.") from None
-    return tensors
-
-
-def _numbers(data: bytes, number_type: str) -> Array:
-    if number_type == "BF16":  # The upper half of a float32.
-        return np.asarray((np.frombuffer(data, "<u2").astype("<u4") << 16).view("<f4"), np.float64)
-    return np.frombuffer(data, _NUMBER_TYPES[number_type]).astype(np.float64)

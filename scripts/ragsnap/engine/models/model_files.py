@@ -1,22 +1,21 @@
 """Finds the files that a provider needs of a model, in a folder or on the hub."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ragsnap.base.console import warn
 from ragsnap.base.errors import BlockedError, InputError
-from ragsnap.base.files import shown
-from ragsnap.engine.models.declarations import Declarations
+from ragsnap.base.files import refuse_lfs_pointer, shown
+from ragsnap.engine.models.cache import read_note, write_note
+from ragsnap.engine.models.declarations import Declarations, stays_within
 from ragsnap.engine.models.hub import HubModel, Snapshot
-from ragsnap.engine.models.onnx_graph import Graph, read_graph
-from ragsnap.suite.recording.model_digest import model_files
+from ragsnap.engine.progress import warn
+from ragsnap.suite.recording.model_digest import files_digest, model_files
 from ragsnap.suite.settings.declarations import EmbeddingSettings, RerankSettings
 from ragsnap.suite.suite import Suite
 
-TORCH_ADVICE = 'provider = "sentence-transformers", which needs the `torch` extra'
-_USUAL_GRAPHS = ("onnx/model.onnx", "model.onnx")
+_TORCH_ADVICE = 'provider = "sentence-transformers", which needs the `torch` extra'
 _TOKENIZER = "tokenizer.json"
 _DEFAULT_MODEL = EmbeddingSettings().model
 _OTHER_RUNTIMES = ("onnx/", "openvino/", "coreml/")
@@ -41,13 +40,14 @@ class ModelSource(NamedTuple):
     def title(self) -> str:
         return f"{self.section}.model {self.name}"
 
-    def on_hub(self) -> HubModel:
-        return HubModel(self.section, self.name, self.revision, self.patience)
+    @property
+    def graph_names(self) -> Sequence[str]:
+        return [self.file] if self.file else ["onnx/model.onnx", "model.onnx"]
 
     def beyond_onnx(self, feature: str) -> InputError:
         return InputError(
             f"{self.title} {feature}, which the ONNX provider cannot run as sentence-transformers would. "
-            f"Set {self.section}.{TORCH_ADVICE}."
+            f"Set {self.section}.{_TORCH_ADVICE}."
         )
 
     def no_cross_encoder(self) -> InputError:
@@ -60,6 +60,13 @@ class ModelSource(NamedTuple):
         kind = declared.overall.get("model_type", str)
         if kind not in (None, "SentenceTransformer"):
             raise InputError(f"{self.title} is a {kind}, and gives no single vector for a text. Choose another model.")
+
+
+class Graph(NamedTuple):
+    # The number of axes of each output, in the graph's order, or 0 where it is not stated.
+    outputs: dict[str, int]
+    # Relative to the graph's folder.
+    external_files: list[str]
 
 
 class OnnxFiles(NamedTuple):
@@ -100,11 +107,52 @@ def _source(suite: Suite, section: str, settings: EmbeddingSettings | RerankSett
 def onnx_files(source: ModelSource) -> OnnxFiles:
     folder = source.folder or _from_hub(source, _has_onnx, _fetch_onnx)
     weights = folder / _graph_among(source, lambda name: (folder / name).is_file())
-    graph = read_graph(weights)
+    graph = _read_graph(weights)
     for name in graph.external_files:
         if not (weights.parent / name).is_file():
             raise InputError(f"{shown(weights)} keeps tensors in {name}, which is not beside it. Copy that file too.")
     return OnnxFiles(Declarations(folder), weights, folder / _TOKENIZER, graph)
+
+
+def _read_graph(path: Path) -> Graph:
+    """The onnx package takes a second or two to load, so what it finds in a file is noted in the cache."""
+    digest = files_digest([path])
+    match read_note("graphs", digest):
+        case [dict(outputs), list(external_files)]:
+            graph = Graph(outputs, external_files)
+        case _:
+            graph = _parse_graph(path)
+            write_note("graphs", digest, graph)
+    for name in graph.external_files:
+        if not stays_within(name):
+            raise InputError(f"{shown(path)} names the file {name}, which is outside its folder. Export it again.")
+    return graph
+
+
+def _parse_graph(path: Path) -> Graph:
+    import onnx
+    from google.protobuf.message import DecodeError, Message
+
+    def locations(message: Any) -> Iterator[str]:
+        """A tensor may lie at any depth: in a subgraph, a function or a node's attribute."""
+        if isinstance(message, onnx.TensorProto):
+            yield from (entry.value for entry in message.external_data if entry.key == "location")
+            return
+        for field, value in message.ListFields():
+            if field.message_type:
+                for inner in [value] if isinstance(value, Message) else value:
+                    yield from locations(inner)
+
+    data = path.read_bytes()
+    refuse_lfs_pointer(data, path)
+    try:
+        model = onnx.load_model_from_string(data)
+    except DecodeError:
+        model = None
+    if model is None or not model.graph.output:
+        raise InputError(f"{shown(path)}: not an ONNX model, or one that is cut short. Fetch the model again.")
+    outputs = {output.name: len(output.type.tensor_type.shape.dim) for output in model.graph.output}
+    return Graph(outputs, sorted(set(locations(model))))
 
 
 def torch_files(source: ModelSource) -> tuple[Path, list[Path]]:
@@ -118,7 +166,7 @@ def _from_hub(
     is_usable: Callable[[ModelSource, Path], bool],
     fetch: Callable[[ModelSource, HubModel, Snapshot], None],
 ) -> Path:
-    hub = source.on_hub()
+    hub = HubModel(source.section, source.name, source.revision, source.patience)
     cached = hub.cached_folder()
     usable = cached if cached and is_usable(source, cached) else None
     if usable and source.name == _DEFAULT_MODEL:
@@ -146,21 +194,19 @@ def _declarations_in(names: Sequence[str]) -> list[str]:
 
 
 def _graph_among(source: ModelSource, has: Callable[[str], bool]) -> str:
-    candidates = (source.file,) if source.file else _USUAL_GRAPHS
-    graph = next(filter(has, candidates), None)
+    graph = next(filter(has, source.graph_names), None)
     if graph is None:
         raise InputError(
-            f"{source.title} has no ONNX file ({' or '.join(candidates)}). If it has another, name that in "
-            f"{source.section}.file. Otherwise set {source.section}.{TORCH_ADVICE}."
+            f"{source.title} has no ONNX file ({' or '.join(source.graph_names)}). If it has another, name that in "
+            f"{source.section}.file. Otherwise set {source.section}.{_TORCH_ADVICE}."
         )
     if not has(_TOKENIZER):
-        raise InputError(f"{source.title} has no {_TOKENIZER}. Add one, or set {source.section}.{TORCH_ADVICE}.")
+        raise InputError(f"{source.title} has no {_TOKENIZER}. Add one, or set {source.section}.{_TORCH_ADVICE}.")
     return graph
 
 
 def _has_onnx(source: ModelSource, folder: Path) -> bool:
-    graphs = (source.file,) if source.file else _USUAL_GRAPHS
-    return (folder / _TOKENIZER).is_file() and any((folder / name).is_file() for name in graphs)
+    return (folder / _TOKENIZER).is_file() and any((folder / name).is_file() for name in source.graph_names)
 
 
 def _fetch_onnx(source: ModelSource, hub: HubModel, snapshot: Snapshot) -> None:
@@ -168,7 +214,7 @@ def _fetch_onnx(source: ModelSource, hub: HubModel, snapshot: Snapshot) -> None:
     graph = _graph_among(source, offered.__contains__)
     hub.fetch(snapshot, _declarations_in(offered), announce=False)
     hub.fetch(snapshot, [name for name in offered if name.startswith(graph)])
-    named = [(folder / graph).parent / name for name in read_graph(folder / graph).external_files]
+    named = [(folder / graph).parent / name for name in _read_graph(folder / graph).external_files]
     named += [module.folder / "model.safetensors" for module in Declarations(folder).modules[1:]]
     # The tokenizer comes last, so that a download cut short never looks whole.
     hub.fetch(snapshot, [*(name for name in offered if folder / name in named), _TOKENIZER])

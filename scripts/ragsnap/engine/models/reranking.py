@@ -47,7 +47,7 @@ def open_reranker(suite: Suite) -> Iterator[Reranker]:
 def _scorer(suite: Suite) -> Scorer:
     settings = suite.settings.rerank
     if settings.provider == "onnx":
-        from ragsnap.engine.models.onnx_scorer import OnnxScorer
+        from ragsnap.engine.models.onnx_models import OnnxScorer
 
         return OnnxScorer(settings, rerank_source(suite))
     if settings.provider == "sentence-transformers":

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import tokenizers
 
@@ -24,12 +24,6 @@ _BERT_OPTIONS = {
     "strip_accents": "strip_accents",
     "tokenize_chinese_chars": "handle_chinese_chars",
 }
-
-
-class Tokens(NamedTuple):
-    ids: list[int]
-    # Which text of a pair each token belongs to.
-    type_ids: list[int]
 
 
 class Tokenizer:
@@ -65,15 +59,12 @@ class Tokenizer:
         special = {token["id"] for token in self._parsed().get("added_tokens", ()) if token["special"]}
         return len(ids) - (bool(ids) and ids[-1] in special)
 
-    def cutting_encoder(self) -> Callable[[str | Pair], Tokens]:
-        """A function that gives the tokens that the model reads. Threads may share it."""
+    def cutting_encoder(self) -> Callable[[str | Pair], Any]:
+        """A function that gives the `ids` and `type_ids` that the model reads. Threads may share it."""
         cutting = self._cutting
-
-        def encode(given: str | Pair) -> Tokens:
-            encoding = cutting.encode(given) if _COMPILES or isinstance(given, str) else cutting.encode(*given)
-            return Tokens(encoding.ids, encoding.type_ids)
-
-        return encode
+        if _COMPILES:
+            return lambda given: cutting.encode(given)
+        return lambda given: cutting.encode(given) if isinstance(given, str) else cutting.encode(*given)
 
     @cached_property
     def _whole(self) -> Any:

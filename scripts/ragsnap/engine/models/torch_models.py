@@ -20,7 +20,6 @@ from ragsnap.engine.batching import batched
 from ragsnap.engine.models.declarations import Declarations
 from ragsnap.engine.models.layers import unit_vector
 from ragsnap.engine.models.model_files import ModelSource, torch_files
-from ragsnap.engine.models.prompts import resolved_prompts
 from ragsnap.engine.models.protocol import DEFAULT_MAX_TOKENS, DEFAULT_PAIR_TOKENS, ModelInput, Pair, Vector
 from ragsnap.engine.models.tokenizer import Tokenizer
 from ragsnap.suite.recording.model_digest import files_digest
@@ -92,7 +91,6 @@ class TorchModel(_LibraryModel):
         super().__init__(source, settings.max_tokens, DEFAULT_MAX_TOKENS)
         source.check_embeds(self._declared)
         self.prompts = self._declared.prompts
-        self.resolved |= resolved_prompts(settings, self.prompts)
 
     @cached_property
     def _tokenizer(self) -> "Tokenizer | _LoadedTokenizer":

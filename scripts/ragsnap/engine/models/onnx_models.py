@@ -1,5 +1,6 @@
-"""A local embedding model, run by ONNX Runtime. It gives the vectors of sentence-transformers, or refuses."""
+"""Local models, run by ONNX Runtime. Each gives the results of sentence-transformers, or refuses."""
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,18 +8,82 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ragsnap.base.errors import InputError
+from ragsnap.base.files import shown
 from ragsnap.engine.models import layers
 from ragsnap.engine.models.declarations import Declarations, Module
 from ragsnap.engine.models.model_files import ModelSource, OnnxFiles, onnx_files
-from ragsnap.engine.models.onnx_encoder import OnnxEncoder
-from ragsnap.engine.models.prompts import resolved_prompts
-from ragsnap.engine.models.protocol import DEFAULT_MAX_TOKENS, ModelInput, Vector
+from ragsnap.engine.models.protocol import DEFAULT_MAX_TOKENS, DEFAULT_PAIR_TOKENS, ModelInput, Pair, Vector
+from ragsnap.engine.models.tokenizer import Tokenizer
+from ragsnap.engine.net.waiting import ordered_map
 from ragsnap.suite.recording.model_digest import files_digest
-from ragsnap.suite.settings.declarations import EmbeddingSettings
+from ragsnap.suite.settings.declarations import EmbeddingSettings, RerankSettings
 
+_KNOWN_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
+# Options of sentence_bert_config.json that change a text's tokens in ways that only the library knows.
+_UNKNOWN_OPTIONS = ("processing_kwargs", "query_length", "document_length", "query_expansion")
+# These networks number their positions from 2.
+_PADDED_POSITIONS = ("roberta", "xlm-roberta", "camembert", "mpnet")
 _FINISHED_OUTPUT = "sentence_embedding"
 _TOKEN_OUTPUTS = ("last_hidden_state", "token_embeddings")
 _NO_EMBEDDINGS = ("logits", "pooler_output")
+
+
+class _Encoder:
+    def __init__(self, source: ModelSource, files: OnnxFiles, max_tokens: int) -> None:
+        self._source, self._files = source, files
+        if feature := _unknown_feature(files.declared):
+            raise source.beyond_onnx(feature)
+        self.tokenizer = Tokenizer(files.tokenizer, files.declared, max_tokens)
+
+    def run(self, texts: Sequence[str | Pair], output: str) -> Iterator[layers.Array]:
+        """Runs each text alone. Nothing is padded, and even a quantized model's results owe nothing to a batch."""
+        session, encode, source = self._session, self.tokenizer.cutting_encoder(), self._source
+        kinds = {each.name: np.int32 if "int32" in each.type else np.int64 for each in session.get_inputs()}
+        if unknown := [name for name in kinds if name not in _KNOWN_INPUTS]:
+            raise source.beyond_onnx(f"has a graph that takes {unknown[0]}")
+        first_position = 2 if self._files.declared.network.get("model_type", str) in _PADDED_POSITIONS else 0
+
+        def one(text: str | Pair) -> layers.Array:
+            tokens = encode(text)
+            ids = tokens.ids
+            positions = range(first_position, first_position + len(ids))
+            known = dict(zip(_KNOWN_INPUTS, (ids, [1] * len(ids), tokens.type_ids, positions), strict=True))
+            try:
+                result = session.run([output], {name: np.array([known[name]], kind) for name, kind in kinds.items()})
+                return np.asarray(result[0][0], np.float64)
+            except Exception as error:
+                raise InputError(
+                    f"{source.title} failed on a text of {len(ids)} tokens: {error}\n"
+                    f"Check that it is a text encoder, and that {source.section}.max-tokens is within its limit."
+                ) from None
+
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return ordered_map(one, texts, cores or 1)
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        # One text for each core beats all cores on one text.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            return onnxruntime.InferenceSession(str(self._files.weights), options, ["CPUExecutionProvider"])
+        except Exception as error:
+            path = shown(self._files.weights)
+            raise InputError(f"{path}: not an ONNX model ({error}). Fetch the model again.") from None
+
+    def close(self) -> None:
+        self.__dict__.pop("_session", None)
+
+
+def _unknown_feature(declared: Declarations) -> str:
+    if declared.modules and declared.modules[0].kind != "Transformer":
+        return f"starts with a {declared.modules[0].kind} module"
+    if "message" in (declared.encoder.get("modality_config", dict) or {}):
+        return "puts its texts into a chat template"
+    return next((f"declares {key}" for key in _UNKNOWN_OPTIONS if declared.encoder.values.get(key)), "")
 
 
 class _Recipe(NamedTuple):
@@ -39,12 +104,12 @@ class OnnxModel:
         self._declared = declared = files.declared
         self.max_tokens = settings.max_tokens or _max_tokens(declared)
         self.prompts = declared.prompts
-        self._encoder = OnnxEncoder(source, files, self.max_tokens)
+        self._encoder = _Encoder(source, files, self.max_tokens)
         self._recipe = _recipe(source, files, settings.pooling)
         self._skips_prompt = declared.pooling.get("include_prompt", bool) is False
         self._dimensions = declared.overall.get("truncate_dim", int)
-        described = self._described(files)
-        self.identity, self.resolved = repr(described), described | resolved_prompts(settings, self.prompts)
+        self.resolved = self._described(files)
+        self.identity = repr(self.resolved)
 
     def _described(self, files: OnnxFiles) -> dict[str, Any]:
         """All that shapes a vector. What is usual goes unsaid, so that plain models keep their cached vectors."""
@@ -161,3 +226,41 @@ def _obstacle(declared: Declarations, poolings: list[str]) -> str:
         return f"has a {later[0].kind} module before any pooling"
     unknown_modules = (module for module in later[1:] if not layers.can_run(module))
     return next((f"has a {module.kind} module in {module.folder.name}" for module in unknown_modules), "")
+
+
+class OnnxScorer:
+    def __init__(self, settings: RerankSettings, source: ModelSource) -> None:
+        self._source = source
+        files = onnx_files(source)
+        declared, outputs = files.declared, files.graph.outputs
+        self._output = "logits" if "logits" in outputs else next(iter(outputs))
+        if declared.is_causal:
+            raise source.beyond_onnx("is a language model")
+        if outputs[self._output] > 2:
+            raise source.no_cross_encoder()
+        if len(declared.modules) > 1:
+            raise source.beyond_onnx(f"has a {declared.modules[1].kind} module")
+        activation = layers.activation_named(declared.activation)
+        if not activation:
+            raise source.beyond_onnx(f"ends in {declared.activation}")
+        self._activation, self._prompt = activation, declared.default_prompt
+        max_tokens = settings.max_tokens or declared.max_tokens or DEFAULT_PAIR_TOKENS
+        self._encoder = _Encoder(source, files, max_tokens)
+        self.resolved: dict[str, Any] = {
+            "weights": files_digest(files.all),
+            "activation": declared.activation.rpartition(".")[2],
+            "max-tokens": max_tokens,
+        }
+        self.resolved |= self._encoder.tokenizer.resolved
+        if self._prompt:
+            self.resolved["prompt"] = self._prompt
+        self.identity = repr(self.resolved)
+
+    def score(self, pairs: Sequence[Pair]) -> Iterator[float]:
+        for logits in self._encoder.run([(self._prompt + query, text) for query, text in pairs], self._output):
+            if logits.size != 1:
+                raise self._source.no_cross_encoder()
+            yield self._activation(logits).item()
+
+    def close(self) -> None:
+        self._encoder.close()
