@@ -44,7 +44,7 @@ def run(suite: Suite, args: Namespace) -> int:
         item = next(iter(review.waiting), None)
         screen = screen_of(review, item) if item else Screen([], {"u": "undo", "q": "quit"}, "")
         width = min(shutil.get_terminal_size().columns, _WIDEST) - 1
-        left = f"{len(review.waiting):,} to decide" if item else "Nothing is left to decide"
+        left = f"{len(review.waiting):,} to decide" if item else "That was the last"
         show(f"\n{f'-- {left} '.ljust(width, '-')}\n{verdict_line(review.diff, colour)}\n")
         show("\n\n".join(filter(None, (screen.text(width, colour), screen.key_line(colour)))))
         key = _valid_key(keyboard, screen)
@@ -55,8 +55,7 @@ def run(suite: Suite, args: Namespace) -> int:
         except InputError as error:
             say(str(error))
     show(f"\n{verdict_line(review.diff, colour)}")
-    if closing := closing_text(review):
-        say(closing)
+    say(closing_text(review))
     return PASSED
 
 

@@ -131,3 +131,10 @@ def test_a_real_split(project):
     project.cases(*(case(name, ["alternative-indexes.md"], query=query) for name, query in queries.items()))
     take_proposals(project)
     assert labels(project, *queries) == [["azure.md"], ["google.md"], ["aws.md"]]
+
+
+def test_a_draft_that_follows_edits_is_moved_with_no_note(manual):
+    manual.configure("[gate]\ndrafts-follow-edits = true\n").edit_case("kept", origin="extracted").accept("--note=a")
+    manual.corpus({"guide.md": f"# Guide\n\n{ALERTS}\n{QUOTAS}", "new.md": BACKUPS}).run("relabel").expect(0)
+    assert labels(manual, "kept") == [["new.md"]]
+    manual.run("loop").expect(0)

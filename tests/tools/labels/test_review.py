@@ -193,3 +193,11 @@ def test_at_a_terminal_one_key_is_saved_before_a_kill_and_an_edit_meanwhile_is_k
         os.close(theirs)
     assert failing(overtaken) == ["q", "r"]
     assert overtaken.golden()["p"]["note"] == "mine"
+
+
+def test_edits_of_one_kind_take_one_note(project, review):
+    reviewed(project, *(case(name, [name], maxRank=1) for name in "pqr"), p="px", q="qy", r="r")
+    project.cases(case("p", "px", maxRank=1), case("q", "qy", maxRank=1), case("r", "r", maxRank=5))
+    review(project, "A", "these answer too")
+    project.run("diff").expect(1)
+    assert [each["caseId"] for each in project.json("reports/diff.json")["weakenings"]] == ["r"]

@@ -10,7 +10,7 @@ from ragsnap.base.errors import InputError, bullets
 from ragsnap.base.files import shown
 from ragsnap.base.hints import command
 from ragsnap.base.schema import spell, validator
-from ragsnap.base.text import composed, normalize, printable
+from ragsnap.base.text import composed, folded, normalize, printable
 
 DEFAULT_WINDOW = 10
 EXTRACTED, GENERATED = "extracted", "generated"
@@ -74,8 +74,8 @@ def params_text(params: Any) -> str:
 
 
 def query_key(query: str) -> str:
-    """Equal for queries that differ only in case, spacing or the mark at their end."""
-    return normalize(query).rstrip("?!.。 ") or normalize(query)
+    """Equal for queries that differ only in case, spacing or the mark at their end. Stored ids are made from it."""
+    return folded(query).rstrip("?!.。 ") or folded(query)
 
 
 def labelled(cases: Iterable[Case]) -> list[Case]:

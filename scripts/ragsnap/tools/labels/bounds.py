@@ -45,13 +45,14 @@ def deciding_the_means(diff: Diff) -> dict[str, tuple[float, str]]:
     best: dict[str, tuple[float, str]] = {}
     hoped: dict[str, Change] = {}
     for change in every_change(diff.changes):
-        if not (change.scores and change.delta and diff.is_loss(change)):
+        if not (change.new and change.scores and change.delta and diff.is_loss(change)):
             continue
         settled = change._replace(delta=0.0, scores=(change.scores[0], change.scores[0]))
         if change.is_objection:
             hoped[change.case_id] = settled
             continue
-        deltas = {doc: _if_relevant(diff, change, [doc], at).delta or 0.0 for doc in _unjudged_risers(change)}
+        unjudged = [doc for doc in overtakers(change) if doc not in change.new.case.grades]
+        deltas = {doc: _if_relevant(diff, change, [doc], at).delta or 0.0 for doc in unjudged}
         if helpful := [doc for doc, delta in deltas.items() if delta > change.delta + rules.ROUNDING]:
             doc = max(helpful, key=deltas.__getitem__)
             best[change.case_id] = min(deltas[doc], 0.0) - change.delta, doc
@@ -62,20 +63,16 @@ def deciding_the_means(diff: Diff) -> dict[str, tuple[float, str]]:
     return {} if any(isinstance(each, MetricFell | TagFell) for each in objections) else best
 
 
-def _unjudged_risers(change: Change) -> list[str]:
-    """Those that now stand above a relevant document which was above them."""
+def overtakers(change: Change) -> list[str]:
+    """The documents that now stand above a relevant one which was above them."""
     assert change.old and change.new
-    old, new, case = change.old.docs, change.new.docs, change.new.case
+    old, new, relevant = change.old.docs, change.new.docs, change.new.case.relevant
 
-    def rank(doc: str, docs: list[str]) -> float:
-        return docs.index(doc) if doc in docs else float("inf")
+    def is_above(doc: str, other: str, ranking: list[str]) -> bool:
+        return doc in ranking and other not in ranking[: ranking.index(doc) + 1]
 
-    return [
-        doc
-        for doc in new
-        if doc not in case.grades
-        and any(rank(doc, new) < rank(each, new) and rank(doc, old) > rank(each, old) for each in case.relevant)
-    ]
+    others = (doc for doc in new if doc not in relevant)
+    return [doc for doc in others if any(is_above(doc, each, new) and is_above(each, doc, old) for each in relevant)]
 
 
 def _if_relevant(diff: Diff, change: Change, docs: Iterable[str], at: int) -> Change:

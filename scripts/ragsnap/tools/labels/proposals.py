@@ -171,7 +171,8 @@ class _Tracer:
             with_keywords = [other for other in sorted(related) if all(texts.has(other, k) for k in case.keywords)]
             # A keyword that an unrelated document gained proves little while the old one may have been reworded.
             if with_keywords or (len(gained) == 1 and not whole and in_passage.get(doc, 0.0) < _MOVED):
-                return [other for other in with_keywords if other in in_passage] or with_keywords or gained
+                with_passage = [other for other in with_keywords if other in in_passage]
+                return self._best_for_query(case, with_passage or with_keywords or gained)
         best = max(in_passage.values(), default=0.0)
         if best >= _MOVED:
             homes = [other for other, share in in_passage.items() if share >= max(_MOVED, best / 2)]

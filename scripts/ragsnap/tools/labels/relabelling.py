@@ -7,6 +7,7 @@ from ragsnap.base.errors import InputError, suggestion
 from ragsnap.base.hints import command
 from ragsnap.base.text import composed, counted, listed, normalize, printable, quoted
 from ragsnap.gate.diff.renames import Renames, renames_since
+from ragsnap.gate.diff.verdict import drafts_to_renew
 from ragsnap.render.terminal import paragraphs, section
 from ragsnap.suite.baseline.sides import load_sides
 from ragsnap.suite.cases.editing import editing
@@ -48,10 +49,14 @@ def relabel(suite: Suite, maps: Sequence[str], take_all: bool, dry_run: bool) ->
     baselines = [side for side in (load_sides(suite) or ())[:2] if side]
     renames = proven_renames([*(baseline.lock for baseline in baselines), lock], now)
     texts = Texts(suite, baselines[0].lock if baselines else None)
+    drafts = drafts_to_renew(suite)
     with editing(suite.golden) as golden:
         cases = dict(golden.cases)
         if maps:
             _apply_maps(maps, cases, texts)
+        for case_id, followed in drafts.items():
+            if followed and case_id in cases and cases[case_id] == golden.cases[case_id]:
+                cases[case_id] = cases[case_id]._replace(grades=followed.grades)
         cases = {case_id: renames.of_case(case) for case_id, case in cases.items()}
         if take_all:
             cases |= {each.case.case_id: each.fixed for each in proposals(list(cases.values()), texts)}
@@ -60,9 +65,12 @@ def relabel(suite: Suite, maps: Sequence[str], take_all: bool, dry_run: bool) ->
             for _, case in edited:
                 golden.put(case)
             golden.save()
+    # The gate has let these drafts follow their text already, or has stopped expecting their words.
+    free = {case_id for case_id, draft in drafts.items() if draft is None or draft.grades == cases[case_id].grades}
+    strict = [(old, new) for old, new in edited if old.case_id not in free]
     return Relabelled(
         edited,
-        weakened(edited, renames.of_baseline(baselines[0]) if baselines else None),
+        weakened(strict, renames.of_baseline(baselines[0]) if baselines else None),
         proposals(list(cases.values()), texts),
         lock is None or lock.documents != now or any(old.scope != new.scope for old, new in edited),
         texts.unrecorded,
@@ -221,8 +229,8 @@ def _next_step(done: Relabelled, dry_run: bool) -> str:
     if done.edited and not dry_run:
         lines.append(f"Next, run `{command('loop' if done.needs_recording else 'diff')}`.")
     if done.weakened:
-        update = command("baseline-update", NOTE="the reason")
         lines.append(
-            f"The baseline cannot tell that this is the same text, so {listed(done.weakened)} will need `{update}`."
+            f"The baseline cannot tell that this is the same text, so {listed(done.weakened)} will need a note. "
+            f"`{command('review')}` asks for it."
         )
-    return " ".join(lines)
+    return "\n".join(lines)

@@ -12,7 +12,7 @@ from ragsnap.base.errors import InputError
 from ragsnap.base.files import read_text
 from ragsnap.gate.diff.acceptance import needing_a_note
 from ragsnap.gate.diff.changes import Change, every_change
-from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.diff import Diff, only_documents
 from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.gate.diff.worst import cases_to_accept
 from ragsnap.gate.explain import causes
@@ -23,7 +23,7 @@ from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.fixture_writer import drop_fixtures, restore_fixtures
 from ragsnap.suite.recording.lock import previous_lock
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.labels.bounds import deciding_a_failure, deciding_the_means
+from ragsnap.tools.labels.bounds import deciding_a_failure, deciding_the_means, overtakers
 from ragsnap.tools.labels.judging import graded
 from ragsnap.tools.labels.proposals import Proposal, proposals
 from ragsnap.tools.labels.relabelling import proven_renames
@@ -67,7 +67,7 @@ class _Step(NamedTuple):
     """What undoes an answer."""
 
     case_id: str
-    passed_over: set[str]
+    skipped: set[str]
     files: FileTexts
     fixtures: FileTexts
 
@@ -76,8 +76,7 @@ class Review:
     def __init__(self, suite: Suite, outside: Outside) -> None:
         self._suite, self._outside = suite, outside
         self._steps: deque[_Step] = deque(maxlen=_MOST_UNDONE)
-        # Cases that were skipped, or that were accepted and would be listed still.
-        self._passed_over: set[str] = set()
+        self._skipped: set[str] = set()
         self._fixes: dict[str, tuple[Case, Fix | None]] = {}
         self._last: Item | None = None
         self._read()
@@ -93,10 +92,14 @@ class Review:
     @property
     def waiting(self) -> list[Item]:
         """The case to show comes first. A case that is still open stays on show, and then come those of its cause."""
-        items = [item for item in self._items if item.case_id not in self._passed_over]
+        items = [item for item in self._items if item.case_id not in self._skipped]
         if last := self._last:
             items.sort(key=lambda item: (item.case_id != last.case_id, item.cause != last.cause))
         return items
+
+    @property
+    def skipped(self) -> list[str]:
+        return [item.case_id for item in self._items if item.case_id in self._skipped]
 
     @property
     def can_undo(self) -> bool:
@@ -177,7 +180,7 @@ class Review:
 
     def skip(self, item: Item) -> None:
         with self._step(item):
-            self._passed_over.add(item.case_id)
+            self._skipped.add(item.case_id)
 
     def undo(self) -> str:
         """Returns the id of the case whose answer was taken back, or "" where there is none."""
@@ -198,7 +201,6 @@ class Review:
             return False
         self._refuse_outside_edits()
         self._outside.accept(note, case_ids)
-        self._passed_over.update(case_ids)
         self._read()
         return True
 
@@ -213,7 +215,7 @@ class Review:
     def _step(self, item: Item) -> Iterator[_Step]:
         """An answer that cannot be carried out leaves nothing behind."""
         self._refuse_outside_edits()
-        step, self._last = _Step(item.case_id, set(self._passed_over), self._files, {}), item
+        step, self._last = _Step(item.case_id, set(self._skipped), self._files, {}), item
         self._steps.append(step)
         try:
             yield step
@@ -232,7 +234,7 @@ class Review:
             restore_fixtures(suite, step.fixtures)
             for path in changed.keys() - baseline.keys():
                 write_text(path, changed[path] or "")
-        self._passed_over = step.passed_over
+        self._skipped = step.skipped
         if changed:
             self._read()
         self._last = next((item for item in self._items if item.case_id == step.case_id), None)
@@ -282,30 +284,27 @@ def _items_of(diff: Diff, deciding: dict[str, tuple[float, str]]) -> list[Item]:
 
 
 def _cause_of(item: Item, diff: Diff) -> Hashable:
-    """The page that was edited or went away, the document that overtook, or the kind of edit to the case."""
+    """The kind of edit to the case, the page that was edited or went away, or the document that overtook it."""
     result, change = item.result, item.change
-    if item.weakenings and not (change and change.is_objection):
-        return "weakened", *(edit.what for weakening in item.weakenings for edit in weakening.edits)
-    if result is None or change is None:
-        return "unlabelled" if result else "removed"
+    if result is None:
+        return "removed"
+    if change is None:
+        return "unlabelled", bool(item.weakenings)
+    case = result.case
+    if item.weakenings and not change.is_objection:
+        old, new = change.old.case.expectations() if change.old else {}, case.expectations()
+        return "weakened", *sorted(key for key in old | new if old.get(key) != new.get(key))
     if result.outdated and not change.is_objection:
-        return "outdated", *result.case.relevant
+        return "outdated", *case.relevant
     if isinstance(change.cause, causes.WentAway):
-        return "went away", *result.case.relevant
+        return "went away", *case.relevant
     if change.old is None:
         return "added", item.case_id
-    relevant, old = result.case.relevant, change.old.docs
-    ahead = [old[: old.index(doc)] for doc in relevant if doc in old]
-    overtakers = [doc for doc in result.docs if doc not in min(ahead, key=len, default=())]
-    if (
-        overtakers
-        and overtakers[0] in (*diff.documents.added, *diff.documents.edited)
-        and overtakers[0] not in relevant
-    ):
-        return "overtaken", overtakers[0]
-    if edited := [doc for doc in relevant if doc in diff.context.rewritten]:
+    overtaker = next(iter(overtakers(change)), "")
+    if overtaker in diff.documents.added or overtaker in diff.context.rewritten:
+        return "overtaken", overtaker
+    if edited := [doc for doc in case.relevant if doc in diff.context.rewritten]:
         return "edited", *edited
-    if overtakers and overtakers[0] not in relevant and not diff.setup:
-        return "overtaken", overtakers[0]
-    # A changed setting is the cause of all that no document explains.
-    return ("setup", type(change.cause)) if diff.setup else item.case_id
+    if not only_documents(diff.setup):
+        return "settings", type(change.cause)
+    return ("overtaken", overtaker) if overtaker else ("alone", item.case_id)

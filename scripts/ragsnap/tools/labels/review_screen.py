@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from ragsnap.base.hints import command
 from ragsnap.base.text import listed, printable, quoted, shorten
+from ragsnap.gate.diff.acceptance import needing_a_note
 from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.gate.explain.causes import NotInCorpus
 from ragsnap.gate.score.checks import check
 from ragsnap.render import advice, phrases
 from ragsnap.render.causes import cause_text, reason
-from ragsnap.render.findings import edit_text, under_old_text, weakening_subject
+from ragsnap.render.findings import edit_text, under_old_text, weakening_subject, weakening_text
 from ragsnap.render.passages import excerpt
 from ragsnap.render.terminal import headline
 from ragsnap.suite.cases.golden import Case
@@ -193,11 +194,11 @@ def note_request(weakenings: Sequence[Weakening]) -> str:
 
 
 def closing_text(review: Review) -> str:
-    diff, lines = review.diff, []
-    if review.has_written:
-        lines.append("Your answers are saved. Commit the suite's changed files.")
-    elif not review.waiting and not diff.objections and not diff.outdated:
-        lines.append("Nothing needs a decision.")
-    if diff.objections:
-        lines.append(advice.next_step(diff))
-    return "\n".join(lines)
+    lines = ["Your answers are saved. Commit the suite's changed files."] if review.has_written else []
+    if undecided := [*review.skipped, *(item.case_id for item in review.waiting)]:
+        lines.append(f"Still to decide: {listed(undecided)}. `{command('review')}` goes on from there.")
+    elif review.diff.objections:
+        # These are no case's, so only the whole update can accept them.
+        lines += [weakening_text(each) for each in needing_a_note(review.diff)]
+        lines.append(advice.next_step(review.diff))
+    return "\n".join(lines) or "Nothing needs a decision."

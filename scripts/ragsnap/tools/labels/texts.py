@@ -112,7 +112,7 @@ class Texts:
         yield unchanged | {doc: text for doc, text in self._passages.items() if self._is_stale(doc)}
         with suppress(InputError):
             if repository := find_repository(suite.root):
-                for commit in repository.history(suite.baseline, 1):
+                for commit in repository.history(suite.baseline, _BASELINES):
                     yield self._passages_at(repository, commit.id) | unchanged
 
     def _corpus_at(self, repository: Repository, commit: str) -> TextById:
