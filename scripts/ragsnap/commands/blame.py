@@ -6,22 +6,19 @@ import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ragsnap.base import hints, jsonio
+from ragsnap.base import hints
 from ragsnap.base.console import complain, say
-from ragsnap.base.errors import PASSED, InputError, suggestion
-from ragsnap.base.files import shown
+from ragsnap.base.errors import PASSED, InputError
 from ragsnap.commands.refresh import live_session
-from ragsnap.suite.cases.golden import Case, labelled, load_cases
-from ragsnap.suite.recording.lock import current_inputs
+from ragsnap.engine.variants import Runner, as_ingested
+from ragsnap.suite.cases.golden import load_cases
 from ragsnap.suite.reports import write_report
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.blame.blame_json import blame_document
-from ragsnap.tools.blame.blame_phrases import trial_text
-from ragsnap.tools.blame.findings import Question, Undone, Values
-from ragsnap.tools.blame.inquiry import find_blame
-from ragsnap.tools.blame.past import open_past
-from ragsnap.tools.blame.stored import BLAME_FILE, sealed
-from ragsnap.tools.blame.wording import blame_markdown, blame_text
+from ragsnap.tools.blame.changes import Undone, Values
+from ragsnap.tools.blame.inquiry import Question, cases_to_run, find_blame
+from ragsnap.tools.blame.past import Past
+from ragsnap.tools.blame.stored import BLAME_FILE, blame_json
+from ragsnap.tools.blame.wording import blame_markdown, blame_text, trial_text
 
 _MOST_TRIALS = 60
 _SECONDS_BETWEEN_LINES = 2
@@ -45,32 +42,16 @@ def run(suite: Suite, args: Namespace) -> int:
         raise InputError(f"--trials must be 1 or more, not {args.trials}.")
     question = Question(args.base or None, args.case_flag or args.case or None, args.trials)
     golden = load_cases(suite.golden)
-    cases = _cases_to_run(suite, golden, question.only)
+    cases = cases_to_run(suite, golden, question.only)
     with tempfile.TemporaryDirectory(prefix="ragsnap-blame-") as folder:
-        past = open_past(suite, golden, question.base, Path(folder))
-        with live_session(suite, keeps_legs=True) as session:
-            from ragsnap.tools.blame.replay import Replayer
-
-            replayer = Replayer(session, past, Path(folder), _Progress(past.values).announce)
-            blame = find_blame(past, replayer, cases, question)
-    results = [(case, blame.now[case.case_id].docs, blame.now[case.case_id].passed) for case in labelled(cases)]
+        past = Past(suite, golden, question.base, Path(folder))
+        with live_session(as_ingested(suite), keeps_legs=True) as session, Runner(session, suite.settings) as runner:
+            blame = find_blame(runner, past, cases, question, _Progress(past.values).announce)
     with hints.portable():
-        document = sealed(blame_document(blame), past.baseline, current_inputs(suite), results)
-        write_report(suite, BLAME_FILE, jsonio.layout(document, 2))
+        write_report(suite, BLAME_FILE, blame_json(blame, cases))
         write_report(suite, "blame.md", blame_markdown(blame))
     say(blame_text(blame))
     return PASSED
-
-
-def _cases_to_run(suite: Suite, golden: list[Case], only: str | None) -> list[Case]:
-    """A query log may be long, so it is run only where the gate can fail on it, or there is nothing else to ask."""
-    names = [case.case_id for case in golden]
-    if only and only not in names:
-        hint = suggestion(only, names) or " Check the id there."
-        raise InputError(f"{shown(suite.golden)}: no case is named `{only}`.{hint}")
-    if suite.settings.gate.max_changed is not None or not labelled(golden):
-        return golden
-    return [case for case in golden if not case.unlabelled or case.case_id == only]
 
 
 class _Progress:

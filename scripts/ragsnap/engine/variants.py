@@ -1,73 +1,232 @@
-"""Runs the golden queries under other settings or on other documents, and scores them in memory."""
+"""The one way to run a variant: other settings, documents or code in, scored results out. No fixture is touched."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from ragsnap.base.errors import InputError
 from ragsnap.engine.pipeline.cut import cut
+from ragsnap.engine.progress import warn
+from ragsnap.engine.scratch import CheckoutCopy, Replacements, Scratch
 from ragsnap.engine.session import Session
-from ragsnap.engine.sources.lookup import Lookup
-from ragsnap.gate.score.evaluation import Result, result_of
+from ragsnap.engine.sources.lookup import Lookup, Retriever
+from ragsnap.gate.diff.noise import shift
+from ragsnap.gate.score.evaluation import Result, result_of, scorer_for
 from ragsnap.gate.score.metrics import Scorer, Scores
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import BlockReader, Blocks
+from ragsnap.suite.recording.lock import Parts
 from ragsnap.suite.recording.trace import trace_json
-from ragsnap.suite.settings.declarations import DECLARED, SEARCH_MODE, Settings
-from ragsnap.suite.settings.rules import INDEX_STAGES, MILVUS
+from ragsnap.suite.settings.declarations import CORPUS_PATH, SEARCH_MODE, Settings
+from ragsnap.suite.settings.rules import INDEX_STAGES, MILVUS, SEEDED
 from ragsnap.suite.suite import Suite
 
+if TYPE_CHECKING:
+    from ragsnap.engine.pipeline.retrieval import Pipeline
 
-class Trial(NamedTuple):
-    name: str
-    results: list[Result]
-    # Leg -> the means that it scores by itself.
-    legs_alone: dict[str, dict[str, float]]
+Try = TypeVar("Try")
+# So often each query is asked of a lookup that proves noisy, though lookup.repeats is not set.
+_TRIES_IF_NOISY = 8
+_EMPTY: dict[Any, Any] = {}
 
 
 class Variant(NamedTuple):
-    name: str
-    # Its settings, and through corpus.path its documents.
     suite: Suite
-    # False for the suite as it is, which may bring the seeded collection up to date.
-    on_trial: bool = True
-    # Answers in place of the suite's source, as that would under a fault.
-    stand_in: Callable[[Sequence[Case]], Sequence[Blocks]] | None = None
+    replacements: Replacements = _EMPTY
+    # True to build an index for the purpose, and leave the real one alone even where it is out of date.
+    aside: bool = False
+    # In a collection that is seeded aside, the scope of documents that have none. None is that of the last seed.
+    seed_scope: str | None = None
 
 
-def is_on_trial(suite: Suite) -> bool:
-    """Whether the command line asks for another collection than the settings file does."""
-    settings = suite.settings
-    asked = (DECLARED[key] for key in settings.flagged if DECLARED[key].rule.stage in INDEX_STAGES)
-    return any(settings.value(each.key) != settings.in_file.get(each.key, each.default) for each in asked)
+class Answers(NamedTuple):
+    # One for each time that the queries were asked.
+    rounds: list[list[Lookup]]
+    resolved: Parts
+    takes_mode: bool
 
 
-def untold_keys(session: Session, suite: Suite) -> list[str]:
-    """The settings that a team's own lookup could be told, and has no place for."""
-    if suite.settings.source in MILVUS:
-        return []
-    retriever = session.retriever(suite)
-    is_told = {SEARCH_MODE: retriever.takes_mode, "retrieval.top-k": retriever.takes_top_k}
-    return [key for key, told in is_told.items() if not told]
+class Trial(NamedTuple):
+    # For each case, the result of each time that it was asked, the best first.
+    tries: list[list[Result]]
+    # The blocks of those tries.
+    replies: Sequence[list[Blocks]] = ()
+    # Leg -> the means that it scores by itself.
+    legs_alone: Mapping[str, dict[str, float]] = _EMPTY
+    resolved: Parts = _EMPTY
+
+    @property
+    def best(self) -> list[Result]:
+        return [tries[0] for tries in self.tries]
+
+    @property
+    def typical(self) -> list[Result]:
+        """Each case's median try, with the mean scores of all its tries."""
+        return [tries[0] if len(tries) == 1 else _with_mean_scores(tries) for tries in self.tries]
+
+    @property
+    def is_noisy(self) -> bool:
+        return any(each.docs != tries[0].docs for tries in self.tries for each in tries[1:])
 
 
-def run_variant(
-    session: Session, variant: Variant, cases: Sequence[Case], scorer: Scorer, checked: bool = True
-) -> Trial:
-    """No fixture is touched. Results that need not be `checked` have only their documents and scores."""
-    if variant.stand_in:
-        replies = zip(cases, variant.stand_in(cases), strict=True)
-        return Trial(variant.name, [result_of(case, blocks, scorer) for case, blocks in replies], {})
-    retriever, settings = session.retriever(variant.suite, variant.on_trial), variant.suite.settings
-    if not checked:
-        ranked = zip(cases, retriever.rank(cases), strict=True)
-        return Trial(
-            variant.name, [Result(case, docs, scorer.score(docs, case.grades), None) for case, docs in ranked], {}
+def median_try(tries: Sequence[Try]) -> Try:
+    """Of tries with the best first."""
+    return tries[(len(tries) - 1) // 2]
+
+
+def is_within_noise(before: Sequence[Sequence[float]], after: Sequence[Sequence[float]]) -> bool:
+    """Whether noise could explain the change in a mean. Each side has the scores of each case's tries."""
+    varies = any(len(set(scores)) > 1 for scores in (*before, *after))
+    return varies and not shift(zip(before, after, strict=True)).is_real
+
+
+def as_ingested(suite: Suite) -> Suite:
+    """A team's real index is only ever built from the corpus and by the command that the settings file names."""
+    if suite.settings.source == SEEDED or not (suite.settings.can_rebuild or suite.settings.runs_in_a_copy):
+        return suite
+    settings = suite.settings.with_values_of(suite.settings.as_in_file(), (CORPUS_PATH, "lookup.ingest"))
+    return suite._replace(settings=settings)
+
+
+class Runner:
+    def __init__(self, session: Session, settings: Settings) -> None:
+        self.session, self.scorer = session, scorer_for(settings)
+        self.metric_at = self.scorer.names.index(settings.gate.metric)
+        self._tries, self._scratch = settings.lookup.repeats, Scratch()
+        # Why no scratch copy can be used, or "" if one can. None until that has been tried.
+        self._copy_problem: str | None = None
+
+    def __enter__(self) -> "Runner":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._scratch.clear()
+
+    def run(self, variant: Variant, cases: Sequence[Case], checks_noise: bool = False) -> Trial:
+        """With `checks_noise`, a team's lookup is asked twice at least, and more often from then on if it varies."""
+        settings = variant.suite.settings
+        least = most = 1 if settings.source in MILVUS else self._tries
+        if checks_noise and settings.source not in MILVUS and self._tries == 1:
+            least, most = 2, _TRIES_IF_NOISY
+        answers = self.ask(variant, cases, least, most)
+        if len(answers.rounds) > least:
+            self._tries = most
+            warn(f"the lookup answered a query in two ways, so each is asked {most} times. Set lookup.repeats.")
+        reader, all_tries, replies = BlockReader(settings.lookup), [], []
+        for case, lookups in zip(cases, zip(*answers.rounds, strict=True), strict=True):
+            tries = []
+            for lookup in lookups:
+                blocks, trace = reader.read(lookup.result), trace_json(lookup.trace) if lookup.trace else None
+                tries.append((result_of(case, blocks, self.scorer, trace), blocks))
+            tries.sort(key=lambda pair: self._merit(pair[0]), reverse=True)
+            all_tries.append([result for result, _ in tries])
+            replies.append([blocks for _, blocks in tries])
+        return Trial(all_tries, replies, _legs_alone(cases, answers.rounds[0], self.scorer, settings), answers.resolved)
+
+    def rank(self, variant: Variant, cases: Sequence[Case]) -> Trial:
+        """Only the documents and their scores, which costs the built-in search much less."""
+        if not is_searched_here(variant):
+            return self.run(variant, cases)
+        ranked = zip(cases, self.pipeline(variant).rank(cases), strict=True)
+        return Trial([[Result(case, docs, self.scorer.score(docs, case.grades), None)] for case, docs in ranked])
+
+    def scores(self, trial: Trial) -> list[list[float]]:
+        """For each case that has a relevant document, the gate's metric in each try."""
+        by_case = ([each.scores[self.metric_at] for each in tries if each.scores] for tries in trial.tries)
+        return [scores for scores in by_case if scores]
+
+    def worse_cases(self, trial: Trial, other: Trial) -> set[str]:
+        """The ids of those that are worse beyond noise: even their best try is below their median in the `other`."""
+        pairs = zip(trial.best, other.tries, strict=True)
+        return {best.case.case_id for best, tries in pairs if self._merit(best) < self._merit(median_try(tries))}
+
+    def _merit(self, result: Result) -> tuple[bool, float]:
+        return result.passed, round(result.scores[self.metric_at], 9) if result.scores else 0.0
+
+    def ask(self, variant: Variant, cases: Sequence[Case], least: int = 1, most: int = 1) -> Answers:
+        """Asks the queries `least` times, or `most` if those answers differ."""
+        suite = variant.suite
+        if _needs_copy(variant):
+            self._check_copies(suite, cases)
+            copy = self._scratch.checkout(suite, variant.replacements)
+            return copy.call(_ask_in_new_session, copy.moved(suite), cases, least, most)
+        retriever = self.pipeline(variant) if suite.settings.source in MILVUS else self.session.retriever(suite)
+        return _ask(retriever, suite, cases, least, most)
+
+    def pipeline(self, variant: Variant) -> "Pipeline":
+        """The built-in search. Only the settings file's own documents and settings go into the real collection."""
+        suite, engine = variant.suite, self.session.engine
+        if variant.replacements:
+            suite = self._scratch.with_documents(suite, variant.replacements)
+        if variant.aside:
+            engine.prepare_trial(suite, variant.seed_scope)
+        needs, real = (each.cache_key(*INDEX_STAGES) for each in (suite.settings, suite.settings.as_in_file()))
+        return engine.pipeline(suite, on_trial=variant.aside or needs != real)
+
+    def untold_keys(self, suite: Suite) -> list[str]:
+        """The settings that a team's own lookup could be told, and has no place for."""
+        if suite.settings.source in MILVUS:
+            return []
+        retriever = self.session.retriever(as_ingested(suite))
+        is_told = {SEARCH_MODE: retriever.takes_mode, "retrieval.top-k": retriever.takes_top_k}
+        return [key for key, told in is_told.items() if not told]
+
+    def _check_copies(self, suite: Suite, cases: Sequence[Case]) -> None:
+        if not suite.settings.runs_in_a_copy:
+            raise InputError(
+                "lookup.ingest runs only on the corpus and with the command that ragsnap.toml names. If it writes "
+                "only inside the checkout, set lookup.local-index, and others are tried in a scratch copy."
+            )
+        if self._copy_problem is None:
+            real = as_ingested(suite)
+            self._copy_problem = _problem_of(self._scratch.checkout(real, {}), real, cases[:1])
+        if self._copy_problem:
+            raise InputError(self._copy_problem)
+
+
+def is_searched_here(variant: Variant) -> bool:
+    """Whether `Runner.pipeline` can give its search."""
+    return variant.suite.settings.source in MILVUS and not _needs_copy(variant)
+
+
+def _needs_copy(variant: Variant) -> bool:
+    suite = variant.suite
+    is_other = variant.aside or bool(variant.replacements) or suite.settings != as_ingested(suite).settings
+    return is_other and suite.settings.source != SEEDED
+
+
+def _problem_of(copy: CheckoutCopy, suite: Suite, cases: Sequence[Case]) -> str:
+    """The first copy has nothing replaced, so an ingest that reaches the real index after all does it no harm."""
+    try:
+        copy.call(_ask_in_new_session, copy.moved(suite), cases, 1, 1)
+    except InputError as error:
+        return f"The pipeline does not work in a scratch copy, which has no file that git ignores. {error}"
+    if suite.settings.lookup.ingest and not copy.has_index():
+        return (
+            "lookup.ingest wrote nothing into a scratch copy, so its index lies elsewhere. "
+            "Give the index a relative path, or unset lookup.local-index."
         )
-    lookups, reader = retriever.look_up(cases), BlockReader(settings.lookup)
-    results = [
-        result_of(case, reader.read(lookup.result), scorer, trace_json(lookup.trace) if lookup.trace else None)
-        for case, lookup in zip(cases, lookups, strict=True)
-    ]
-    return Trial(variant.name, results, _legs_alone(cases, lookups, scorer, settings))
+    return ""
+
+
+def _ask(retriever: Retriever, suite: Suite, cases: Sequence[Case], least: int, most: int) -> Answers:
+    rounds = [retriever.look_up(cases) for _ in range(least)]
+    if most > least:
+        reader = BlockReader(suite.settings.lookup)
+        rankings = [[reader.read(lookup.result).docs for lookup in lookups] for lookups in rounds]
+        if rankings.count(rankings[0]) < least:
+            rounds += [retriever.look_up(cases) for _ in range(most - least)]
+    return Answers(rounds, retriever.resolved, retriever.takes_mode)
+
+
+def _ask_in_new_session(suite: Suite, cases: Sequence[Case], least: int, most: int) -> Answers:
+    with Session() as session:
+        return _ask(session.retriever(suite), suite, cases, least, most)
+
+
+def _with_mean_scores(tries: Sequence[Result]) -> Result:
+    columns = zip(*(each.scores for each in tries if each.scores), strict=True)
+    return median_try(tries)._replace(scores=tuple(math.fsum(each) / len(each) for each in columns) or None)
 
 
 def _legs_alone(

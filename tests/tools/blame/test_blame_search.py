@@ -7,8 +7,9 @@ import pytest
 
 from ragsnap.base.errors import InputError
 from ragsnap.suite.cases.golden import Case
-from ragsnap.tools.blame.findings import EDITED, SETTING, Change, Loss, Need, Reading
-from ragsnap.tools.blame.search import Search, Trials
+from ragsnap.tools.blame.changes import EDITED, SETTING, Change
+from ragsnap.tools.blame.readings import Reading
+from ragsnap.tools.blame.search import Loss, Need, Search, Trials
 
 CASE = Case("q", "query", {"answer": 1})
 GOOD, BAD = Reading(["answer"], True, 1.0), Reading([], False, 0.0)
@@ -21,7 +22,7 @@ def changes(settings, documents):
 
 
 def explain(all_changes, is_restored, most_trials=1000, now=BAD):
-    trials = Trials(lambda undone, cases: [GOOD if is_restored(undone) else now], [CASE])
+    trials = Trials(lambda undone, cases: {"q": GOOD if is_restored(undone) else now}, [CASE], {"q": now})
     search = Search(trials, all_changes, most_trials)
     search.undo_everything()
     [loss] = search.explain([Loss(CASE, GOOD, now)])

@@ -1,5 +1,6 @@
 import pytest
 
+from local_pipeline import with_ingest
 from ragsnap.tools.strength.results import folders_of, shares_of
 from support import HANDBOOK, HANDBOOK_CASES, blocks, case
 
@@ -164,3 +165,25 @@ def test_every_document_is_in_one_share_whatever_the_order():
     assert sorted(doc for share in shares for doc in share) == sorted(ids)
     assert sorted(map(len, shares)) == [4, 4, 5, 5, 5]
     assert shares == shares_of(reversed(ids))
+
+
+def test_with_a_local_index_documents_are_really_lost_and_cut(project):
+    long = "Expand the volume when the disk is full. " * 10 + "\n\nThen page the storage team.\n"
+    far_down = case("far", ["ops/disk.md"], query="disk full", expectedKeywords=["storage team"])
+    with_ingest(project).corpus({"ops/disk.md": long}).cases(far_down).spawn("seed").expect(0)
+    before = project.stored("index/*", "cases/**/*")
+    project.spawn("strength").expect(0)
+    faults = {fault["name"]: fault for fault in project.json("reports/strength.json")["faults"]}
+    assert faults["documents cut to their first chunk"]["newlyFailing"] == ["far"]
+    assert faults["folder lost: ops/"]["caught"]
+    assert faults["folder lost: billing/"]["unguardedDocs"] == ["billing/invoice.md", "billing/refund.md"]
+    assert project.stored("index/*", "cases/**/*") == before
+
+
+@pytest.mark.parametrize("more", [{}, {"origin": "extracted"}])
+def test_a_known_failure_and_a_draft_still_catch_a_fault(project, serve, more):
+    own_source(project, serve, {"query q": ["y/c", "x/a"]}, "[gate]\nmax-drop = 1\ndrafts-follow-edits = true\n")
+    project.corpus({"x/a.md": "---\ndocId: x/a\n---\nThe answer.\n", "y/c.md": "---\ndocId: y/c\n---\nA rival.\n"})
+    _, faults = strength(project.cases(case("q", ["x/a"], maxRank=1, **more)))
+    assert faults["folder lost: x/"]["newlyFailing"] == ["q"]
+    assert not faults["folder lost: y/"]["caught"]

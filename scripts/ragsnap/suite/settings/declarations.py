@@ -3,7 +3,7 @@
 The lock, the index's fingerprint, the keys of caches, what `compare` shares and what `blame` undoes all follow from it.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
@@ -320,6 +320,13 @@ class Settings(NamedTuple):
         for key, value in values.items():
             fields.setdefault(DECLARED[key].section, {})[DECLARED[key].field] = value
         return self._replace(**{name: getattr(self, name)._replace(**new) for name, new in fields.items()})
+
+    def with_values_of(self, other: "Settings", keys: Iterable[str]) -> "Settings":
+        return self.with_values({key: other.value(key) for key in keys})
+
+    def as_in_file(self) -> "Settings":
+        """Without what the command line or a trial has set."""
+        return Settings(in_file=self.in_file).with_values(self.in_file)
 
     def reads(self, key: str) -> bool:
         """Whether a run with these settings reads that one."""

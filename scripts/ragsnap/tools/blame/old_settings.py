@@ -1,28 +1,95 @@
-"""The settings that the baseline was made with."""
+"""Where in git a baseline came from, and the settings that it was made with."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ragsnap.base import secrets
 from ragsnap.base.errors import InputError
+from ragsnap.base.files import shown
+from ragsnap.base.git import STAGED, Commit, Repository
+from ragsnap.base.hints import command
 from ragsnap.base.jsonio import inline
-from ragsnap.suite.baseline.reviewed import Baseline
+from ragsnap.base.text import quoted
+from ragsnap.suite.baseline.history import baseline_at
+from ragsnap.suite.baseline.reviewed import (
+    Baseline,
+    BaselineConflictError,
+    absence_notice,
+    load_baseline,
+    parse_baseline,
+)
+from ragsnap.suite.recording.lock import CODE
 from ragsnap.suite.recording.staleness import RECORDING, Difference, setting_of, staleness
-from ragsnap.suite.settings.declarations import DECLARED, KB_SCOPE, SEARCH_MODE, Settings
+from ragsnap.suite.settings.declarations import CORPUS_PATH, DECLARED, KB_SCOPE, SEARCH_MODE, Settings
 from ragsnap.suite.settings.loading import parse_settings, with_typed
 from ragsnap.suite.settings.rules import SHARED_STAGES, Stage
 from ragsnap.suite.suite import SETTINGS_FILE, Suite
-from ragsnap.tools.blame import history
-from ragsnap.tools.blame.history import Origin
-from ragsnap.tools.blame.setting_changes import ADDRESSES, CORPUS_PATH, has_moved
+from ragsnap.tools.blame.changes import has_moved
 
 # These choose and decode the documents below corpus.path. The lock does not hold them.
-SELECTION = ("corpus.encoding", "corpus.include", "corpus.exclude")
-_SECRET_OF = {
-    "lookup.url": secrets.LOOKUP_TOKEN,
-    "embedding.base-url": secrets.EMBEDDING_API_KEY,
-    "rerank.base-url": secrets.RERANK_API_KEY,
-}
+SELECTION = [
+    key
+    for key, each in DECLARED.items()
+    if each.rule.stage is Stage.DOCUMENTS and not each.rule.lock and key != CORPUS_PATH
+]
+_MOST_COMMITS = 200
+
+
+class Origin(NamedTuple):
+    baseline: Baseline
+    repository: Repository
+    # None for a baseline that is not committed.
+    commit: Commit | None
+    # The suite's folder at that time.
+    root: Path
+
+    def nearby_commits(self, path: Path, repository: Repository | None = None) -> list[str]:
+        """Those that changed a path, the nearest first. A baseline is often committed a little early or late."""
+        repository = repository or self.repository
+        every = [commit.id for commit in repository.commits_touching([path], _MOST_COMMITS)]
+        if self.commit is None or repository.top != self.repository.top:
+            return [*every[:1], STAGED, *every[1:]]
+        earlier = [commit.id for commit in repository.commits_touching([path], _MOST_COMMITS, self.commit.id)]
+        later = [each for each in reversed(every) if each not in earlier]
+        by_distance = sorted([*enumerate(earlier), *enumerate([*later, STAGED], 1)], key=lambda pair: pair[0])
+        return list(dict.fromkeys([self.commit.id, *(each for _, each in by_distance)]))
+
+
+def find_origin(suite: Suite, base: str | None) -> Origin:
+    """That of the suite's own baseline, or of the one at the merge base with the git ref `base`."""
+    if base:
+        repository = Repository(suite.root)
+        start = repository.merge_base(base)
+        found = baseline_at(repository, start, suite)
+        if found is None:
+            raise InputError(
+                f"{shown(suite.baseline)}: not there yet where this branch parted from {quoted(base)} ({start[:7]}). "
+                f"Run `{command('blame')}` to start from the branch's own baseline."
+            )
+        root, baseline, data = found
+    else:
+        baseline, data = _own_baseline(suite)
+        repository, start, root = Repository(suite.root), "", suite.root
+    path = suite._replace(root=root).baseline
+    for commit in repository.commits_touching([path], _MOST_COMMITS, start):
+        if (repository.read(commit.id, path) or b"").splitlines() == data.splitlines():
+            return Origin(baseline, repository, commit, root)
+    return Origin(baseline, repository, None, root)
+
+
+def _own_baseline(suite: Suite) -> tuple[Baseline, bytes]:
+    try:
+        baseline = load_baseline(suite)
+    except BaselineConflictError:
+        # In the middle of a merge it is our side's, so that the other side's changes are the ones on trial.
+        _, ours, _ = Repository(suite.root).sides_of_conflict(suite.baseline)
+        if not ours:
+            raise
+        return parse_baseline(ours, f"{shown(suite.baseline)} (our side)"), ours
+    if baseline is None:
+        raise InputError(absence_notice(suite))
+    return baseline, suite.baseline.read_bytes()
 
 
 class OldSettings(NamedTuple):
@@ -33,23 +100,20 @@ class OldSettings(NamedTuple):
     unmatched: list[Difference]
 
 
-def old_settings(suite: Suite, baseline: Baseline, origin: Origin) -> OldSettings:
+def old_settings(suite: Suite, origin: Origin) -> OldSettings:
     """From the nearest commit that agrees best with the baseline's lock. The lock itself fills in the rest."""
-    best: tuple[int, Settings] | None = None
+    present, baseline, tried = suite.settings, origin.baseline, []
     for candidate in _candidates(suite, origin):
-        settings = _as_recorded(suite, candidate, baseline)
-        mismatches = len(_mismatches(suite, settings, baseline))
-        if best is None or mismatches < best[0]:
-            best = mismatches, settings
-        if not mismatches:
+        settings = _as_recorded(present, candidate, baseline)
+        tried.append((len(_mismatches(suite, settings, baseline)), settings))
+        if not tried[-1][0]:
             break
-    settings = _completed_from_lock(suite, best[1] if best else suite.settings, baseline)
+    settings = _completed_from_lock(suite, min(tried, key=lambda each: each[0])[1], baseline)
     secrets.remember_in(settings)
-    moved = [key for key in ADDRESSES if has_moved(key, settings, suite.settings)]
-    withheld = [key for key in moved if secrets.from_environment(_SECRET_OF[key])]
-    unmatched = _mismatches(suite, settings, baseline)
-    kept = [key for address in withheld for key in (address, *ADDRESSES[address])]
-    return OldSettings(settings.with_values({key: suite.settings.value(key) for key in kept}), withheld, unmatched)
+    addresses = [key for key, each in DECLARED.items() if each.rule.secret and has_moved(key, settings, present)]
+    withheld = [key for key in addresses if secrets.from_environment(DECLARED[key].rule.secret)]
+    kept = [key for key, each in DECLARED.items() if not {key, *each.rule.goes_with}.isdisjoint(withheld)]
+    return OldSettings(settings.with_values_of(present, kept), withheld, _mismatches(suite, settings, baseline))
 
 
 def _candidates(suite: Suite, origin: Origin) -> Iterator[Settings]:
@@ -57,7 +121,7 @@ def _candidates(suite: Suite, origin: Origin) -> Iterator[Settings]:
         yield suite.settings
     seen: set[bytes] = set()
     path = origin.root / SETTINGS_FILE
-    for commit in history.nearby_commits(origin.repository, [path], origin.anchor):
+    for commit in origin.nearby_commits(path):
         data = origin.repository.read(commit, path) or b""
         if data not in seen:
             seen.add(data)
@@ -68,13 +132,12 @@ def _candidates(suite: Suite, origin: Origin) -> Iterator[Settings]:
     yield suite.settings
 
 
-def _as_recorded(suite: Suite, candidate: Settings, baseline: Baseline) -> Settings:
+def _as_recorded(present: Settings, candidate: Settings, baseline: Baseline) -> Settings:
     """With what the baseline itself says of its run, and with today's way to the services."""
-    present = suite.settings
     shared = {key for key, each in DECLARED.items() if each.rule.stage in SHARED_STAGES}
     # What the command line sets was most likely set for the baseline too. If not, the lock will show it.
     flagged = {key for key in present.flagged if key not in candidate.in_file or _locked_alike(key, present, candidate)}
-    settings = candidate.with_values({key: present.value(key) for key in (shared | flagged) - set(SELECTION)})
+    settings = candidate.with_values_of(present, (shared | flagged).difference(SELECTION))
     return settings.with_values({SEARCH_MODE: baseline.mode, KB_SCOPE: baseline.scope, **baseline.gate.paths})
 
 
@@ -84,16 +147,13 @@ def _locked_alike(key: str, one: Settings, other: Settings) -> bool:
 
 
 def _mismatches(suite: Suite, settings: Settings, baseline: Baseline) -> list[Difference]:
-    # On the present corpus, which has been read already. The documents are matched apart.
-    present = {key: suite.settings.value(key) for key in (CORPUS_PATH, *SELECTION)}
-    candidate = suite._replace(settings=settings).with_values(present)
-    found = staleness(candidate, baseline.lock, ())
-    apart = (Stage.DOCUMENTS.value, RECORDING)
-    return [each for each in found if (each.part not in apart or setting_of(each)) and not _is_choice(each)]
-
-
-def _is_choice(difference: Difference) -> bool:
-    return setting_of(difference) in (SEARCH_MODE, KB_SCOPE)
+    """Documents and watched files are matched apart, and the baseline itself has the mode and the scope."""
+    # On the present corpus, which has been read already.
+    candidate = suite._replace(settings=settings.with_values_of(suite.settings, (CORPUS_PATH, *SELECTION)))
+    found = (
+        each for each in staleness(candidate, baseline.lock, ()) if setting_of(each) not in (SEARCH_MODE, KB_SCOPE)
+    )
+    return [each for each in found if setting_of(each) or each.part not in (Stage.DOCUMENTS.value, CODE, RECORDING)]
 
 
 def _completed_from_lock(suite: Suite, settings: Settings, baseline: Baseline) -> Settings:

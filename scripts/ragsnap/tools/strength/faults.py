@@ -1,31 +1,32 @@
-"""Tries faults in memory: on the legs of the built-in pipeline, or on the replies of any other source."""
+"""Tries faults: on the legs of the built-in search, on documents in a scratch copy, or on a source's replies."""
 
+import json
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ragsnap.engine.progress import progress
-from ragsnap.engine.session import Session
-from ragsnap.engine.variants import Variant, is_on_trial, run_variant
-from ragsnap.gate.score.evaluation import Result, scorer_for
+from ragsnap.base.errors import InputError
+from ragsnap.engine.progress import progress, warn
+from ragsnap.engine.variants import Runner, Trial, Variant, is_searched_here
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus import files as corpus
-from ragsnap.suite.corpus.documents import document_of, plain_yaml
-from ragsnap.suite.recording.blocks import BlockReader, Blocks
+from ragsnap.suite.corpus.digests import id_and_digest
+from ragsnap.suite.recording.blocks import Blocks
 from ragsnap.suite.recording.fixtures import FixtureTree
 from ragsnap.suite.recording.trace import BM25, DENSE
-from ragsnap.suite.settings.rules import OWN, SEEDED
+from ragsnap.suite.settings.rules import SEEDED
 from ragsnap.suite.suite import Suite
 from ragsnap.tools.strength.results import (
     MOST_TOP_FOLDERS,
     Attempt,
     Fault,
+    Judge,
     Kind,
     Obstacle,
     Strength,
     folders_of,
-    judge,
-    largest,
     shares_of,
 )
 
@@ -42,6 +43,8 @@ _OTHER_FAULTS = len(_INNER_FAULTS) + 3
 _LEAST_DEEPER, _MOST_DEEPER = 2, 4
 # Three hits in place of ten.
 _HITS_LEFT = 0.3
+# A team's chunks are not known, so a document is cut at the first paragraph's end after so many characters.
+_FIRST_CHUNK = 300
 
 
 class _Replies:
@@ -61,6 +64,64 @@ class _Replies:
     def under(self, kind: Kind) -> list[Blocks] | Obstacle:
         """The replies under one of the _INNER_FAULTS."""
         return Obstacle.ONLY_REPLIES
+
+
+class _InCopies(_Replies):
+    """Here a fault strikes the documents, and the team's own ingest and lookup run on what is left."""
+
+    def __init__(self, runner: Runner, suite: Suite, cases: Sequence[Case]) -> None:
+        self._runner, self._suite, self._cases = runner, suite, cases
+        self._trial = runner.run(Variant(suite, aside=True), cases, checks_noise=True)
+        super().__init__(_best_replies(self._trial))
+        self._contents = {known[0]: each for each in corpus.contents(suite) if (known := id_and_digest(each))}
+        self.doc_ids = set(self._contents)
+
+    def without(self, lost: Collection[str]) -> list[Blocks]:
+        return self._replies_with(dict.fromkeys(lost))
+
+    def under(self, kind: Kind) -> list[Blocks] | Obstacle:
+        if kind is not Kind.FIRST_CHUNK:
+            return Obstacle.ONLY_DOCUMENTS
+        cut = {doc: text for doc, content in self._contents.items() if (text := _cut_short(content))}
+        return self._replies_with(cut) if cut else Obstacle.NO_LONG_TEXT
+
+    def _replies_with(self, texts: Mapping[str, str | None]) -> list[Blocks]:
+        """With these documents' text replaced, or with None, removed."""
+        real, encoding = self._suite.corpus.resolve(), self._suite.settings.corpus.encoding or "utf-8"
+        if real.is_file():
+            lines = (texts.get(doc, content.text) for doc, content in self._contents.items())
+            files: dict[Path, str | None] = {real: "".join(line.rstrip("\n") + "\n" for line in lines if line)}
+        else:
+            files = {real / self._contents[doc].name: text for doc, text in texts.items()}
+        with tempfile.TemporaryDirectory(prefix="ragsnap-strength-") as folder:
+            replacements: dict[Path, Path | None] = dict.fromkeys(files)
+            for number, (path, text) in enumerate(files.items()):
+                if text is not None:
+                    replacements[path] = written = Path(folder, str(number))
+                    written.write_bytes(text.encode(encoding, "replace"))
+            try:
+                trial = self._runner.run(Variant(self._suite, replacements), self._cases)
+            except InputError:
+                return [Blocks([], []) for _ in self._cases]  # A pipeline that stops is noticed too.
+        if not (trial.is_noisy or self._trial.is_noisy):
+            return _best_replies(trial)
+        worse = self._runner.worse_cases(trial, self._trial)
+        replies = zip(self._cases, _best_replies(trial), self.current, strict=True)
+        return [faulty if case.case_id in worse else current for case, faulty, current in replies]
+
+
+def _cut_short(content: corpus.Content) -> str | None:
+    """None for a file that is no text, or a document that is short already."""
+
+    def start_of(text: str) -> str:
+        end = text.find("\n\n", _FIRST_CHUNK)
+        return text if end < 0 or not text[end:].strip() else text[: end + 1]
+
+    if content.kind != corpus.RECORD:
+        return cut if (cut := start_of(content.text)) != content.text else None
+    record = json.loads(content.text)
+    short = {key: start_of(value) if isinstance(value, str) else value for key, value in record.items()}
+    return json.dumps(short) if short != record else None
 
 
 class _BuiltIn(_Replies):
@@ -130,51 +191,46 @@ def _in_another_space(vector: "Vector") -> "Vector":
     return rotated
 
 
-def try_faults(session: Session, suite: Suite, cases: Sequence[Case]) -> Strength:
-    settings, source = suite.settings, _open_source(session, suite, cases)
-    scorer = scorer_for(settings)
-
-    def results(variant: Variant) -> list[Result]:
-        return run_variant(session, variant, cases, scorer).results
-
-    def answering(name: str, replies: Sequence[Blocks]) -> Variant:
-        return Variant(name, suite, stand_in=lambda _: replies)
-
-    current = results(answering("current", source.current))
-    outcomes, not_tried = [], {}
-    if settings.rerank.model and isinstance(source, _BuiltIn):
-        plain = Variant(Kind.RERANKER_LOST.value, suite.with_values({"rerank.model": ""}), is_on_trial(suite))
-        outcomes.append(judge(Fault(Kind.RERANKER_LOST), [Attempt(results(plain))], current, settings))
+def try_faults(runner: Runner, suite: Suite, cases: Sequence[Case]) -> Strength:
+    source = _open_source(runner, suite, cases)
+    judge, outcomes, not_tried = Judge(suite, cases, source.current), [], {}
+    if suite.settings.rerank.model and suite.settings.reads("rerank.model") and type(source) is not _Replies:
+        plain = runner.run(Variant(suite.with_values({"rerank.model": ""})), cases)
+        outcomes.append(judge.outcome(Fault(Kind.RERANKER_LOST), [(_best_replies(plain), ())]))
     folders = folders_of(_paths(suite, source.doc_ids))
     if len(folders) > MOST_TOP_FOLDERS:
         not_tried[Kind.FOLDER_LOST] = Obstacle.MANY_FOLDERS
-        folders = largest(folders)
+        largest = sorted(folders, key=lambda name: -len(folders[name]))[:MOST_TOP_FOLDERS]
+        folders = {name: folders[name] for name in sorted(largest)}
     with progress("Trying", _OTHER_FAULTS + max(1, len(folders)), "faults") as bar:
-        for fault, tries in _faults(source, folders):
-            if isinstance(tries, Obstacle):
-                not_tried[fault.kind] = tries
+        for fault, attempts in _faults(source, folders):
+            if isinstance(attempts, Obstacle):
+                not_tried[fault.kind] = attempts
             else:
-                attempts = (Attempt(results(answering(fault.kind.value, replies)), lost) for replies, lost in tries)
-                outcomes.append(judge(fault, attempts, current, settings))
+                outcomes.append(judge.outcome(fault, attempts))
             bar.update()
-    return Strength(settings.gate.metric, current, outcomes, not_tried)
+    return Strength(suite.settings.gate.metric, judge.current, outcomes, not_tried)
 
 
-def _open_source(session: Session, suite: Suite, cases: Sequence[Case]) -> _Replies:
-    reader = BlockReader(suite.settings.lookup)
-    if suite.settings.source in OWN:
-        return _Replies([reader.read(lookup.result) for lookup in session.retriever(suite).look_up(cases)])
+def _open_source(runner: Runner, suite: Suite, cases: Sequence[Case]) -> _Replies:
     if suite.settings.source == SEEDED and not suite.corpus.exists() and suite.fixtures.exists():
         # Results that were imported have no source to ask.
         return _Replies([blocks for _, (blocks, _) in FixtureTree(suite, list(cases)).read_through()])
-    return _BuiltIn(session.engine.pipeline(suite, is_on_trial(suite)), cases)
+    if is_searched_here(Variant(suite)):
+        return _BuiltIn(runner.pipeline(Variant(suite)), cases)
+    if suite.settings.runs_in_a_copy and suite.corpus.exists():
+        try:
+            return _InCopies(runner, suite, cases)
+        except InputError as error:
+            warn(f"no fault is tried on documents. {error}")
+    return _Replies(_best_replies(runner.run(Variant(suite), cases)))
 
 
-# The replies under each way of trying a fault, with the documents that it lost.
-_Tries = list[tuple[list[Blocks], Collection[str]]]
+def _best_replies(trial: Trial) -> list[Blocks]:
+    return [replies[0] for replies in trial.replies]
 
 
-def _faults(source: _Replies, folders: dict[str, set[str]]) -> Iterator[tuple[Fault, _Tries | Obstacle]]:
+def _faults(source: _Replies, folders: dict[str, set[str]]) -> Iterator[tuple[Fault, list[Attempt] | Obstacle]]:
     for kind in _INNER_FAULTS:
         replies = source.under(kind)
         yield Fault(kind), replies if isinstance(replies, Obstacle) else [(replies, ())]
@@ -199,7 +255,7 @@ def _paths(suite: Suite, doc_ids: Collection[str]) -> dict[str, str]:
     paths = {doc: doc for doc in doc_ids}
     for name, path in corpus.listing(suite).chosen.items():
         if name not in paths and corpus.kind_of(name) in corpus.TEXT_KINDS:
-            content = corpus.read_file(name, path, suite.settings.corpus.encoding)
-            if not content.problem and (doc := document_of(content, False, plain_yaml).doc_id) in paths:
-                paths[doc] = name
+            known = id_and_digest(corpus.read_file(name, path, suite.settings.corpus.encoding))
+            if known and known[0] in paths:
+                paths[known[0]] = name
     return paths

@@ -3,15 +3,23 @@
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum
 from statistics import median
 from typing import NamedTuple
 
+from ragsnap.base.errors import InputError
+from ragsnap.gate.diff.acceptance import accepted_whole
+from ragsnap.gate.diff.changes import NEWLY_FAILING
+from ragsnap.gate.diff.diff import Diff, recording_of
 from ragsnap.gate.diff.findings import Objection
-from ragsnap.gate.diff.rules import objections_between
-from ragsnap.gate.score.evaluation import Result, scorer_for
-from ragsnap.gate.score.significance import ENOUGH_CHANGES, MetricChange, compare_paired
-from ragsnap.suite.settings.declarations import Settings
+from ragsnap.gate.score.evaluation import Result, evaluation_of, result_of, scorer_for
+from ragsnap.gate.score.significance import ENOUGH_CHANGES, MetricChange
+from ragsnap.suite.baseline.sides import Sides, load_sides
+from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.recording.blocks import Blocks
+from ragsnap.suite.recording.lock import new_lock, previous_lock
+from ragsnap.suite.suite import Suite
 
 SHARES = 5
 # Deeper folders are tried for as long as there are no more than so many in all.
@@ -35,12 +43,14 @@ class Kind(Enum):
 class Obstacle(Enum):
     """Why a fault is not tried."""
 
-    ONLY_REPLIES = "only-replies"
-    NO_SUCH_LEG = "no-such-leg"
-    ONE_CHUNK_EACH = "one-chunk-each"
-    NO_FOLDERS = "no-folders"
-    MANY_FOLDERS = "many-folders"
-    ONE_HIT = "one-hit"
+    ONLY_REPLIES = "only the source's replies can be altered"
+    ONLY_DOCUMENTS = "only the source's documents and replies can be altered"
+    NO_SUCH_LEG = "this search makes no use of that leg"
+    ONE_CHUNK_EACH = "each document is one chunk"
+    NO_LONG_TEXT = "no document is plain text of several paragraphs"
+    NO_FOLDERS = "the documents are not spread over folders"
+    MANY_FOLDERS = f"the limit is the {MOST_TOP_FOLDERS} largest folders"
+    ONE_HIT = "no lookup has more than one hit"
 
 
 class Fault(NamedTuple):
@@ -50,11 +60,8 @@ class Fault(NamedTuple):
     hits: int = 0
 
 
-class Attempt(NamedTuple):
-    """The results under a fault."""
-
-    results: Sequence[Result]
-    lost: Collection[str] = ()
+# The replies under one way of trying a fault, and the documents that it lost.
+Attempt = tuple[Sequence[Blocks], Collection[str]]
 
 
 class Outcome(NamedTuple):
@@ -96,23 +103,41 @@ class Strength(NamedTuple):
         return median(margins) if margins and self.scored_cases >= ENOUGH_CHANGES else None
 
 
-def judge(fault: Fault, attempts: Iterable[Attempt], current: Sequence[Result], settings: Settings) -> Outcome:
-    """What the gate would say, if the current results were its baseline."""
-    outcomes = [_outcome(fault, attempt, current, settings) for attempt in attempts]
-    least = min(outcomes, key=lambda each: (each.caught, len(each.newly_failing)))
-    return least._replace(tries=len(outcomes), tries_caught=sum(each.caught for each in outcomes))
+class Judge:
+    """The gate itself, with the current results as its baseline.
 
+    Lost documents count as deleted. Any other fault leaves the corpus as it is, and so outdates no draft.
+    """
 
-def _outcome(fault: Fault, attempt: Attempt, current: Sequence[Result], settings: Settings) -> Outcome:
-    objections = objections_between(settings, current, attempt.results)
-    metric = settings.gate.metric
-    at = scorer_for(settings).names.index(metric)
-    pairs = list(zip(current, attempt.results, strict=True))
-    scores = [(old.scores[at], new.scores[at]) for old, new in pairs if old.scores and new.scores]
-    change = compare_paired(metric, *zip(*scores, strict=True)) if scores else None
-    failing = [old.case.case_id for old, new in pairs if old.passed and not new.passed]
-    guarded = {doc for result in current if result.passed for doc in result.case.relevant}
-    return Outcome(fault, 1, int(bool(objections)), objections, change, failing, sorted(set(attempt.lost) - guarded))
+    def __init__(self, suite: Suite, cases: Sequence[Case], current: Sequence[Blocks]) -> None:
+        self._suite, self._cases, self._scorer = suite, cases, scorer_for(suite.settings)
+        self._lock = new_lock(suite, {}, cases, previous_lock(suite.lock)) if suite.corpus.exists() else None
+        sides = None
+        with suppress(InputError):  # The suite's own baseline only says which drafts have followed an edit.
+            sides = load_sides(suite)
+        diff = self._diff(current, (), sides)
+        self._sides, self.current = Sides(accepted_whole(diff)), list(diff.evaluation.all_results.values())
+        self._guarded = {doc for result in self.current if result.passed for doc in result.case.relevant}
+
+    def _diff(self, replies: Sequence[Blocks], lost: Collection[str], sides: Sides | None) -> Diff:
+        by_id = {case.case_id: blocks for case, blocks in zip(self._cases, replies, strict=True)}
+        results = [result_of(case, by_id[case.case_id], self._scorer) for case in self._cases]
+        if lock := self._lock:
+            lock = lock._replace(documents={doc: digest for doc, digest in lock.documents.items() if doc not in lost})
+        evaluation = evaluation_of(self._suite.settings, results, lock, self._scorer)
+        return Diff(recording_of(self._suite, evaluation, by_id.__getitem__), sides)
+
+    def outcome(self, fault: Fault, attempts: Sequence[Attempt]) -> Outcome:
+        outcomes = [self._outcome(fault, *attempt) for attempt in attempts]
+        least = min(outcomes, key=lambda each: (each.caught, len(each.newly_failing)))
+        return least._replace(tries=len(outcomes), tries_caught=sum(each.caught for each in outcomes))
+
+    def _outcome(self, fault: Fault, replies: Sequence[Blocks], lost: Collection[str]) -> Outcome:
+        diff = self._diff(replies, lost, self._sides)
+        failing, objections = {change.case_id for change in diff.changes[NEWLY_FAILING]}, diff.result_objections
+        in_order = [case.case_id for case in self._cases if case.case_id in failing]
+        unguarded = sorted(set(lost) - self._guarded)
+        return Outcome(fault, 1, int(bool(objections)), objections, diff.gate_change, in_order, unguarded)
 
 
 def shares_of(doc_ids: Iterable[str]) -> list[set[str]]:
@@ -138,11 +163,6 @@ def folders_of(paths: Mapping[str, str]) -> dict[str, set[str]]:
     while sizes[deepest + 1] and sum(sizes[level] for level in range(deepest + 2)) <= _MOST_FOLDERS:
         deepest += 1
     return {folder: distinct[folder] for folder in sorted(distinct) if levels[folder] <= deepest}
-
-
-def largest(folders: Mapping[str, set[str]]) -> dict[str, set[str]]:
-    names = sorted(folders, key=lambda name: -len(folders[name]))[:MOST_TOP_FOLDERS]
-    return {name: folders[name] for name in sorted(names)}
 
 
 def _parents(path: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from ragsnap.render.findings import objections_text
 from ragsnap.render.report_json import metric_change_fields
 from ragsnap.render.tables import Table
 from ragsnap.render.terminal import paragraphs, section, table
-from ragsnap.tools.strength.results import MOST_TOP_FOLDERS, Fault, Kind, Obstacle, Outcome, Strength
+from ragsnap.tools.strength.results import Fault, Kind, Obstacle, Outcome, Strength
 
 _NAMES = {
     Kind.DENSE_LOST: "dense leg lost",
@@ -31,20 +31,13 @@ _ADVICE = {
     Kind.REVERSED: "Add cases whose document must come near the top, with a maxRank of 1 to 3.",
     Kind.FEWER_HITS: 'Add broad questions that need several documents, with match "all", or harder ones.',
 }
-_OBSTACLES = {
-    Obstacle.ONLY_REPLIES: "only the source's replies can be altered",
-    Obstacle.NO_SUCH_LEG: "this search makes no use of that leg",
-    Obstacle.ONE_CHUNK_EACH: "each document is one chunk",
-    Obstacle.NO_FOLDERS: "the documents are not spread over folders",
-    Obstacle.MANY_FOLDERS: f"the limit is the {MOST_TOP_FOLDERS} largest folders",
-    Obstacle.ONE_HIT: "no lookup has more than one hit",
-}
 _ROWS_SHOWN, _MISSES_SHOWN = 40, 12
 
 
 def fault_name(fault: Fault) -> str:
-    detail = fault.folder or (f"only {fault.hits}" if fault.hits else "")
-    return _NAMES[fault.kind] + (f": {detail}" if detail else "")
+    if fault.hits:
+        return f"{_NAMES[fault.kind]}: only {fault.hits}"
+    return f"{_NAMES[fault.kind]}: {fault.folder}" if fault.folder else _NAMES[fault.kind]
 
 
 def _advice(outcome: Outcome) -> str:
@@ -105,7 +98,7 @@ def _not_tried(strength: Strength) -> list[str]:
     names: dict[Obstacle, list[str]] = {}
     for kind, obstacle in strength.not_tried.items():
         names.setdefault(obstacle, []).append("the others" if obstacle is Obstacle.MANY_FOLDERS else _NAMES[kind])
-    return [f"Not tried, since {_OBSTACLES[obstacle]}: {', '.join(each)}." for obstacle, each in names.items()]
+    return [f"Not tried, since {obstacle.value}: {', '.join(each)}." for obstacle, each in names.items()]
 
 
 def strength_text(strength: Strength) -> str:
@@ -165,7 +158,7 @@ def strength_json(strength: Strength) -> str:
             "smallestChange": None if smallest is None else round(smallest, 6),
             "faults": faults,
             "notTried": [
-                {"name": _NAMES[kind], "kind": kind.value, "reason": _OBSTACLES[obstacle]}
+                {"name": _NAMES[kind], "kind": kind.value, "reason": obstacle.value}
                 for kind, obstacle in strength.not_tried.items()
             ],
         },

@@ -6,10 +6,13 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from ragsnap.base.errors import InputError
-from ragsnap.base.text import listed
+from ragsnap.base.hints import command
+from ragsnap.base.text import listed, quoted
 from ragsnap.suite.settings.declarations import SEARCH_MODE, Settings, declaration_of
-from ragsnap.suite.settings.rules import MILVUS, SOURCE_NAMES
+from ragsnap.suite.settings.loading import parse_assignments
+from ragsnap.suite.settings.rules import MILVUS, OWN, SOURCE_NAMES
 from ragsnap.suite.suite import Suite
+from ragsnap.tools.trials.compare import own_table
 
 MOST_SETUPS = 200
 _FUSION, _RRF_K, _DENSE_WEIGHT = "retrieval.fusion", "retrieval.rrf-k", "retrieval.dense-weight"
@@ -23,6 +26,42 @@ class Candidate(NamedTuple):
     # What to put in ragsnap.toml. A key may be that of an entry in a table.
     values: dict[str, Any]
     suite: Suite
+
+
+def tried_values(suite: Suite, assignments: Sequence[str]) -> dict[str, list[str]]:
+    """The values for each key, as they were typed."""
+    if suite.settings.source in OWN and not assignments:
+        raise InputError(
+            "A lookup of your own has no fusion that tune could sweep. Name what to try: "
+            f"`{command('tune', TRY=f'{own_table(suite)}.name=1,2')}`."
+        )
+    tried: dict[str, list[str]] = {}
+    for assignment in assignments:
+        key, equals, values = assignment.partition("=")
+        if not equals:
+            raise InputError(
+                f"{quoted(assignment)} names no values. Write key=a,b, such as corpus.chunk-tokens=128,256."
+            )
+        for value in _split_at_commas(values):
+            [(name, text)] = parse_assignments([f"{key}={value}"]).items()
+            tried.setdefault(name, []).append(text)
+    return tried
+
+
+def _split_at_commas(text: str) -> list[str]:
+    """But not at those within quotes or brackets."""
+    values, depth, quote, start = [], 0, "", 0
+    for at, char in enumerate(text):
+        if quote:
+            quote = "" if char == quote and text[at - 1] != "\\" else quote
+        elif char in "\"'" and (depth or not text[start:at].strip()):
+            quote = char
+        elif char == "," and not depth:
+            values.append(text[start:at].strip())
+            start = at + 1
+        else:
+            depth += (char in "[{") - (depth > 0 and char in "]}")
+    return [*values, text[start:].strip()]
 
 
 def setups(suite: Suite, tried: Mapping[str, Sequence[str]], untold: Collection[str]) -> list[Candidate]:

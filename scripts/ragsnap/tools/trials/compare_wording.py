@@ -6,39 +6,40 @@ from ragsnap.render import phrases, tables
 from ragsnap.render.causes import cause_text, stage_label
 from ragsnap.render.terminal import paragraphs, section, table
 from ragsnap.suite.recording.trace import FUSED
-from ragsnap.tools.trials.comparison import Comparison, Fall, Move
+from ragsnap.tools.trials.compare import Comparison, Fall, Move
 
 
 def comparison_text(comparison: Comparison) -> str:
-    first, second, metric = comparison.first, comparison.second, comparison.metric
-
-    def passes(trial: Trial) -> str:
-        return f"{sum(result.passed for result in trial.results):,}"
+    (old, new), metric = comparison.names, comparison.metric
 
     def describe(move: Move) -> list[str]:
         parts = [f"{metric.name} {move.delta:+.3f}"] if metric and move.delta else []
         if move.before.passed != move.after.passed:
             parts.append("passes" if move.after.passed else "fails")
-        if move.fall and move.swing < (0, 0):
+        if move.fall:
             parts.append(_fall_text(move.fall))
         cause = [f"  {cause_text(move.cause)}"] if move.cause else []
-        return [f"{move.after.case.case_id}: {', '.join(parts)}", *cause]
+        return [f"{name(move)}: {', '.join(parts)}", *cause]
 
     def name(move: Move) -> str:
         return move.after.case.case_id
 
-    is_moved = any(change.wins or change.losses for change in comparison.metrics)
+    if comparison.is_alike and not comparison.within_noise:
+        verdict = "Both rank the same documents for every case."
+    elif metric and comparison.within_noise:
+        verdict = f"The lookup's own noise could explain the change in {metric.name}."
+    else:
+        verdict = phrases.confidence(metric)
+    before, after = (sum(each.passed for each in trial.typical) for trial in (comparison.first, comparison.second))
     figure = f"{metric.name} {metric.after:.4f} against {metric.before:.4f}, " if metric else ""
+    passes = f"{after:,} against {before:,} of {len(comparison.first.tries):,} cases passed"
+    is_moved = any(change.wins or change.losses for change in comparison.metrics)
     return paragraphs(
-        [
-            f"{second.name} against {first.name}: {figure}"
-            f"{passes(second)} against {passes(first)} of {len(first.results):,} cases passed.",
-            "Both rank the same documents for every case." if comparison.is_alike else phrases.confidence(metric),
-        ],
-        table(tables.change_table(comparison.metrics, first.name, second.name)) if is_moved else [],
-        section(f"Lost by {second.name}", comparison.lost, describe, name, 8),
-        section(f"Won by {second.name}", comparison.won, describe, name, 8),
-        _legs_alone(first, second),
+        [f"{new} against {old}: {figure}{passes}.", verdict],
+        table(tables.change_table(comparison.metrics, old, new)) if is_moved else [],
+        section(f"Lost by {new}", comparison.lost, describe, name, 8),
+        section(f"Won by {new}", comparison.won, describe, name, 8),
+        _legs_alone(comparison.first, comparison.second, new),
     )
 
 
@@ -49,11 +50,11 @@ def _fall_text(fall: Fall) -> str:
     return f"{printable(fall.doc)} fell {way}{where}"
 
 
-def _legs_alone(first: Trial, second: Trial) -> list[str]:
+def _legs_alone(first: Trial, second: Trial, name: str) -> list[str]:
     rows = {stage_label(leg): means for leg, means in first.legs_alone.items()}
     for leg, means in second.legs_alone.items():
         if means != first.legs_alone.get(leg):
-            rows[f"{stage_label(leg)} ({second.name})"] = means
+            rows[f"{stage_label(leg)} ({name})"] = means
     if not rows:
         return []
     header = ["each leg alone", *next(iter(rows.values()))]

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ragsnap.engine.pipeline.retrieval import Pipeline
-from ragsnap.engine.store.hits import Hit, order_hits
+from ragsnap.engine.store.hits import order_hits
 from ragsnap.suite.cases.golden import Case
-from ragsnap.tools.trials.comparison import Floor, Silenced
+from ragsnap.suite.settings.declarations import RetrievalSettings
 
+if TYPE_CHECKING:
+    from ragsnap.engine.pipeline.retrieval import Pipeline
+
+FLOOR = "retrieval.min-similarity"
 # A floor this close to a similarity could fall on its other side on another machine.
 _LEAST_GAP = 1e-3
 
@@ -21,22 +24,43 @@ class Level(NamedTuple):
     fold: int
 
 
-def levels_of(pipeline: Pipeline, cases: Sequence[Case], folds: Sequence[int], top_k: int) -> list[Level]:
-    def similarity(case: Case, dense: list[Hit]) -> float:
-        first = order_hits(dense)[:top_k]
-        if pipeline.fusion.kind != "dense":
-            return first[0].score
-        # A dense search holds each block to the floor, so the relevant ones must clear it too.
-        return min([first[0].score, *(hit.score for hit in first if hit.doc in case.relevant)])
+class Silenced(NamedTuple):
+    """How many cases a floor leaves without their answer."""
 
-    fetched = zip(cases, pipeline.fetch(cases), folds, strict=True)
-    return [Level(case, similarity(case, legs.dense), fold) for case, legs, fold in fetched if legs.dense]
+    off_topic: int
+    others: int
 
 
-def choose_floor(levels: Sequence[Level], current: float | None) -> Floor:
-    value = _best(levels)
-    by_fold = {fold: _best([each for each in levels if each.fold != fold]) for fold in {each.fold for each in levels}}
-    lowest = min((each for each in levels if each.case.expect_found), key=lambda each: each.similarity)
+class Floor(NamedTuple):
+    current: float | None
+    # None where no floor silences an off-topic case and spares all others.
+    value: float | None
+    off_topic_cases: int
+    now: Silenced
+    chosen: Silenced
+    # With each case under the floor that the other folds chose.
+    held_out: Silenced
+    # The case that keeps the floor from being higher.
+    lowest: Level
+
+    @property
+    def is_gain(self) -> bool:
+        return self.chosen.off_topic - self.chosen.others > self.now.off_topic - self.now.others
+
+
+def choose_floor(
+    pipeline: "Pipeline", settings: RetrievalSettings, cases: Sequence[Case], folds: Sequence[int]
+) -> Floor | None:
+    if all(case.expect_found for case in cases) or pipeline.index.collection.layout.metric == "L2":
+        return None
+    levels = []
+    for case, legs, fold in zip(cases, pipeline.fetch(cases), folds, strict=True):
+        if first := order_hits(legs.dense)[: settings.top_k]:
+            # A dense search holds each block to the floor, so the relevant ones must clear it too.
+            needed = [hit for hit in first if settings.mode == "dense" and hit.doc in case.relevant]
+            levels.append(Level(case, min(hit.score for hit in (first[0], *needed)), fold))
+    value, current = _best(levels), settings.min_similarity
+    by_fold = {fold: _best([each for each in levels if each.fold != fold]) for fold in set(folds)}
     return Floor(
         current,
         value,
@@ -44,8 +68,7 @@ def choose_floor(levels: Sequence[Level], current: float | None) -> Floor:
         now=_silenced(levels, [current] * len(levels)),
         chosen=_silenced(levels, [value] * len(levels)),
         held_out=_silenced(levels, [by_fold[each.fold] for each in levels]),
-        lowest_case=lowest.case.case_id,
-        lowest_similarity=lowest.similarity,
+        lowest=min((each for each in levels if each.case.expect_found), key=lambda each: each.similarity),
     )
 
 

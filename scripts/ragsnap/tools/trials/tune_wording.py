@@ -6,23 +6,14 @@ from typing import Any
 from ragsnap.base.hints import command
 from ragsnap.base.jsonio import SCHEMA_VERSION, inline, layout
 from ragsnap.base.text import counted, printable
-from ragsnap.engine.sources.lookup import Workload
 from ragsnap.gate.score.significance import ENOUGH_CHANGES
 from ragsnap.render import tables
 from ragsnap.render.report_json import metric_change_fields
 from ragsnap.render.terminal import paragraphs, table
-from ragsnap.tools.trials.comparison import Floor, Silenced, Tuning
+from ragsnap.tools.trials.floor import Floor, Silenced
+from ragsnap.tools.trials.tune import FOLDS, Tuning
 
 _ROWS = 12
-
-
-def workload_text(workload: Workload) -> str:
-    if not workload.indexes:
-        return "No index to build, and no chunk to embed."
-    return (
-        f"{counted(workload.indexes, 'index', 'indexes')} to build, with {counted(workload.chunks, 'chunk')} in all. "
-        f"{workload.to_embed:,} must be embedded; the cache covers the rest."
-    )
 
 
 def tuning_text(tuning: Tuning) -> str:
@@ -35,7 +26,7 @@ def tuning_text(tuning: Tuning) -> str:
         [
             f"{'Reliable gain' if tuning.is_gain else 'No reliable gain'}: {figures}",
             f"{counted(tuning.candidates, 'setting')} tried on {change.wins + change.losses + change.ties:,} cases in "
-            f"{tuning.folds} folds. Each case was scored with the settings that did best on the other folds: "
+            f"{FOLDS} folds. Each case was scored with the settings that did best on the other folds: "
             f"{change.wins:,} won, {change.losses:,} lost, {change.ties:,} tied.",
         ],
         _leader_lines(tuning),
@@ -49,7 +40,7 @@ def tuning_text(tuning: Tuning) -> str:
 def _leader_lines(tuning: Tuning) -> list[str]:
     change = tuning.held_out
     others = sorted((each for each in tuning.leaders if each.settings), key=lambda each: -each.mean)
-    rows = [[f"{mean:.4f}", _one_line(settings)] for settings, mean in others[:_ROWS]]
+    rows = [[f"{each.mean:.4f}", _one_line(each.settings)] for each in others[:_ROWS]]
     header = [change.name, "on all cases (the best of each kind, so too high for new queries)"]
     rest = [f"  and {len(others) - _ROWS:,} more in reports/tune.json"] if len(others) > _ROWS else []
     return table([header, [f"{change.before:.4f}", "the current settings"], *rows], left=2) + rest
@@ -64,6 +55,8 @@ def _why_kept(tuning: Tuning) -> str:
         reason = "its lead comes from the cases that it was chosen on, and is gone on the others"
     elif change.too_few:
         reason = f"only {counted(change.wins + change.losses, 'case')} changed, and a test needs {ENOUGH_CHANGES}"
+    elif change.reliable:
+        reason = f"the lookup's own noise could explain a held-out gain of {change.delta:+.4f}"
     else:
         reason = f"a held-out gain of {change.delta:+.4f} could well be chance"
     return f"{keep} The best row scores {best:.4f}, but {reason}."
@@ -71,12 +64,10 @@ def _why_kept(tuning: Tuning) -> str:
 
 def _floor_lines(floor: Floor) -> list[str]:
     def silenced(counts: Silenced) -> str:
-        return f"{counts.off_topic:,} of {counted(floor.off_topic_cases, 'off-topic case')} and {others(counts)}"
+        others = counted(counts.others, "other case") if counts.others else "no other case"
+        return f"{counts.off_topic:,} of {counted(floor.off_topic_cases, 'off-topic case')} and {others}"
 
-    def others(counts: Silenced) -> str:
-        return counted(counts.others, "other case") if counts.others else "no other case"
-
-    limit = f"{printable(floor.lowest_case)} must be answered, at a similarity of {floor.lowest_similarity:.3f}"
+    limit = f"{printable(floor.lowest.case.case_id)} must be answered, at a similarity of {floor.lowest.similarity:.3f}"
     now = "No similarity floor is set."
     if floor.current is not None:
         now = f"The similarity floor of {floor.current:g} silences {silenced(floor.now)}."
@@ -95,8 +86,10 @@ def _one_line(settings: dict[str, Any]) -> str:
     """As WITH= takes it."""
 
     def typed(value: Any) -> str:
+        if value is None:
+            return "off"
         is_plain = isinstance(value, str) and re.fullmatch(r"[^\s\d\"']\S*", value) and value not in ("true", "false")
-        return "off" if value is None else value if is_plain else inline(value)
+        return value if is_plain else inline(value)
 
     return printable(" ".join(f"{key}={typed(value)}" for key, value in settings.items()))
 
@@ -131,7 +124,7 @@ def tuning_json(tuning: Tuning) -> str:
             "reliableGain": tuning.is_gain,
             "heldOut": metric_change_fields(tuning.held_out),
             "advised": tuning.advised,
-            "leaders": [{"settings": settings, "mean": round(mean, 6)} for settings, mean in tuning.leaders],
+            "leaders": [{"settings": each.settings, "mean": round(each.mean, 6)} for each in tuning.leaders],
             "settings": tuning.best.settings,
             "predictedMean": round(tuning.best.mean, 6),
             "predictedDocs": tuning.predicted,

@@ -1,0 +1,153 @@
+"""What changed since the baseline, in steps that can each be undone alone."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from ragsnap.base.jsonio import inline
+from ragsnap.base.secrets import is_credential_field, is_credential_name
+from ragsnap.suite.settings.declarations import CORPUS_PATH, DECLARED, Settings, Table
+from ragsnap.suite.settings.rules import INDEX_STAGES
+
+SETTING, ADDED, REMOVED, EDITED, RENAMED, WATCHED = "setting", "added", "removed", "edited", "renamed", "watched"
+# The way down to a value in a table.
+Entry = tuple[str, ...]
+# A setting or entry -> its old and its present value, for those that hold no secret.
+Values = Mapping[str, tuple[Any, Any]]
+
+
+class Change(NamedTuple):
+    kind: str
+    # Settings that only work together, a document's id, a watched file, or the old and the new name of a renaming.
+    names: tuple[str, ...]
+    # Of a setting that is a table, where only these entries are meant.
+    entries: tuple[Entry, ...] = ()
+    # Of a renaming: the old and the new id of each document.
+    pairs: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def old_ids(self) -> Sequence[str]:
+        return self.names if self.kind in (EDITED, REMOVED) else [old for old, _ in self.pairs]
+
+    @property
+    def new_ids(self) -> Sequence[str]:
+        return self.names if self.kind in (EDITED, ADDED) else [new for _, new in self.pairs]
+
+    @property
+    def documents(self) -> int:
+        return max(len(self.old_ids), len(self.new_ids))
+
+    @property
+    def spelled(self) -> list[str]:
+        """The settings or entries, as the command line names them."""
+        return [".".join((self.names[0], *entry)) for entry in self.entries] or list(self.names)
+
+
+Undone = frozenset[Change]
+NOTHING: Undone = frozenset()
+# To undo this is to build a team's index afresh, from the present files.
+REAL_INDEX = Change("index", ())
+
+
+def renamed_in(changes: Iterable[Change]) -> dict[str, str]:
+    return dict(pair for change in changes for pair in change.pairs)
+
+
+def setting_changes(old: Settings, present: Settings) -> list[Change]:
+    """Those that need another collection come last, so that the others can share one."""
+    # The documents answer for corpus.path: a corpus that only moved has not changed.
+    keys = [key for key in DECLARED if old.value(key) != present.value(key) and key != CORPUS_PATH]
+    keys = [key for key in keys if old.can_change_results(key) or present.can_change_results(key)]
+    groups: list[list[str]] = []
+    for key in keys:
+        group = [key, *(other for other in keys if other != key and _takes_along(key, other, old, present))]
+        if len(group) > 1:
+            # Groups that share a setting are one.
+            overlapping = [each for each in groups if not set(each).isdisjoint(group)]
+            groups = [each for each in groups if each not in overlapping]
+            groups.append(list(dict.fromkeys(name for each in (*overlapping, group) for name in each)))
+    changes = [Change(SETTING, tuple(group)) for group in groups]
+    for key in keys:
+        if any(key in group for group in groups):
+            continue
+        if DECLARED[key].rule.by_entry:
+            changes += _of_table(key, old.value(key), present.value(key))
+        else:
+            changes.append(Change(SETTING, (key,)))
+    return sorted(changes, key=lambda change: DECLARED[change.names[0]].rule.stage in INDEX_STAGES)
+
+
+def _takes_along(key: str, other: str, old: Settings, present: Settings) -> bool:
+    """Whether undoing one setting must also undo the other: that describes it, or is read only under its old value."""
+    if key in DECLARED[other].rule.goes_with and (not DECLARED[key].rule.secret or has_moved(key, old, present)):
+        return True
+    undone, redone = present.with_values({key: old.value(key)}), old.with_values({key: present.value(key)})
+    if undone.source != present.source or redone.source != old.source:
+        return old.reads(other) != present.reads(other)
+    return old.reads(other) and not redone.reads(other)
+
+
+def has_moved(address: str, old: Settings, present: Settings) -> bool:
+    """Whether both use that setting, and it names another host."""
+    if not (old.reads(address) and present.reads(address)):
+        return False
+    try:
+        before, now = urlsplit(old.value(address)), urlsplit(present.value(address))
+        return (before.scheme, before.hostname, before.port) != (now.scheme, now.hostname, now.port)
+    except ValueError:
+        return True
+
+
+def _of_table(key: str, old: Table, present: Table) -> list[Change]:
+    entries = [entry for entry in _changed_entries(old, present) if not is_credential_field(entry[-1])]
+    # A placeholder that moved to another field must not be undone in halves.
+    templates = tuple(entry for entry in entries if any('"{' in inline(_at(each, entry)) for each in (old, present)))
+    groups = [templates, *((entry,) for entry in entries if entry not in templates)]
+    return [Change(SETTING, (key,), group) for group in groups if group]
+
+
+def _changed_entries(old: Table, present: Table) -> Iterator[Entry]:
+    for name in {**old, **present}:
+        before, now = old.get(name), present.get(name)
+        if isinstance(before, dict) and isinstance(now, dict):
+            yield from ((name, *below) for below in _changed_entries(before, now))
+        elif before != now:
+            yield (name,)
+
+
+def _at(table: Any, entry: Entry) -> Any:
+    """None for an entry that is not there, since TOML has no null."""
+    for name in entry:
+        table = table.get(name)
+    return table
+
+
+def _with_entry(table: Table, entry: Entry, value: Any) -> Table:
+    name, below = entry[0], entry[1:]
+    changed = {**table, name: _with_entry(table[name], below, value) if below else value}
+    return {name: each for name, each in changed.items() if each is not None}
+
+
+def undone_values(changes: Iterable[Change], old: Settings, present: Settings) -> dict[str, Any]:
+    """The values by which the present settings lose those changes."""
+    values: dict[str, Any] = {}
+    for change in changes:
+        for key in change.names if change.kind == SETTING else ():
+            if not change.entries and key != CORPUS_PATH:
+                values[key] = old.value(key)
+            for entry in change.entries:
+                values[key] = _with_entry(values.get(key, present.value(key)), entry, _at(old.value(key), entry))
+    return values
+
+
+def values_to_show(changes: Iterable[Change], old: Settings, present: Settings) -> Values:
+    """An address or a whole table may hold a secret."""
+    values = {}
+    for change in (change for change in changes if change.kind == SETTING):
+        key, entry = change.names[0], change.entries[0] if change.entries else ()
+        pair = _at(old.value(key), entry), _at(present.value(key), entry)
+        has_table = any("{" in inline(each) and not isinstance(each, str) for each in pair)
+        is_command = key == "lookup.ingest"
+        if not (DECLARED[key].rule.secret or has_table or is_command or any(map(is_credential_name, entry))):
+            values[change.spelled[0]] = pair
+    return values
