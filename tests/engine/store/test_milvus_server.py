@@ -1,24 +1,19 @@
 """The server path, against Milvus Lite's own server on loopback."""
 
-import base64
 import json
+import shutil
 import signal
 import socket
 import subprocess
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import pytest
 
 from ragsnap.engine.models.embedding import open_embedder
-from ragsnap.engine.store.connection import connect
+from ragsnap.engine.store.connection import Milvus, connect
 from ragsnap.engine.store.library import pymilvus
 from ragsnap.suite.suite import open_suite
 from support import HANDBOOK, case
-
-TOKEN = "ann:pa55word"
 
 
 def test_a_real_server_process_that_then_freezes(handbook, tmp_path):
@@ -43,61 +38,6 @@ def test_a_real_server_process_that_then_freezes(handbook, tmp_path):
         server.wait()
     handbook.run("seed", "--set=remote.retries=1").expect(3, "cannot be reached", "2 attempts")
     assert handbook.stored() == before
-
-
-class Strict(grpc.ServerInterceptor):
-    """Records each request, so that tests can hold them to what a real server demands. It also checks the token."""
-
-    def __init__(self):
-        self.calls, self.hang_on = [], None
-        # Takes a method and its request, and may give the reason for which the server refuses it.
-        self.refusal = lambda method, request: None
-
-    def intercept_service(self, continuation, details):
-        handler, method, metadata = (
-            continuation(details),
-            details.method.rpartition("/")[2],
-            dict(details.invocation_metadata),
-        )
-
-        def checked(request, context):
-            self.calls.append((method, request, metadata))
-            if metadata.get("authorization") != base64.b64encode(TOKEN.encode()).decode():
-                context.abort(grpc.StatusCode.UNAUTHENTICATED, "auth check failure")
-            if method == self.hang_on:
-                while context.is_active():
-                    time.sleep(0.02)
-            if reason := self.refusal(method, request):
-                reply = getattr(pymilvus.grpc_gen.milvus_pb2, f"{method}Response", None)
-                status = pymilvus.grpc_gen.common_pb2.Status(code=1, error_code=1, reason=reason)
-                return reply(status=status) if reply else status
-            return handler.unary_unary(request, context)
-
-        return grpc.unary_unary_rpc_method_handler(checked, handler.request_deserializer, handler.response_serializer)
-
-    def requests(self, *methods):
-        return [request for method, request, _ in self.calls if method in methods]
-
-
-@pytest.fixture
-def strict(handbook, tmp_path, monkeypatch):
-    from milvus_lite.adapter.grpc.servicer import MilvusServicer
-    from milvus_lite.db import MilvusLite
-    from pymilvus.grpc_gen import milvus_pb2_grpc
-
-    watcher, database = Strict(), MilvusLite(str(tmp_path / "data"))
-    database.create_database("team")
-    server = grpc.server(
-        ThreadPoolExecutor(4), interceptors=[watcher], options=[("grpc.max_receive_message_length", 64 << 20)]
-    )
-    milvus_pb2_grpc.add_MilvusServiceServicer_to_server(MilvusServicer(database), server)
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    monkeypatch.setenv("RAGSNAP_MILVUS_TOKEN", TOKEN)
-    handbook.settings(f'[milvus]\nuri = "http://127.0.0.1:{port}"\ndatabase = "team"\n')
-    yield watcher
-    server.stop(0)
-    database.close()
 
 
 def is_load_check(request):
@@ -210,6 +150,24 @@ def test_the_sparse_index_is_exact(handbook, strict):
     sparse = [request for request in strict.requests("CreateIndex") if request.field_name == "sparse"][-1]
     sent = {pair.key: pair.value for pair in sparse.extra_params}
     assert (sent["metric_type"], sent["inverted_index_algo"]) == ("IP", "TAAT_NAIVE")
+
+
+def test_zilliz_cloud_is_known_to_be_approximate_whatever_it_says(handbook, strict, monkeypatch):
+    assert "approximate" not in handbook.run("loop").expect(0).err
+    monkeypatch.setattr(Milvus, "version", "Zilliz Cloud Vector Database(Compatible with Milvus 2.6)")
+    handbook.run("snapshot", "--set=milvus.search-params.level=7").expect(0, "approximate", "level = 10")
+    dense, sparse = ({pair.key: pair.value for pair in each.search_params} for each in strict.requests("Search")[-2:])
+    assert json.loads(dense["params"])["level"] == 7
+    assert "level" not in sparse["params"]
+
+
+def test_a_collection_that_another_suite_seeded_can_be_read_as_it_is(handbook, strict):
+    handbook.run("loop").expect(0)
+    seeded = {name: handbook.blocks(name) for name in handbook.golden()}
+    for folder in ("fixtures", "cases/corpus"):
+        shutil.rmtree(handbook.root / folder)
+    handbook.run("snapshot", "--set=milvus.read-only=true").expect(0)
+    assert {name: handbook.blocks(name) for name in handbook.golden()} == seeded
 
 
 @pytest.fixture

@@ -1,0 +1,64 @@
+import base64
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from ragsnap.engine.store.library import grpc, pymilvus
+
+TOKEN = "ann:pa55word"
+
+
+class Strict(grpc.ServerInterceptor):
+    """Records each request, so that tests can hold them to what a real server demands. It also checks the token."""
+
+    def __init__(self):
+        self.calls, self.hang_on = [], None
+        # Takes a method and its request, and may give the reason for which the server refuses it.
+        self.refusal = lambda method, request: None
+
+    def intercept_service(self, continuation, details):
+        handler, method, metadata = (
+            continuation(details),
+            details.method.rpartition("/")[2],
+            dict(details.invocation_metadata),
+        )
+
+        def checked(request, context):
+            self.calls.append((method, request, metadata))
+            if metadata.get("authorization") != base64.b64encode(TOKEN.encode()).decode():
+                context.abort(grpc.StatusCode.UNAUTHENTICATED, "auth check failure")
+            if method == self.hang_on:
+                while context.is_active():
+                    time.sleep(0.02)
+            if reason := self.refusal(method, request):
+                reply = getattr(pymilvus.grpc_gen.milvus_pb2, f"{method}Response", None)
+                status = pymilvus.grpc_gen.common_pb2.Status(code=1, error_code=1, reason=reason)
+                return reply(status=status) if reply else status
+            return handler.unary_unary(request, context)
+
+        return grpc.unary_unary_rpc_method_handler(checked, handler.request_deserializer, handler.response_serializer)
+
+    def requests(self, *methods):
+        return [request for method, request, _ in self.calls if method in methods]
+
+
+@pytest.fixture
+def strict(handbook, tmp_path, monkeypatch):
+    from milvus_lite.adapter.grpc.servicer import MilvusServicer
+    from milvus_lite.db import MilvusLite
+    from pymilvus.grpc_gen import milvus_pb2_grpc
+
+    watcher, database = Strict(), MilvusLite(str(tmp_path / "data"))
+    database.create_database("team")
+    server = grpc.server(
+        ThreadPoolExecutor(4), interceptors=[watcher], options=[("grpc.max_receive_message_length", 64 << 20)]
+    )
+    milvus_pb2_grpc.add_MilvusServiceServicer_to_server(MilvusServicer(database), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    monkeypatch.setenv("RAGSNAP_MILVUS_TOKEN", TOKEN)
+    handbook.settings(f'[milvus]\nuri = "http://127.0.0.1:{port}"\ndatabase = "team"\n')
+    yield watcher
+    server.stop(0)
+    database.close()
