@@ -12,15 +12,17 @@ import blame_rows
 import document_rows
 import judge_rows
 import live_rows
-import loop_rows
 import offline_rows
 import page_rows
+import release_rows
 import tie_rows
 import trial_rows
 from measure import Row
 
 # Each takes a folder to work in.
 GENERATED: dict[str, Callable[[Path], Iterator[Row]]] = {
+    "offline": release_rows.offline,
+    "large-corpus": release_rows.large_corpus,
     "small": offline_rows.small,
     "large": offline_rows.large,
     "page": page_rows.page,
@@ -35,25 +37,28 @@ ON_DATA: dict[str, Callable[[Path, Path], Iterator[Row]]] = {
     "blame": blame_rows.blame,
     "strength": blame_rows.strength,
     "scifact": live_rows.scifact,
-    "loop": loop_rows.one_document_changed,
+    "loop": release_rows.loop,
     "rerank": trial_rows.reranking,
     "tune": trial_rows.tuning,
 }
 GROUPS = (*GENERATED, *ON_DATA)
+# The rows beside the last release. They need none of the alternatives.
+QUICK = ("offline", "loop", "large-corpus")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder with scifact/ and kb-runbooks/docs/")
-    parser.add_argument("--only", default=" ".join(GROUPS), help=f"some of: {' '.join(GROUPS)}")
+    parser.add_argument("--only", default=" ".join(GROUPS), help=f"quick, or some of: {' '.join(GROUPS)}")
     args = parser.parse_args()
-    if unknown := set(args.only.split()) - set(GROUPS):
-        parser.error(f"there is no group {min(unknown)}. Choose from: {' '.join(GROUPS)}")
+    chosen = QUICK if args.only == "quick" else args.only.split()
+    if unknown := set(chosen) - set(GROUPS):
+        parser.error(f"there is no group {min(unknown)}. Choose quick, or from: {' '.join(GROUPS)}")
     print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores\n")
     print("| Work | Seconds | Against | Seconds | Ratio | Target | |\n| --- | ---: | --- | ---: | ---: | --- | --- |")
     all_met = True
     with tempfile.TemporaryDirectory() as folder:
-        for name in args.only.split():
+        for name in chosen:
             if name in ON_DATA and not args.data:
                 print(f"| {name}: skipped, since DATA is not given | | | | | | |")
                 continue

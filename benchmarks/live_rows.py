@@ -8,6 +8,7 @@ import sys
 import threading
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import accumulate
 from pathlib import Path
@@ -114,7 +115,17 @@ class _Embeddings(BaseHTTPRequestHandler):
         pass
 
 
-def _generated_suite(suite: Path, size: int, port: int) -> None:
+@contextmanager
+def embedding_service() -> Iterator[int]:
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Embeddings) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()
+
+
+def generated_suite(suite: Path, size: int, port: int) -> None:
     """Chunks of 150 words and 300 queries of 8, with word frequencies as in prose without its stop words."""
     chance, words = random.Random(size), [f"w{rank}" for rank in range(40_000)]
     weights = list(accumulate(1 / (rank + 30) for rank in range(len(words))))
@@ -132,14 +143,12 @@ def _generated_suite(suite: Path, size: int, port: int) -> None:
 
 def scale(work: Path) -> Iterator[Row]:
     costs = {}
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Embeddings) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with embedding_service() as port:
         for size in (5_000, 50_000):
             suite = work / f"scale-{size}"
-            _generated_suite(suite, size, server.server_port)
+            generated_suite(suite, size, port)
             costs[size] = [once(ragsnap(verb, suite), suite / "cache") for verb in ("seed", "snapshot")]
         same = _same_after_rebuild(suite, suite / "cache")
-        server.shutdown()
     for verb, small, large in zip(("seed", "snapshot"), *costs.values(), strict=True):
         remark = f"{large.gigabytes:.2f} GB, limit 3" + (
             "; same fixtures after a rebuild" if verb == "snapshot" else ""

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-FIRST_RELEASE = "9e3d1a8"
+FIRST_RELEASE, LAST_RELEASE = "9e3d1a8", "af51b83"
 ALTERNATIVES_BIN = ROOT / ".venv-bench" / "bin"
 Command = Sequence[str | Path]
 
@@ -47,21 +47,18 @@ def ragsnap(verb: str, suite: Path, *flags: str) -> Command:
 
 
 @cache
-def _first_release_tree() -> Path:
+def _tree_of(commit: str) -> Path:
     folder = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, folder)
-    archive = subprocess.run(["git", "-C", ROOT, "archive", FIRST_RELEASE], capture_output=True, check=True).stdout
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit], capture_output=True, check=True).stdout
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     return folder
 
 
-def first_release(verb: str, suite: Path, *flags: str) -> Command:
-    """The same command, run by the first release in the same environment."""
-    script = ROOT / "scripts" / "run.py"
-    return [
-        _first_release_tree() / "scripts" / "run.py" if word == script else word
-        for word in ragsnap(verb, suite, *flags)
-    ]
+def released(command: Command, commit: str = LAST_RELEASE) -> Command:
+    """The same ragsnap command, run by a release in the same environment."""
+    script = Path("scripts", "run.py")
+    return [_tree_of(commit) / script if word == ROOT / script else word for word in command]
 
 
 def alternative(name: str, *arguments: str | Path) -> Command:

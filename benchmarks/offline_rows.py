@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from measure import ALTERNATIVES_BIN, ROOT, Command, Cost, Row, alternative, first_release, medians, once, ragsnap
+from measure import ALTERNATIVES_BIN, ROOT, Command, Cost, Row, alternative, medians, once, ragsnap
 
 
 def write_suite(suite: Path, size: int, moved: bool) -> None:
@@ -68,11 +68,11 @@ def small(work: Path) -> Iterator[Row]:
     suite = _with_baseline(work, 50)
     others = _scorers(suite, "before")
     ranx = medians([others.pop("ranx")], 1)
-    first, ours, *theirs = medians([first_release("eval", suite), ragsnap("eval", suite), *others.values()], 15)
+    ours, *theirs = medians([ragsnap("eval", suite), *others.values()], 15)
     metrics = json.loads((suite / "reports" / "latest.json").read_bytes())["metrics"]
     agrees = all(abs(metrics[name] - value) < 1e-6 for name, value in json.loads(theirs[0].output).items())
     yield Row("eval, 50 cases (CPU)", ours.cpu, "ir_measures", theirs[0].cpu, 0.5, "same figures", agrees)
-    for name, cost in (("the first release", first), ("toolkit-rag-quality", theirs[1]), ("ranx", ranx[0])):
+    for name, cost in (("toolkit-rag-quality", theirs[1]), ("ranx", ranx[0])):
         yield Row("eval, 50 cases (CPU)", ours.cpu, name, cost.cpu)
 
 
@@ -81,20 +81,18 @@ def large(work: Path) -> Iterator[Row]:
 
     def in_turns(verb: str) -> list[Cost]:
         os.sync()  # Otherwise the disk is still busy with the files that were just generated.
-        commands = [ragsnap(verb, suite), _parse(suite), first_release(verb, suite), ragsnap(verb, huge)]
+        commands = [ragsnap(verb, suite), _parse(suite), ragsnap(verb, huge)]
         return medians(commands, 5, codes=(0, 1))
 
-    evaluated, parsed, first_eval, huge_eval = in_turns("eval")
+    evaluated, parsed, huge_eval = in_turns("eval")
     write_suite(suite, 10_000, moved=True)
     write_suite(huge, 100_000, moved=True)
-    diffed, parsed_again, first_diff, huge_diff = in_turns("diff")
+    diffed, parsed_again, huge_diff = in_turns("diff")
     yield Row("eval, 10,000 fixtures", evaluated.wall, "json.loads alone", parsed.wall, 3)
-    yield Row("eval, 10,000 fixtures", evaluated.wall, "the first release", first_eval.wall)
     others = _scorers(suite, "before")
     for name, cost in zip(others, medians(list(others.values()), 1), strict=True):
         yield Row("eval, 10,000 fixtures", evaluated.wall, f"{name}, on ids alone", cost.wall)
     yield Row("diff, 10,000 cases", diffed.wall, "json.loads alone", parsed_again.wall, 6)
-    yield Row("diff, 10,000 cases", diffed.wall, "the first release", first_diff.wall)
     once(ragsnap("export", suite, f"--to={suite / 'after'}"))
     scored = once(_scorers(suite, "after")["toolkit-rag-quality"])
     reports: Command = ["--baseline", suite / "before.json", "--candidate", suite / "after.json", "--test", "t-test"]

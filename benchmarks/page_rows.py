@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import Row, first_release, medians, once, ragsnap
+from measure import Row, medians, once, ragsnap
 from offline_rows import write_suite
 
 
@@ -12,8 +12,7 @@ def page(work: Path) -> Iterator[Row]:
     write_suite(suite, 10_000, moved=False)
     once(ragsnap("baseline-update", suite))
     write_suite(suite, 10_000, moved=True)
-    commands = [first_release("report", suite), ragsnap("diff", suite), ragsnap("report", suite)]
-    released, diffed, reported = medians(commands, 3, codes=(0, 1))
+    commands = [ragsnap("diff", suite), ragsnap("report", suite)]
+    diffed, reported = medians(commands, 3, codes=(0, 1))
     size = (suite / "reports" / "report.html").stat().st_size / 1e6
     yield Row("report, 10,000 cases", reported.wall, "diff", diffed.wall, 3, f"{size:.0f} MB, limit 20", size < 20)
-    yield Row("report, 10,000 cases", reported.wall, "the first release, with fewer passages", released.wall)

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from measure import Row, first_release, medians, once, ragsnap
+from measure import FIRST_RELEASE, Row, medians, once, ragsnap, released
 
 # A name on the hub, or a folder.
 _RERANKER = os.environ.get("RAGSNAP_BENCH_RERANKER", "cross-encoder/ms-marco-MiniLM-L6-v2")
@@ -39,9 +39,14 @@ def plain_scifact(suite: Path, data: Path, count: int) -> Path:
 
 def tuning(work: Path, data: Path) -> Iterator[Row]:
     ours, theirs = (plain_scifact(work / name, data, 1000) for name in ("tune", "tune-first-release"))
-    now, then = medians([ragsnap("tune", ours), first_release("tune", theirs)], 3)
+    now, then = medians([ragsnap("tune", ours), released(ragsnap("tune", theirs), FIRST_RELEASE)], 3)
     yield Row(
-        "tune, 1,000 SciFact queries", now.wall, "the first release", then.wall, 0.75, f"CPU {now.cpu / then.cpu:.2f}"
+        "tune, 1,000 SciFact queries",
+        now.wall,
+        f"release {FIRST_RELEASE}",
+        then.wall,
+        0.75,
+        f"CPU {now.cpu / then.cpu:.2f}",
     )
 
 

@@ -4,6 +4,7 @@
 """
 
 import os
+import shutil
 import uuid
 
 import pytest
@@ -62,17 +63,19 @@ def _catalogue(monkeypatch):
 
 
 def assert_ranked_alike(project, *flags):
+    """Each place and each block has the same score on both, so only two blocks that tie could change places."""
     recordings = []
     for where in ([], [f"--set=milvus.uri={URI}"]):
-        for fixture in (project.root / "fixtures").glob("*"):
-            fixture.unlink()
+        shutil.rmtree(project.root / "fixtures", ignore_errors=True)
         seeded = project.run("seed", *where, *flags).expect(0)
         project.run("snapshot", *where, *flags).expect(0)
-        recordings.append({name: project.blocks(name) for name in project.golden()})
-    on_lite, on_engine = recordings
-    assert sum(map(bool, on_lite.values())) > len(on_lite) / 2
-    for name, blocks in on_lite.items():
-        assert on_engine[name] == [block | {"score": pytest.approx(block["score"], abs=1e-4)} for block in blocks]
+        blocks = map(project.blocks, project.golden())
+        recordings.append([{(each["evidenceKey"], each["content"]): each["score"] for each in top} for top in blocks])
+    assert sum(map(bool, recordings[0])) > len(recordings[0]) / 2
+    for on_lite, on_engine in zip(*recordings, strict=True):
+        assert on_engine == pytest.approx(on_lite, abs=1e-5)
+        assert list(on_engine.values()) == pytest.approx(list(on_lite.values()), abs=1e-5)
+    project.run("snapshot", *flags).expect(0, f"{len(project.golden())} unchanged")
     return seeded
 
 
