@@ -21,33 +21,45 @@ def paragraph(*lines, top=700, **style):
     return [Text(line, top - 12 * index, **style) for index, line in enumerate(lines)]
 
 
-def pdf(*pages, title="", bookmarks=(), locked=False):
-    """A page is a list of Text and of drawing commands. A bookmark is a title and a page, counted from 0."""
+def pdf(*pages, title="", bookmarks=(), locked=False, fields=(), letters=None):
+    """A page is a list of Text and of drawing commands. A bookmark is a title and a page, counted from 0.
+
+    `fields` are the first page's annotations. `letters` maps characters to what the fonts say that they stand for.
+    """
 
     def drawn(item):
         if isinstance(item, str):
             return item
         return f"BT /{item.font} {item.size} Tf {item.x} {item.y} Td <{item.text.encode('cp1252').hex()}> Tj ET"
 
+    first_mark = 5 + 2 * len(pages)
+    first_field = first_mark + len(bookmarks)
+    annotations = " ".join(f"{first_field + index} 0 R" for index in range(len(fields)))
+    mapped = f"/ToUnicode {first_field + len(fields)} 0 R" if letters else ""
     fonts = "".join(
-        f"/{name} <</Type /Font /Subtype /Type1 /BaseFont /{name} /Encoding /WinAnsiEncoding>>"
+        f"/{name} <</Type /Font /Subtype /Type1 /BaseFont /{name} /Encoding /WinAnsiEncoding {mapped}>>"
         for name in ("Helvetica", "Courier")
     )
-    first_mark = 5 + 2 * len(pages)
     kids = " ".join(f"{5 + 2 * index} 0 R" for index in range(len(pages)))
     objects = [
-        "<</Type /Catalog /Pages 2 0 R /Outlines 4 0 R>>",
+        f"<</Type /Catalog /Pages 2 0 R /Outlines 4 0 R /AcroForm <</Fields [{annotations}]>>>>",
         f"<</Type /Pages /Count {len(pages)} /Kids [{kids}] /MediaBox [0 0 612 792] /Resources <</Font <<{fonts}>>>>>>",
         f"<</Title ({title})>>",
         f"<</First {first_mark} 0 R>>" if bookmarks else "<<>>",
     ]
     for page in pages:
         content = "\n".join(map(drawn, page))
-        objects.append(f"<</Type /Page /Parent 2 0 R /Contents {len(objects) + 2} 0 R>>")
+        own = annotations if page is pages[0] else ""
+        objects.append(f"<</Type /Page /Parent 2 0 R /Contents {len(objects) + 2} 0 R /Annots [{own}]>>")
         objects.append(f"<</Length {len(content)}>>\nstream\n{content}\nendstream")
     for index, (name, page) in enumerate(bookmarks, 1):
         following = f"/Next {first_mark + index} 0 R" if index < len(bookmarks) else ""
         objects.append(f"<</Title ({name}) /Parent 4 0 R /Dest [{5 + 2 * page} 0 R /Fit] {following}>>")
+    objects += [f"<</Type /Annot {field}>>" for field in fields]
+    if letters:
+        pairs = " ".join(f"<{ord(code):02x}> <{text.encode('utf-16-be').hex()}>" for code, text in letters.items())
+        table = f"1 begincodespacerange <00> <ff> endcodespacerange {len(letters)} beginbfchar {pairs} endbfchar"
+        objects.append(f"<</Length {len(table)}>>\nstream\n{table}\nendstream")
     data, offsets = "%PDF-1.4\n", []
     for number, body in enumerate(objects, 1):
         offsets.append(len(data))

@@ -195,3 +195,81 @@ def test_a_preface_loses_its_roman_page_number():
 def test_a_line_that_repeats_in_the_middle_of_each_page_is_content():
     pages = [[Text(f"Billed to {name}.", 600), Text("Total due: 100 EUR", 500)] for name in ("Ann", "Bob", "Cy")]
     assert read_pdf(pdf(*pages)).text.count("Total due") == 3
+
+
+def field(name, left, bottom, keys):
+    return f"/Subtype /Widget /T ({name}) /Rect [{left} {bottom} {left + 12} {bottom + 14}] {keys}"
+
+
+def test_what_was_filled_into_a_form_stands_by_its_label():
+    labels = [Text("Room:", 700), Text("Day:", 700, 250), Text("Dogs", 670, 90), Text("Cats", 670, 190)]
+    fields = [
+        field("day", 280, 697, "/FT /Ch /Ff 131072 /V (2) /Opt [[(1) (Monday)] [(2) (Tuesday)]]"),
+        field("room", 110, 697, "/FT /Tx /V (Gallery)"),
+        field("dogs", 72, 667, "/FT /Btn /V /Yes /AS /Yes /AP <</N <</Yes 3 0 R>>>>"),
+        field("cats", 172, 667, "/FT /Btn /V /Off /AS /Off /AP <</N <</Yes 3 0 R>>>>"),
+        field("notes", 72, 620, "/FT /Tx /V (No stairs)"),
+        field("unseen", 72, 600, "/FT /Tx /V (Secret) /F 2"),
+        field("password", 72, 580, "/FT /Tx /V (Secret) /Ff 8192"),
+        "/Subtype /FreeText /Contents (A. Smith) /Rect [120 497 200 511]",
+    ]
+    text = read_pdf(pdf([*labels, Text("Notes", 640), Text("Signed:", 500)], fields=fields)).text
+    assert " ".join(text.split()) == "Room: Gallery Day: Tuesday ☒ Dogs ☐ Cats Notes No stairs Signed: A. Smith"
+
+
+def test_raised_digits_are_not_joined_to_a_word_or_a_number():
+    def line(y, before, mark, width):
+        return [Text(before, y), Text(mark, y + 4, 72 + width, size=6)]
+
+    page = [*line(700, "10", "6", 11.2), *line(680, "fee", "12", 14), *line(660, "5 m", "2", 16.7)]
+    assert read_pdf(pdf(page)).text.split() == ["10^6", "fee^12", "5", "m2"]
+
+
+@pytest.mark.parametrize("ligature", ["لا", "\ufefb"])
+def test_an_arabic_ligature_keeps_the_order_of_its_letters(ligature):
+    letters = {"a": "س", "b": ligature, "c": "م", "d": "في"}
+    assert read_pdf(pdf([Text("cba d b", 700)], letters=letters)).text == "لا في سلام"
+
+
+def test_small_print_does_not_make_the_text_headings():
+    terms = paragraph(*[LONG] * 40, top=560, size=6)
+    page = [Text("Receipt", 740, size=18), *paragraph("Ann Lee", "One bicycle", "Paid in cash", size=11), *terms]
+    assert read_pdf(pdf(page)).text.startswith("# Receipt\n\nAnn Lee\nOne bicycle\nPaid in cash\n\n")
+
+
+@pytest.mark.parametrize(
+    ("last", "is_kept"),
+    [
+        (Text("Acme, internal | Page 1 of 1", 40), False),
+        (Text("Acme Ltd, Dock Road", 40, size=8), False),
+        (Text("1 Prices include tax", 40, size=8), True),
+        (Text("Total due: 100 EUR", 40), True),
+    ],
+)
+def test_a_single_page_loses_its_footer_and_keeps_its_notes(last, is_kept):
+    assert read_pdf(pdf([Text(LONG, 700), last])).text == (f"{LONG}\n\n{last.text}" if is_kept else LONG)
+
+
+def test_marks_that_are_drawn_last_stand_before_their_items():
+    page = [*paragraph("Stop it", "Start it", x=90), *paragraph("•", "2.")]
+    assert read_pdf(pdf(page)).text == "• Stop it\n2. Start it"
+
+
+@pytest.mark.parametrize("junk", ["\x10\x11\ue000\ue0013$", "!\"#&'*", "ÀÁÂÃÄÅ"])
+def test_garbled_text_is_left_out_and_its_page_is_named(junk):
+    letters = {letter: junk[at % len(junk)] for at, letter in enumerate("abcdefghijklmnopqrstuvwxyz")}
+    with pytest.raises(UnreadableError, match="garbled"):
+        read_pdf(pdf(paragraph(LONG), letters=letters))
+    read = read_pdf(pdf(paragraph(LONG.upper()), paragraph(LONG), letters=letters))
+    assert (read.text, [warning[-3:] for warning in read.warnings]) == (LONG.upper(), [": 2"])
+
+
+def test_a_scan_with_a_stamp_is_named():
+    scan = PICTURE.replace("200 0 0 200 72 400", "612 0 0 792 0 0")
+    assert len(read_pdf(pdf([scan, Text("Received", 400)])).warnings) == 1
+
+
+def test_text_that_nobody_sees_is_left_out_unless_it_is_that_of_a_scan():
+    unseen = [Text("Beyond the page", -50), "3 Tr", Text("No ink", 600)]
+    assert read_pdf(pdf([Text(LONG, 700), *unseen])).text == LONG
+    assert read_pdf(pdf([PICTURE, *unseen])).text == "No ink"

@@ -1,13 +1,11 @@
-import re
 import unicodedata
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from milvus_lite.analyzer.standard import StandardAnalyzer
 
 from ragsnap.engine.documents.function_words import FUNCTION_WORDS
-from ragsnap.engine.documents.terms import TERMS_BYTES, Analyzer, Terms
+from ragsnap.engine.documents.terms import Analyzer, Terms
 from ragsnap.suite.settings.declarations import DECLARED
 from support import case
 
@@ -70,23 +68,9 @@ def test_every_analyzer_that_the_settings_offer_works():
         assert terms("4012", name, stemming=True) == ["4012"]
 
 
-@given(st.text() | st.text(st.characters(max_codepoint=0x2000)), st.booleans())
-def test_milvus_reads_any_terms_as_they_were_sent(text, stemming):
-    sent = terms(text, stemming=stemming)
-    assert StandardAnalyzer().tokenize(" ".join(sent)) == sent
-    assert not any(re.search(r"[\W_]", term) or len(term.encode()) > 100 for term in sent)
-
-
 @given(st.text(st.characters(max_codepoint=0x1FFF, categories=("L", "Mn", "Zs"))))
 def test_composed_and_decomposed_text_are_alike(text):
     assert terms(unicodedata.normalize("NFD", text)) == terms(unicodedata.normalize("NFC", text))
-
-
-def test_terms_too_many_for_milvus_lose_only_repeats():
-    words = [f"alphaBeta{number % 50}" for number in range(5000)]
-    kept = terms(" ".join([*words, "last"]))
-    assert TERMS_BYTES - 20 < len(" ".join(kept)) <= TERMS_BYTES
-    assert set(kept) == set(terms(" ".join([*words[:50], "last"])))
 
 
 def test_bm25_finds_words_in_any_script_and_passages_stay_as_written(project, model):

@@ -25,6 +25,9 @@ _LINK = re.compile(r"\[([^\[\]\n]+)\]\(<[^<>\s]*>\)")
 # Control characters, soft hyphens, zero-width spaces, icon fonts' private characters and stray surrogates.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u2060\ud800-\uf8ff\ufeff\ufffe\uffff]")
 _ODD_SPACE = re.compile("[\x0b\x0c\x1c-\x1f\x85\xa0]")
+# What is raised without being an exponent or a footnote's mark.
+_ENDING = re.compile(r"(?i)st|nd|rd|th|e|er|re|ème|o|a|tm|[^\w+−-].*|[+−-]?")
+_UNIT = re.compile(r"(?<![^\W\d])(?:[kcdm]?m|ft|in)$")
 UNREAD_EMBEDDING = "it has an embedded document, whose text was not read"
 
 
@@ -76,6 +79,22 @@ def legible(text: str) -> str:
 def one_line(text: str) -> str:
     text = " ".join(text.split())
     return text if text.isprintable() else " ".join(legible(text).split())
+
+
+def operand(text: str) -> str:
+    """In brackets where a formula on one line needs them."""
+    return text if re.fullmatch(r"[+−-]?[\w.,]*", text) else f"({text})"
+
+
+def raised(mark: str, before: str) -> str:
+    """So that 10 to the 6 is not 106, nor a word and its footnote's mark one word. 3rd and m2 stay whole."""
+    if not before[-1:].strip() or _ENDING.fullmatch(mark) or (mark in ("2", "3") and _UNIT.search(before)):
+        return mark
+    return "^" + (mark if " " in mark else operand(mark))
+
+
+def check_box(is_ticked: bool) -> str:
+    return "☒" if is_ticked else "☐"
 
 
 def write_prose(text: str) -> str:

@@ -22,25 +22,6 @@ _SYLLABIC = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 _ENGLISH_VOCABULARY_SIZES = (30522, 28996, 30527, 50265)
 
 
-class Sample:
-    """Text from all over a corpus of any size, in bounded memory."""
-
-    def __init__(self) -> None:
-        self._kept: list[str] = []
-        self._seen, self._stride = 0, 1
-
-    def add(self, text: str) -> None:
-        if self._seen % self._stride == 0:
-            self._kept.append(text[:1000])
-        self._seen += 1
-        if len(self._kept) > 400:
-            self._kept, self._stride = self._kept[::2], self._stride * 2
-
-    @property
-    def text(self) -> str:
-        return "\n".join(self._kept)
-
-
 class Language(NamedTuple):
     """What a sample shows."""
 

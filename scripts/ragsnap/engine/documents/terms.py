@@ -1,29 +1,17 @@
-"""Turns text into the terms that BM25 counts.
+"""Turns text into the terms that BM25 counts."""
 
-Milvus Lite and a server split words by different rules, and Lite does not stem. So all that is done here, and Milvus
-gets lower-case letters and digits with spaces between them, which every build reads alike.
-"""
-
-import hashlib
 import logging
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import regex
 import Stemmer
 
 from ragsnap.engine.documents.function_words import FUNCTION_WORDS
-from ragsnap.engine.remembering import remembered
 
 # Raise it with any change that gives other terms, so that collections are seeded again and `diff` can say why.
 TERMS_REVISION = 3
-# Milvus's limit on a text field.
-TERMS_BYTES = 65_535
-# A server tells terms apart by their first 100 bytes.
-_LONGEST_TERM = 100
 _MOST_REMEMBERED = 500_000
 
 _ASCII_PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum() and chr(code) not in "_'")
@@ -43,7 +31,6 @@ _HAN = regex.compile(r"\p{Han}")
 _HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=[\p{Lu}\d])(?=\p{Lu}\p{Ll}{2})")
 # These stand for function words. Split at the apostrophe, "won't" would give the rare words "won" and "t".
 _CONTRACTION = regex.compile(r"(?i)\b[a-z]{2,6}n['’]t\b|(?<=\w)['’](?:s|d|m|re|ve|ll)\b")
-_LETTERS_AND_DIGITS = ("Ll", "Lm", "Lo", "Nd")
 
 
 class Analyzer(NamedTuple):
@@ -57,6 +44,19 @@ class Analyzer(NamedTuple):
         return {"standard": None, "chinese": "english"}.get(self.name, self.name)
 
 
+class _Remembered(dict[bytes, str]):
+    """It is asked for every word of a corpus, where lru_cache is over twice as slow."""
+
+    def __init__(self, analyse: Callable[[bytes], str]) -> None:
+        self._analyse = analyse
+
+    def __missing__(self, piece: bytes) -> str:
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        self[piece] = terms = self._analyse(piece)
+        return terms
+
+
 class Terms:
     """Prepares passages and queries alike."""
 
@@ -67,18 +67,17 @@ class Terms:
         self._stop_words = FUNCTION_WORDS[language] if language else frozenset()
         self._stemmer = Stemmer.Stemmer(language, 0) if language and analyzer.stemming else None
         # Most of a corpus is the same few words, so text is cut up cheaply and each piece is analysed once.
-        self._of_piece = remembered(self._analysed, _MOST_REMEMBERED)
+        self._of_piece = _Remembered(self._analysed).__getitem__
 
     def of(self, text: str) -> str:
-        """The terms, with spaces between them, within TERMS_BYTES."""
+        """The terms, with spaces between them."""
         pieces = text.encode(errors="replace").translate(_PUNCTUATION_TO_SPACE).split()
-        terms = " ".join(filter(None, map(self._of_piece, pieces)))
-        return terms if len(terms.encode()) <= TERMS_BYTES else _thinned(terms.split())
+        return " ".join(filter(None, map(self._of_piece, pieces)))
 
     def _analysed(self, piece: bytes) -> str:
         text = piece.decode()
         is_plain_word = piece.isalnum() and (piece[1:].islower() or piece.isdigit())
-        return " ".join(map(_portable, self._stems([text]) if is_plain_word else self._of_any_script(text)))
+        return " ".join(self._stems([text]) if is_plain_word else self._of_any_script(text))
 
     def _of_any_script(self, text: str) -> Iterator[str]:
         text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
@@ -126,29 +125,3 @@ def _chinese_words(run: str) -> Iterator[str]:
 
     jieba.setLogLevel(logging.ERROR)
     yield from jieba.cut_for_search(run)
-
-
-def _portable(term: str) -> str:
-    """A term that some Milvus would split or cut, such as one with a vowel sign, goes as a digest."""
-    data = term.encode()
-    if len(data) <= _LONGEST_TERM and (data.isalnum() or all(map(_is_read_alike, term))):
-        return term
-    return "0" + hashlib.blake2b(data, digest_size=5).hexdigest()
-
-
-@cache
-def _is_read_alike(character: str) -> bool:
-    """Builds know different versions of Unicode. They agree on what has been a letter or digit all along."""
-    categories = (unicodedata.ucd_3_2_0.category(character), unicodedata.category(character))
-    return all(category in _LETTERS_AND_DIGITS for category in categories)
-
-
-def _thinned(terms: list[str]) -> str:
-    """Keeps each term once, then each a second time, and so on while they fit. BM25 makes little of late repeats."""
-    seen: Counter[str] = Counter()
-    rounds = []
-    for position, term in enumerate(terms):
-        seen[term] += 1
-        rounds.append((seen[term], position, term))
-    data = " ".join(term for _, _, term in sorted(rounds)).encode()
-    return data[: TERMS_BYTES + 1].rpartition(b" ")[0].decode()

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from lxml import etree
 
-from ragsnap.engine.documents.converted import legible, names, one_line
-from ragsnap.engine.documents.readers.elements import Element, check_box, empty, operand, text_of
+from ragsnap.engine.documents.converted import check_box, legible, names, one_line, operand
+from ragsnap.engine.documents.readers.elements import Element, empty, text_of
 
 _CDATA = re.compile(r"<!\[CDATA\[((?:[^\]<]++|\](?!\]>)|<(?!!\[CDATA\[))*+)\]\]>")
 # React sends a slow part of a page at its end, as S:1, for the place marked B:1 or P:1.
@@ -56,7 +56,7 @@ def _drop_fallback(place: Element) -> None:
     """What is shown while a part loads stands between its place and the comment /$."""
     depth, place.tail = 0, None
     for sibling in place.itersiblings():
-        if sibling.tag is etree.Comment:
+        if not isinstance(sibling.tag, str):
             depth += (sibling.text or "").startswith("$") - (sibling.text == "/$")
             if depth < 0:
                 return
@@ -90,9 +90,9 @@ def _set_apart(element: Element, boxes: frozenset[str], rows: frozenset[str]) ->
     classes, style = element.get("class", "").split(), element.get("style", "")
     apart = list(element) if not rows.isdisjoint(classes) or _ROW_STYLE.search(style) else []
     following = element.getnext()
-    is_before_link = element.tag == "a" and not element.tail and following is not None and following.tag == "a"
-    if is_before_link and element.get("href") != following.get("href"):
-        element.tail = " "
+    if element.tag == "a" and not element.tail and following is not None:
+        is_another_link = following.tag == "a" and following.get("href") != element.get("href")
+        element.tail = " " if is_another_link else None
     is_placed = element.tag == "tspan" and element.get("x") is not None
     if is_placed or not boxes.isdisjoint(classes) or _BOX_STYLE.search(style):
         apart.append(element)

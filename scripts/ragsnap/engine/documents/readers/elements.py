@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from lxml import etree
 
 from ragsnap.engine.documents import converted
-from ragsnap.engine.documents.converted import legible, names, one_line
+from ragsnap.engine.documents.converted import check_box, legible, names, one_line
 
 Element = etree._Element
 
@@ -20,9 +20,6 @@ _BLOCKS = names(
 _BOXES = names("button img input label mtd select text textarea")
 _INPUTS_WITH_NO_TEXT = names("button color file hidden image password range reset submit")
 _STRUCK = ("s", "del", "strike")
-# What is raised without being an exponent or a footnote's mark.
-_ENDING = re.compile(r"(?i)st|nd|rd|th|e|er|re|ème|o|a|tm|[^\w+−-].*|[+−-]?")
-_UNIT = re.compile(r"(?<![^\W\d])[kcdm]?m$|\b(?:ft|in)$")
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 _FILE_NAME = re.compile(r"(?i)\S+\.(?:png|jpe?g|gif|svg|webp)|data:.*")
@@ -39,15 +36,6 @@ def empty(element: Element) -> None:
     element.clear(keep_tail=True)  # type: ignore[call-arg]
     # A block still parts the words on either side.
     element.tag = "div" if element.tag in _BLOCKS else "span"
-
-
-def operand(text: str) -> str:
-    """In brackets where a formula on one line needs them."""
-    return text if re.fullmatch(r"[+−-]?[\w.,]*", text) else f"({text})"
-
-
-def check_box(is_ticked: bool) -> str:
-    return "☒" if is_ticked else "☐"
 
 
 def counted_as(number: int, list_type: str) -> str:
@@ -142,15 +130,11 @@ class _Writer:
         return True
 
     def _raised_or_lowered(self, element: Element) -> str:
-        """So that 10<sup>6</sup> is not 106, nor a word and its footnote's mark one word. H2O and m2 stay whole."""
         text, before = text_of(element), self._words[-1][-4:] if self._words else ""
-        mark = text.strip()
-        if element.tag == "sub":
+        if element.tag == "sub":  # H2O stays whole.
             return f"_{text}" if before[-1:].isdigit() and text[:1].isdigit() else text
-        if _ENDING.fullmatch(mark) or (mark in ("2", "3") and _UNIT.search(before)):
-            return text
-        sign = "^" if before[-1:].strip() and text[:1].strip() else ""
-        return sign + (operand(text) if sign and " " not in text else text) + " " * (element.tail or "")[:1].isalnum()
+        runs_into_word = text[-1:].isdigit() and (element.tail or "")[:1].isalnum()
+        return converted.raised(text, before) + (" " if runs_into_word else "")
 
     def _open(self, element: Element) -> None:
         tag = element.tag

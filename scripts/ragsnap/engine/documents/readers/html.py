@@ -32,7 +32,6 @@ _HEADER_NAME = re.compile(r"(?i)(?<![a-z])header(?![a-z])")
 _CONTENT_PARTS = ("main", "article", "section", "blockquote", "figure", "li")
 _SUBHEADINGS = ("h2", "h3", "h4", "h5", "h6")
 _SPHINX_INDEX = "//table[contains(@class, 'indextable')] | //div[@class='genindex-jumpbox']"
-_HIDDEN_PARTS = "//body/*[@hidden or self::template or self::noscript or contains(@style, 'none')]"
 _FOOTER_NAMES = names("footer site-footer page-footer")
 _HIDING_STYLE = re.compile(r"(?i)(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)")
 _DECLARED_ENCODING = re.compile(rb"""(?i)(?:<meta[^<>]+charset|<\?xml[^<>]+encoding)\s*=\s*["']?\s*([\w:.-]+)""")
@@ -44,7 +43,8 @@ _WAITING = re.compile(r"(?i)\bloading\b|please wait|\b(?:enable|requires?|needs?
 def read_html(data: bytes, decode: Callable[[bytes], str]) -> Converted:
     html = _declared_text(data) or decode(data)
     root = parse(html, as_a_browser=True)
-    hidden_length = sum(len(text_of(each)) for each in root.xpath(_HIDDEN_PARTS))
+    hidden = (each for each in root.iterfind("body/*") if each.tag not in ("script", "style") and _is_unseen(each))
+    hidden_length = sum(len(text_of(each)) for each in hidden)
     has_other_pages = bool(root.xpath("//iframe[@src] | //frame | //object | //embed"))
     has_scripts = root.find(".//script") is not None
     title = one_line(root.findtext("head/title") or "")

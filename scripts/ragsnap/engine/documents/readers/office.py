@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from lxml import etree
 
 from ragsnap.base import limits
-from ragsnap.engine.documents.converted import UnreadableError, check_elements, one_line
-from ragsnap.engine.documents.readers.elements import Element, operand
+from ragsnap.engine.documents.converted import UnreadableError, check_elements, one_line, operand
+from ragsnap.engine.documents.readers.elements import Element
 
 DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
@@ -67,7 +67,7 @@ def parse_xml(xml: bytes) -> Element:
     root = etree.fromstring(xml or b"<none/>", etree.XMLParser(resolve_entities=False, no_network=True))
     for forms in list(root.iter(f"{_COMPATIBILITY}AlternateContent")):
         with_text = [form for form in forms if form.find(".//{*}t") is not None]
-        forms[:] = with_text[:1] or forms[-1:]
+        forms[:] = with_text[:1] or list(forms)[-1:]
     etree.strip_tags(root, *(_COMPATIBILITY + name for name in ("AlternateContent", "Choice", "Fallback")))
     return root
 

@@ -20,6 +20,7 @@ _EMPTY_CELL = re.compile(rb"<c [^<>]*(?:/>|></c>)")
 _RANGE = re.compile(rb"""<(?:\w+:)?(?:mergeCell|hyperlink)\s[^<>]*?\bref=["']([\w:]+)""")
 _UNCALCULATED = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f[^<>]*>[^<>]*</f>(?:<v ?/>|<v></v>)?</c>')
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_STYLE = "{urn:oasis:names:tc:opendocument:xmlns:style:1.0}"
 _TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 # The first row, the row after the last, and likewise the columns, counted from 0.
 _Range = tuple[int, int, int, int]
@@ -138,7 +139,7 @@ def _xls_sheets(data: bytes) -> Iterator[_Sheet]:
 def _ods_sheets(content: Element) -> Iterator[_Sheet]:
     """The file holds each cell's text as it is shown."""
     hidden = content.iterfind(f".//{{*}}table-properties[@{_TABLE}display='false']/..")
-    hidden_styles = {name for style in hidden for key, name in style.items() if key.endswith("}name")}
+    hidden_styles = {style.get(f"{_STYLE}name") for style in hidden}
     for space in content.iter(f"{_TEXT}s", f"{_TEXT}tab", f"{_TEXT}line-break"):
         space.text = " "
     for table in content.iter(f"{_TABLE}table"):
@@ -148,7 +149,8 @@ def _ods_sheets(content: Element) -> Iterator[_Sheet]:
 
 def _ods_sheet(table: Element) -> _Sheet:
     rows: list[Row] = []
-    merged, hidden_rows, size = [], set(), 0
+    hidden_rows: set[int] = set()
+    merged, size = [], 0
     for element in table.iter(f"{_TABLE}table-row"):
         row: Row = []
         for first, after, cell in _ods_columns(element):

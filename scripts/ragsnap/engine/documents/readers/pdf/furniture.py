@@ -15,18 +15,36 @@ _ROMAN_PAGE_NUMBER = re.compile(r"[ivx]{1,5}")
 _CONTENTS = re.compile(r"(?i)(?:table of )?contents|list of \w+")
 # So many rows, at most, make up a header or a footer.
 _MOST_ROWS = 3
+# The share of a page's height in which a header or a footer may stand, and that in which little else does.
+_MARGIN, _OUTER_MARGIN = 0.2, 0.08
+_FIRST_PAGE = re.compile(r"(?i)\b(?:page|seite|página|pagina) 1\b|(?<![\d/])1 ?(?:/|of) ?1(?![\d/])|[|–·] 1$")
+_NOTE = re.compile(r"(?:\d{1,2}|[*†]+) ?[^\W\d].*|.*\w\w\.")
 
 
 def without_margins(pages: list[list[Line]], body_size: float) -> list[list[Line]]:
     """A running line stands apart at a page's edge, at a height where text repeats from page to page."""
+    if len(pages) == 1:
+        return [_without_lone_margins(pages[0], body_size)]
     by_height: dict[int, list[Line]] = defaultdict(list)
     for lines in pages:
         for line in _edge_lines(lines, from_top=True) + _edge_lines(lines, from_top=False):
-            if line.size <= 1.25 * body_size and (not line.is_inner or _PAGE_NUMBER.fullmatch(line.text)):
+            if line.size <= 1.25 * body_size and (line.from_edge <= _MARGIN or _PAGE_NUMBER.fullmatch(line.text)):
                 near = round(line.height)
                 by_height[next((at for at in (near - 1, near + 1) if at in by_height), near)].append(line)
-    running = {id(line) for lines in by_height.values() for line in _running(lines, len(pages))}
-    return [[line for line in lines if id(line) not in running] for lines in pages]
+    running = {line for lines in by_height.values() for line in _running(lines, len(pages))}
+    return [[line for line in lines if line not in running] for lines in pages]
+
+
+def _without_lone_margins(lines: list[Line], body_size: float) -> list[Line]:
+    """With nothing to repeat, a line apart at the edge goes if it counts pages, or is small and no note."""
+
+    def is_running(line: Line) -> bool:
+        if _is_page_number(line, 1) or (line.from_edge <= _MARGIN / 2 and _FIRST_PAGE.search(line.text)):
+            return line.size <= 1.25 * body_size
+        return line.from_edge <= _OUTER_MARGIN and line.size < body_size and not _NOTE.fullmatch(line.text)
+
+    running = set(filter(is_running, _edge_lines(lines, from_top=True) + _edge_lines(lines, from_top=False)))
+    return [line for line in lines if line not in running] or lines
 
 
 def _edge_lines(lines: list[Line], from_top: bool) -> list[Line]:
@@ -46,7 +64,7 @@ def _edge_lines(lines: list[Line], from_top: bool) -> list[Line]:
 
 def _running(lines: list[Line], page_count: int) -> list[Line]:
     """Of the lines at one height."""
-    lines = list({id(line): line for line in lines}.values())
+    lines = list(dict.fromkeys(lines))
     if len(lines) < 0.3 * page_count:
         return [line for line in lines if _is_page_number(line, page_count)]
     forms = [_forms(line) for line in lines]
@@ -90,18 +108,16 @@ def _is_page_number(line: Line, page_count: int) -> bool:
 def without_contents(lines: list[Line], page_count: int) -> list[Line]:
     """Drops the lines whose dots lead to rising page numbers. Other leaders, as in a price list, become one space."""
     entries = {
-        id(line): found[1]
-        for line in lines
-        if "." in (end := line.text[-16:]) and (found := _LEADS_TO_PAGE.search(end))
+        line: found[1] for line in lines if "." in (end := line.text[-16:]) and (found := _LEADS_TO_PAGE.search(end))
     }
     numbers = [int(number) for number in entries.values() if number.isdecimal()]
     is_contents = len(entries) >= 3 and numbers == sorted(numbers) and max(numbers, default=0) <= page_count
     if is_contents:
         # Between the entries are chapters with no dots, and the first halves of long entries.
-        places = [index for index, line in enumerate(lines) if id(line) in entries]
+        places = [index for index, line in enumerate(lines) if line in entries]
         if 2 * len(entries) > places[-1] - places[0]:
             lines = lines[: _contents_start(lines, places[0])] + lines[places[-1] + 1 :]
-    kept = [line for line in lines if not (is_contents and id(line) in entries)]
+    kept = [line for line in lines if not (is_contents and line in entries)]
     for line in kept:
         if "...." in line.text or ". . . ." in line.text:
             line.text, line.words, line.gaps = _LEADER.sub(" ", line.text), (), 0

@@ -22,6 +22,8 @@ _read_matrix = _direct(pdfium.FPDFText_GetMatrix)
 _read_box = _direct(pdfium.FPDFText_GetLooseCharBox)
 _read_font = _direct(pdfium.FPDFText_GetFontInfo)
 _is_generated = _direct(pdfium.FPDFText_IsGenerated)
+_text_object = _direct(pdfium.FPDFText_GetTextObject, ctypes.c_void_p)
+_render_mode = _direct(pdfium.FPDFTextObj_GetTextRenderMode)
 _font_size = _direct(pdfium.FPDFText_GetFontSize, ctypes.c_double)
 
 
@@ -63,6 +65,19 @@ class Glyphs:
     def left(self, index: int) -> float:
         _read_origin(self._handle, index, self._to_x, self._to_y)
         return self._x.value
+
+    def baseline(self, index: int) -> float:
+        _read_origin(self._handle, index, self._to_x, self._to_y)
+        return self._y.value
+
+    def box_left(self, index: int) -> float:
+        """The letters of a ligature have the same."""
+        pdfium.FPDFText_GetCharBox(self._handle, index, self._x, self._y, self._y, self._y)
+        return self._x.value
+
+    def is_invisible(self, index: int) -> bool:
+        drawn_as = _render_mode(ctypes.c_void_p(_text_object(self._handle, index)))
+        return bool(drawn_as == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE)
 
     def edges(self, first: int, last: int) -> tuple[float, float]:
         _read_origin(self._handle, first, self._to_x, self._to_y)

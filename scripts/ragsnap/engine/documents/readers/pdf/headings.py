@@ -3,12 +3,15 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from ragsnap.base.text import normalize
 from ragsnap.engine.documents.readers.pdf.lines import BROKEN_WORD, Line
 
 _LARGER = 1.12
+# In points.
+_SMALL_PRINT, _LARGEST_TEXT = 8.5, 13
 _MOST_LINES, _LONGEST = 3, 200
 _NUMBERING = re.compile(r"^(?:(?:chapter|appendix|part|section) )?(?:\d+|[a-z](?=[. ]))(?:\.\d+)*[.:)]? ")
 # Such as "Chapter 2", on a line of its own above the chapter's name.
@@ -37,7 +40,22 @@ def body_size(pages: list[list[Line]]) -> float:
         amounts[line.size] += len(line.text)
     if not long_lines:
         return min(amounts, default=10.0)
-    return max(size for size, amount in amounts.items() if 3 * amount >= max(amounts.values()))
+    common = max(size for size, amount in amounts.items() if 3 * amount >= max(amounts.values()))
+    return max([common, *_larger_text_sizes(prose, common)])
+
+
+def _larger_text_sizes(lines: list[Line], common: float) -> Iterator[float]:
+    """Small print may be most of a file. Its real text then shows by running in sentences, or over several lines."""
+    total: Counter[float] = Counter()
+    running: Counter[float] = Counter()
+    for size, group in groupby(lines, key=lambda line: line.size):
+        if common < size <= _LARGEST_TEXT:
+            own = [line.text for line in group]
+            text = " ".join(own)
+            is_sentence = text.endswith("。") or (text.endswith(".") and text.count(" ") > 5)
+            total[size] += len(text)
+            running[size] += len(text) if is_sentence or (common <= _SMALL_PRINT and len(own) > 2) else 0
+    return (size for size in total if 2 * running[size] > total[size])
 
 
 class HeadingFinder:

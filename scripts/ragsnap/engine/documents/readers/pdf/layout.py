@@ -15,7 +15,8 @@ from ragsnap.engine.documents.readers.pdf.tables import Table, with_tables
 
 _BROKEN = re.compile(rf"{BROKEN_WORD}\n?(\w*)")
 # Chinese, Japanese and Thai wrap within words.
-_UNSPACED = "\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
+_UNSPACED = "\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uff0f\uff1a-\uffef"
+_SHORTEST_FULL_LINE = 14
 _WRAP_WITHIN_WORD = re.compile(f"\n(?<=[{_UNSPACED}]\n)(?=[{_UNSPACED}])")
 _SENTENCE_END = re.compile(r"[.!?:](?:\s+|$)|$")
 
@@ -95,7 +96,7 @@ def _write(block: _Block, words: "_WordJoiner") -> str:
         return converted.write_table([[one_line(words.join(cell)) for cell in row] for row in block.rows])
     if block.is_code:
         return converted.write_code(legible(block.text.replace(BROKEN_WORD, "-")))
-    return converted.write_prose(legible(words.join(block.text)))
+    return converted.write_prose(legible(words.join(block.text, _SHORTEST_FULL_LINE)))
 
 
 def _goes_on(before: Table, table: Table) -> bool:
@@ -124,17 +125,25 @@ class _WordJoiner:
         joined = sum(first + second in self._known for first, second in broken)
         self._is_hyphenated = joined > sum(f"{first}-{second}" in self._known for first, second in broken)
 
-    def join(self, text: str) -> str:
+    def join(self, text: str, shortest_full_line: int = 0) -> str:
         if BROKEN_WORD in text:
             text = _BROKEN.sub(lambda found: self._hyphen(text, found) + found[1], text)
-        return text if text.isascii() else _WRAP_WITHIN_WORD.sub("", text)
+        if text.isascii():
+            return text
+
+        def line_end(found: re.Match[str]) -> str:
+            """A short line was ended on purpose."""
+            length = found.start() - text.rfind("\n", 0, found.start()) - 1
+            return "" if length >= shortest_full_line else "\n"
+
+        return _WRAP_WITHIN_WORD.sub(line_end, text)
 
     def _hyphen(self, text: str, found: re.Match[str]) -> str:
         first, second = _halves(text, found)
-        if f"{first}-{second}" in self._known or not second.isalpha():
+        if f"{first}-{second}" in self._known or not second.isalpha() or first[-1:].isdigit():
             return "-"
-        # A word that has hyphens of its own, such as a package's name, is broken at one of them.
-        is_compound = text.endswith("-", 0, found.start() - len(first))
+        # A word that has hyphens of its own, such as a package's name or Jean-Paul, is broken at one of them.
+        is_compound = text.endswith("-", 0, found.start() - len(first)) or found[1].istitle()
         return "" if (self._is_hyphenated and not is_compound) or first + second in self._known else "-"
 
 

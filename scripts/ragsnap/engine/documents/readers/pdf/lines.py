@@ -2,29 +2,24 @@
 
 import math
 import re
-import unicodedata
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from ragsnap.engine.documents.readers.pdf import characters
 from ragsnap.engine.documents.readers.pdf.glyphs import Glyphs
 
 # PDFium joins a word that a hyphen broke over two lines, and leaves this mark in it.
 BROKEN_WORD = "\x02"
 _LINE = re.compile("[^\\s\x02][^\r\n\x02]*+\x02?")
-_ODD_CHARACTERS = re.compile("[\ufb00-\ufb06\xa0]|[\ud800-\udfff]+")
-# TeX's older fonts draw an accent, and then the letter below it. Before other letters, an acute may be an apostrophe.
-_LOOSE_ACCENT = re.compile("([\xa8\xb4\u02c6\u02dc])([aeiouAEIOU\u0131]|(?<=\u02dc)[nN])")
-# Finding that a text has neither takes a plain set of characters far less time.
-_ODD_OR_ACCENT = re.compile("[\ufb00-\ufb06\xa0\ud800-\udfff\xa8\xb4\u02c6\u02dc]")
-_ACCENTS = {"\xa8": "\u0308", "\xb4": "\u0301", "\u02c6": "\u0302", "\u02dc": "\u0303"}
+_BULLETS = "•◦▪▫‣⁃●○■□·∙►➢\uf0a7\uf0b7\uf0d8"
+_LONE_MARK = re.compile(rf"[{_BULLETS}o*–-]|\(?(?:\d{{1,3}}|[a-zA-Z]|[ivx]{{1,4}})[.)]")
 # In units of the font's size: the gap that parts two cells, and the width per character of a line that may have one.
 _CELL_GAP, _SPARSE = 0.9, 0.54
 # The least gap between cells in a file that spells out its spaces, as browsers and word processors do.
 NARROW_CELL_GAP = 0.2
-# The share of a page's height in which a header may stand, and likewise a footer.
-_MARGIN = 0.2
 
 
 @dataclass(slots=True)
@@ -35,7 +30,7 @@ class Word:
     starts_cell: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Line:
     text: str
     # From the first page, which is 0.
@@ -45,18 +40,19 @@ class Line:
     height: float
     size: float
     is_code: bool
-    # Too far from the top and the foot of the page to be a header or a footer.
-    is_inner: bool
     # Only where the line may be part of a table, since asking for every word would double the time.
     words: Sequence[Word] = ()
     # How many of the words start a further cell.
     gaps: int = 0
+    # Drawn with no ink, as a scan's text is.
+    is_invisible: bool = False
+    # How far it is from the top or the foot, as a share of the page's height.
+    from_edge: float = 0.5
 
 
-def read_lines(text_page: Any, page: int, foot: float, top: float) -> list[Line]:
-    lowest, highest = foot + _MARGIN * (top - foot), top - _MARGIN * (top - foot)
+def read_lines(text_page: Any, page: int, foot: float, top: float, with_all_words: bool) -> list[Line]:
     glyphs = Glyphs(text_page)
-    page_text = glyphs.text().replace("\ufffe", BROKEN_WORD)
+    page_text = characters.page_text(glyphs).replace("\ufffe", BROKEN_WORD)
     lines: list[Line] = []
     # Line -> its first glyph, for those that are upright.
     starts: dict[int, int] = {}
@@ -69,16 +65,19 @@ def read_lines(text_page: Any, page: int, foot: float, top: float) -> list[Line]
         if not lines or size != lines[-1].size:
             size = sorted([size, glyphs.place(_middle(text) + first)[2], glyphs.place(last)[2]])[1]
         is_code = glyphs.is_code(first) and glyphs.is_code(last) and glyphs.is_code(_middle(text) + first)
-        lines.append(Line(text, page, left, height, size, is_code, is_upright and lowest < height < highest))
+        from_edge = min(height - foot, top - height) / ((top - foot) or 1) if is_upright else 0.0
+        is_invisible = glyphs.is_invisible(first) and glyphs.is_invisible(last)
+        lines.append(Line(text, page, left, height, size, is_code, from_edge=from_edge, is_invisible=is_invisible))
         if is_upright:
             starts[index] = first
-            if not is_code and " " in text and glyphs.left(last) - left > _SPARSE * size * (last - first):
+            is_sparse = not is_code and " " in text and glyphs.left(last) - left > _SPARSE * size * (last - first)
+            if is_sparse or with_all_words:
                 sparse.append(index)
     if sparse:
         _measure_words(glyphs, lines, starts, sparse, _spells_out_spaces(glyphs, page_text))
     for line in lines:
         if not line.text.isascii():
-            line.text = _spelled_out(line.text)
+            line.text = characters.spelled_out(line.text)
     return lines
 
 
@@ -87,20 +86,24 @@ def _middle(text: str) -> int:
     return middle - (text[middle] == " ")
 
 
-def _spelled_out(text: str) -> str:
-    """With ligatures as their letters, and a letter and its accent, or a surrogate pair, as one character."""
-    if not _ODD_OR_ACCENT.search(text):
-        return text
-    return _LOOSE_ACCENT.sub(_accented, _ODD_CHARACTERS.sub(_plain, text))
-
-
-def _plain(found: re.Match[str]) -> str:
-    whole = found[0].encode("utf-16-le", "surrogatepass").decode("utf-16-le", "ignore")
-    return unicodedata.normalize("NFKC", whole) or " "
-
-
-def _accented(found: re.Match[str]) -> str:
-    return unicodedata.normalize("NFC", found[2].replace("\u0131", "i") + _ACCENTS[found[1]])
+def with_marks_in_place(lines: list[Line]) -> list[Line]:
+    """A bullet or a number that was drawn apart from its item goes before it."""
+    marks = [line for line in lines if len(line.text) <= 6 and _LONE_MARK.fullmatch(line.text)]
+    if not marks:
+        return lines
+    spare = {mark for mark in marks if mark.text in _BULLETS}
+    items = sorted((line for line in lines if not _LONE_MARK.fullmatch(line.text)), key=lambda line: line.height)
+    for mark in marks:
+        lowest = bisect_left(items, mark.height - mark.size / 2, key=lambda line: line.height)
+        near = (line for line in items[lowest : lowest + 20] if line.height < mark.height + mark.size / 2)
+        beside = [line for line in near if 0 < line.left - mark.left < 5 * line.size]
+        if beside:
+            item = min(beside, key=lambda line: line.left)
+            item.text = f"{mark.text} {item.text}"
+            if item.words:
+                item.words = [Word(mark.left, item.left, mark.text), *item.words]
+            spare.add(mark)
+    return [line for line in lines if line not in spare]
 
 
 def _spells_out_spaces(glyphs: Glyphs, page_text: str) -> bool:
@@ -134,7 +137,7 @@ def _words(glyphs: Glyphs, start: int, line: Line, has_spaces: bool) -> list[Wor
             left, right = glyphs.edges(start, end - 1)
             gap = (left - before) / line.size
             starts_cell = gap > _CELL_GAP or (has_spaces and gap > NARROW_CELL_GAP and glyphs.is_inferred(start - 1))
-            words.append(Word(left, right, word if word.isascii() else _spelled_out(word), starts_cell))
+            words.append(Word(left, right, characters.spelled_out(word), starts_cell))
             before = right
         start = end + 1
     return words
