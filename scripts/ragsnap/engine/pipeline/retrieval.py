@@ -1,6 +1,7 @@
 """The built-in search from end to end: legs, fusion, reranking and the cut."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -48,6 +49,10 @@ class Pipeline:
         """With `block_scores`, it reranks."""
         self.index, self.block_scores = index, block_scores
         self._settings, self._rerank = settings.retrieval, settings.rerank
+        # What runs after fusion, in order. Each appends its ranking to every run. A new stage goes here.
+        self._later_stages: list[Callable[[Sequence[_Run]], None]] = []
+        if block_scores:
+            self._later_stages.append(partial(self._add_reranked, block_scores))
         self.fusion = fusion_of(settings)
         self.falls_back = self._settings.bm25_fallback and index.unreadable and self.fusion.kind != "dense"
         if self.falls_back:
@@ -94,7 +99,7 @@ class Pipeline:
 
     def _tops(self, cases: Sequence[Case], ordered: OrderedLegs) -> list[list[Hit]]:
         """The blocks alone. Where fusion is the last stage, it need go no further than the cut."""
-        if self.block_scores is None:
+        if not self._later_stages:
             return [self._cut(hits) for hits in ordered.fused(self.fusion, self._depth)]
         runs = self._fused_runs(cases, ordered)
         self._add_later_stages(runs)
@@ -110,13 +115,15 @@ class Pipeline:
         return runs
 
     def _add_later_stages(self, runs: Sequence[_Run]) -> None:
-        """The stages after fusion, in order. A new one goes here."""
-        if scores := self.block_scores:
-            depth, weight = self._rerank.depth, self._rerank.weight
-            scores.learn((run.query, run.stages[-1].hits[:depth]) for run in runs)
-            for query, tie, stages in runs:
-                first, rest = stages[-1].hits[:depth], stages[-1].hits[depth:]
-                stages.append(_Stage(RERANK, rerank(first, scores.of(query, first), weight, tie) + rest))
+        for add_stage in self._later_stages:
+            add_stage(runs)
+
+    def _add_reranked(self, scores: BlockScores, runs: Sequence[_Run]) -> None:
+        depth, weight = self._rerank.depth, self._rerank.weight
+        scores.learn((run.query, run.stages[-1].hits[:depth]) for run in runs)
+        for query, tie, stages in runs:
+            first, rest = stages[-1].hits[:depth], stages[-1].hits[depth:]
+            stages.append(_Stage(RERANK, rerank(first, scores.of(query, first), weight, tie) + rest))
 
     def _cut(self, hits: Iterable[Hit]) -> list[Hit]:
         return cut(hits, attrgetter("doc"), self._settings)
