@@ -15,7 +15,7 @@ def docs(project):
     for name in CORPUS:
         project.write(f"docs/{name}", "Some text.")
     project.write("docs/leave.md", "---\ndocId: HR-7\n---\nTwenty days.")
-    project.write("docs/prices.xlsx", "")
+    project.write("docs/prices.zip", "")
     return project.root / "docs"
 
 
@@ -53,7 +53,7 @@ def test_labels_written_as_paths(bring, by_query, docs):
         ("web/index.md", "not in the corpus (1): web/index.md"),
         ("refunds.md.bak", "not in the corpus (1): refunds.md.bak"),
         ("refunds.md and index.md", "not in the corpus (1): refunds.md and index.md"),
-        ("prices.xlsx", "leaves the file out"),
+        ("prices.zip", "leaves the file out"),
     ],
 )
 def test_a_label_that_fits_no_single_document_is_named(bring, by_query, docs, label, phrase):

@@ -66,7 +66,6 @@ class RefusedError(InputError):
     def __init__(self, text: str, complaint: Complaint) -> None:
         super().__init__(text)
         self.complaint = complaint
-        self.status, self.said, self.is_about_length = complaint.status, str(complaint), complaint.is_about_length
 
 
 class JsonService:

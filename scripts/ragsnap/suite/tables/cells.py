@@ -17,6 +17,38 @@ _YES, _NO = {"yes", "y", "true", "relevant"}, {"no", "n", "false", "irrelevant",
 _QUOTES = "'\"‘’“”"
 _PYTHON_STRING = r"'(?:[^'\\]|\\.)*'" + r'|"(?:[^"\\]|\\.)*"'
 
+_NUMBER = re.compile(r"(?i)[+-]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?0*\d)?")
+# What people and programs write in a cell that has no value, perhaps with a remark after it.
+_PLACEHOLDER = re.compile(
+    r"(?i)[-–—?]+|[(<#\[]?(?:none|null|nil|nan|n[./]?a|undefined|unknown|tbd|todo|unanswerable|off.topic|out.of.scope"
+    r"|not.(?:applicable|available|answerable|found|in.(?:the.)?(?:corpus|docs|kb))"
+    r"|no.(?:relevant.)?(?:answer|match|source|doc|document)s?)(?:[.)>\]]?| [-–—] .*| \(.*\))"
+)
+
+
+class _NotANumber(str):
+    """Empty text that can be told from any other."""
+
+
+# pandas writes a blank as NaN.
+NAN = _NotANumber()
+# A number stays as it was spelled, since it may be an id.
+NUMBERS_AS_TEXT = json.JSONDecoder(
+    parse_int=str,
+    parse_float=lambda number: number.removesuffix(".0"),
+    parse_constant=lambda name: NAN if name == "NaN" else name,
+    object_pairs_hook=jsonio.EDITED.object_pairs_hook,
+)
+
+
+def is_placeholder(value: Any) -> bool:
+    return isinstance(value, str) and bool(_PLACEHOLDER.fullmatch(value.strip()))
+
+
+def number_of(text: str) -> float | None:
+    """Reads 3, 3.0, 3,0 and 3E+00."""
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+
 
 def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
@@ -34,14 +66,16 @@ def text_of(value: Any, source: Source, place: str) -> str:
 
 def grade_of(value: Any, source: Source, place: str) -> int | None:
     """None for a blank, which means unjudged."""
-    text = normalize(text_of(value, source, place)).replace("\u2212", "-")
-    if not text or text in _YES | _NO:
-        return int(text in _YES) if text else None
-    if not re.fullmatch(r"[+-]?(?:\d{1,6}(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?0*\d)?", text):
+    text = normalize(text_of(value, source, place))
+    if not text:
+        return None
+    if text in _YES | _NO:
+        return int(text in _YES)
+    number = number_of(text)
+    if number is None:
         raise source.error(
             place, f"the grade {quoted(text, 40)} is not a number. Write 0, 1, 2 ..., or leave it blank."
         )
-    number = float(text.replace(",", "."))
     if not number.is_integer() and not source.round_grades:
         raise source.error(place, f"the grade {text} is not a whole number. Change it, or pass --round-grades.")
     return math.floor(number + 0.5)
@@ -59,8 +93,8 @@ def items_of(value: Any, separators: str, source: Source, place: str) -> list[An
     if isinstance(value, list | dict):
         return value
     text = "" if value is None else str(value).strip()
-    if text[:1] + text[-1:] in ("[]", "{}") and (literal := _literal(text)) is not None:
-        return literal
+    if (items := literal(text)) is not None:
+        return items
     if re.match(rf"[\[{{]\s*[{_QUOTES}]", text):
         raise source.error(
             place, f"{quoted(text, 60)} starts like a list, and is not one. Check its quotes and commas."
@@ -69,9 +103,12 @@ def items_of(value: Any, separators: str, source: Source, place: str) -> list[An
     return [part.strip() for part in parts if part.strip()]
 
 
-def _literal(text: str) -> list[Any] | dict[str, Any] | None:
+def literal(text: str) -> list[Any] | dict[str, Any] | None:
+    """The list or object that a cell spells in JSON or Python, if it does."""
+    if text[:1] + text[-1:] not in ("[]", "{}"):
+        return None
     with suppress(InputError):
-        parsed: list[Any] | dict[str, Any] = jsonio.parse(text, "cell", jsonio.NUMBERS_AS_TEXT)
+        parsed: list[Any] | dict[str, Any] = jsonio.parse(text, "cell", NUMBERS_AS_TEXT)
         return parsed
     if not re.search(f"[{_QUOTES}]", text):
         # [007, 1e3]: Python would read numbers. A lone [WARN] is more likely text than a list.
@@ -84,7 +121,9 @@ def _literal(text: str) -> list[Any] | dict[str, Any] | None:
             value = ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
-    return value if isinstance(value, list | dict) else None
+    if isinstance(value, dict):
+        return {str(key): item for key, item in value.items()}
+    return value if isinstance(value, list) else None
 
 
 def tidy_query(query: str) -> str:

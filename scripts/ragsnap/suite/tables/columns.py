@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import product
 
-from ragsnap.base.text import normalize
+from ragsnap.base.text import folded
 
 # Role -> its usual names, squeezed, the most telling first.
 Names = Mapping[str, str]
@@ -48,14 +48,23 @@ CASE_NAMES: Names = {
 }
 
 
-class NestedName(str):
-    """The dotted path of a value inside a record, such as metadata.source."""
+# Where tracing tools keep the query, if it has no name of its own.
+_REQUEST_NAMES = "inputs request messages"
+# Their exports put a field below a prefix: inputs.question, input_question.
+_PREFIX = re.compile(r"(?i)(?:[\w.]+[./])?(?:(?:(?:expected_|reference_)?outputs?|inputs?|metadata|expectations?)_)?")
+_ABOUT_THE_REPLY = ("output", "expect", "reference", "response")
 
 
 @lru_cache(maxsize=4096)
 def squeezed(name: str) -> str:
     """`Doc ID `, `doc_id` and `docId` are one name."""
-    return re.sub(r"[\W_]+", "", normalize(name))
+    return re.sub(r"[\W_]+", "", folded(name))
+
+
+@lru_cache(maxsize=4096)
+def own_name(name: str) -> str:
+    """Squeezed, and without the prefix or the parents of a nested value."""
+    return squeezed(_PREFIX.sub("", name.removesuffix(".value"), count=1))
 
 
 def assign_roles(header: Iterable[str], names: Names, chosen: Mapping[str, str]) -> dict[str, str]:
@@ -63,17 +72,19 @@ def assign_roles(header: Iterable[str], names: Names, chosen: Mapping[str, str])
     free = {squeezed(name): name for name in reversed(list(header))}
     roles = {role: free.pop(squeezed(name)) for role, name in chosen.items() if squeezed(name) in free}
     for role, usual in names.items():
-        order = _order(usual)
-        if role not in chosen and (found := free.keys() & order.keys()):
-            roles[role] = free.pop(min(found, key=order.__getitem__))
-    nested = {squeezed(name.rpartition(".")[2]): name for name in free.values() if isinstance(name, NestedName)}
-    # A nested value fills a role only where the record would be no case without it.
-    lacking = [["query"], ["docs", "keywords"]] if nested else []
-    for role in (role for group in lacking if not roles.keys() & group for role in group if role in names):
-        order = _order(names[role])
-        if role not in chosen and (found := nested.keys() & order.keys()):
-            roles[role] = nested[min(found, key=order.__getitem__)]
+        if role not in chosen and (found := first_usual(free, usual)):
+            roles[role] = free.pop(found)
+    if "query" in names and "query" not in {*roles, *chosen}:
+        nested = {own_name(name): name for key, name in free.items() if not key.startswith(_ABOUT_THE_REPLY)}
+        if found := first_usual(nested, f"{names['query']} {_REQUEST_NAMES}"):
+            roles["query"] = nested[found]
     return roles
+
+
+def first_usual(names: Iterable[str], usual: str) -> str:
+    """The one of these squeezed names that comes first among the `usual` ones, or nothing."""
+    order = _order(usual)
+    return min(order.keys() & names, key=order.__getitem__, default="")
 
 
 @lru_cache

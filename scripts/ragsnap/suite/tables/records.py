@@ -3,15 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from ragsnap.base import limits
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import listed, quoted
 from ragsnap.suite.tables import xlsx
-from ragsnap.suite.tables.columns import squeezed
+from ragsnap.suite.tables.columns import Names, assign_roles, squeezed
 from ragsnap.suite.tables.source import Source
 
 # Each record with its place in the file.
@@ -26,6 +26,23 @@ _UNCLOSED = "(a quote that never closes)"
 
 class NoHeaderError(InputError):
     """No row has the names that were sought."""
+
+
+class Row(NamedTuple):
+    place: str
+    # The record's value, and its own key, for each role that it has.
+    values: dict[str, Any]
+    keys: dict[str, str]
+
+
+def by_role(records: Records, names: Names, chosen: Mapping[str, str]) -> list[Row]:
+    """Records need not all have the same keys."""
+    layouts = {keys: assign_roles(keys, names, chosen) for keys in {tuple(record) for _, record in records}}
+    rows = []
+    for place, record in records:
+        roles = layouts[tuple(record)]
+        rows.append(Row(place, {role: record[key] for role, key in roles.items()}, roles))
+    return rows
 
 
 def is_workbook(source: Source) -> bool:

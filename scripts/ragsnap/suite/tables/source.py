@@ -6,9 +6,8 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from ragsnap.base import jsonio, limits
+from ragsnap.base import limits
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import decode_guessing, marked_encoding, read_bytes, shown, unify_line_ends
 
@@ -35,7 +34,7 @@ class Source:
             places.append(place)
 
     def error(self, place: str, problem: str) -> InputError:
-        return InputError(f"{shown(self.path)}{', ' if place else ''}{place}: {problem}")
+        return InputError(f"{shown(self.path)}, {place}: {problem}" if place else f"{shown(self.path)}: {problem}")
 
     @property
     def suffix(self) -> str:
@@ -66,9 +65,3 @@ class Source:
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     stripped = (line.lstrip("\ufeff").strip() for line in text.split("\n"))
     return ((number, line) for number, line in enumerate(stripped, 1) if line)
-
-
-def json_lines(source: Source, text: str, decoder: Any = jsonio.NUMBERS_AS_TEXT) -> list[tuple[str, Any]]:
-    return [
-        (f"line {number}", jsonio.parse(line, source.path, decoder, number)) for number, line in numbered_lines(text)
-    ]

@@ -79,8 +79,10 @@ class _Workbook:
         if kind == "e":
             self._source.remark("Cells with a spreadsheet error, read as blank", cell.get("r", value))
             return ""
-        if kind in ("s", "b"):
-            return self._strings[int(value)] if kind == "s" else "TRUE" if value == "1" else "FALSE"
+        if kind == "s":
+            return self._strings[int(value)]
+        if kind == "b":
+            return "TRUE" if value == "1" else "FALSE"
         style = int(cell.get("s", 0))
         return _number_text(value, self._formats[style] if style < len(self._formats) else "")
 
@@ -89,9 +91,11 @@ def _number_text(value: str, code: str) -> str:
     number = float(value)
     if "yy" in code.lower() and 0 < number < 2_000_000:
         return str(date(1899, 12, 30) + timedelta(days=int(number)))
-    whole = value if value.lstrip("-").isdigit() else str(int(number)) if number.is_integer() else ""
+    if not number.is_integer():
+        return repr(number)
+    whole = value if value.lstrip("-").isdigit() else str(int(number))
     # The format 000 is how a spreadsheet shows 7 as 007.
-    return whole.zfill(len(code) if set(code) == {"0"} else 0) if whole else repr(number)
+    return whole.zfill(len(code)) if set(code) == {"0"} else whole
 
 
 def _rich_text(item: ElementTree.Element) -> str:

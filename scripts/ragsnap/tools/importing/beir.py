@@ -1,6 +1,8 @@
 """BEIR and MTEB folders, whose queries, qrels and corpus are each a file or a folder of files."""
 
 import json
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,12 +12,25 @@ from ragsnap.base.text import listed, quoted
 from ragsnap.suite.tables.records import Records
 from ragsnap.suite.tables.source import Source
 from ragsnap.tools.importing import trec
-from ragsnap.tools.importing.beir_layout import CORPUS, QRELS, QUERIES, DataFile, data_files, spelled
-from ragsnap.tools.importing.parquet import is_parquet, read_parquet
+from ragsnap.tools.importing.packaged import is_parquet, read_parquet
 
+QUERIES, QRELS, CORPUS = "queries", "qrels", "corpus"
+_PARTS = {QUERIES: QUERIES, "query": QUERIES, QRELS: QRELS, CORPUS: CORPUS}
+_FILE = re.compile(r"(?P<name>.+?)(?:-\d{5}-of-\d{5}(?:-\w+)?)?\.(?:jsonl?|tsv|csv|txt|parquet)(?:\.gz)?")
+# The hub's folders for a data set's main table, which in MTEB is the qrels.
+_MAIN = ("data", "default")
+_DEEPEST = 3
 # Those that need no unpacking and no package come first.
 _SUFFIXES = (".jsonl", ".tsv", ".json", ".csv", ".txt", ".gz", ".parquet")
 _DEFAULT_SPLIT = "test"
+
+
+class _DataFile(NamedTuple):
+    path: Path
+    part: str
+    # Each is empty where the path names none, as in queries.jsonl.
+    split: str
+    subset: str
 
 
 class Dataset(NamedTuple):
@@ -26,7 +41,7 @@ class Dataset(NamedTuple):
 
 def read_dataset(source: Source, split: str | None, subset: str | None, qrels: Path | None) -> Dataset | None:
     """None for a folder that is no such data set."""
-    files = data_files(source.path)
+    files = _data_files(source.path)
     if qrels := qrels or _qrels_beside(source.path, files):
         files = [file for file in files if file.part != QRELS] + _qrels_in(source, qrels)
     files = _of_subset(source, files, subset)
@@ -37,7 +52,7 @@ def read_dataset(source: Source, split: str | None, subset: str | None, qrels: P
     return Dataset(trec.labelled_topics(source, queries, labels, True), _corpus(source, corpus) if corpus else None)
 
 
-def _qrels_beside(folder: Path, files: list[DataFile]) -> Path | None:
+def _qrels_beside(folder: Path, files: list[_DataFile]) -> Path | None:
     """On the hub, the qrels of scifact are a data set of their own: scifact-qrels."""
     if any(file.part == QRELS for file in files):
         return None
@@ -45,15 +60,15 @@ def _qrels_beside(folder: Path, files: list[DataFile]) -> Path | None:
     return next((path for path in beside if path.is_dir()), None)
 
 
-def _qrels_in(source: Source, path: Path) -> list[DataFile]:
+def _qrels_in(source: Source, path: Path) -> list[_DataFile]:
     if not path.is_dir():
-        return [DataFile(path, QRELS, "", "")]
-    if found := [file for file in data_files(path, QRELS) if file.part == QRELS]:
+        return [_DataFile(path, QRELS, "", "")]
+    if found := [file for file in _data_files(path, QRELS) if file.part == QRELS]:
         return found
     raise replace(source, path=path).error("", "has no qrels. Name their file with --qrels.")
 
 
-def _of_subset(source: Source, files: list[DataFile], wanted: str | None) -> list[DataFile]:
+def _of_subset(source: Source, files: list[_DataFile], wanted: str | None) -> list[_DataFile]:
     """A subset is a language or a domain, or just the folder that an archive was unpacked into."""
     parts: dict[str, set[str]] = {"": set()}
     for file in files:
@@ -62,16 +77,17 @@ def _of_subset(source: Source, files: list[DataFile], wanted: str | None) -> lis
     whole = sorted(name for name, own in parts.items() if own & needed and own | parts[""] >= needed)
     if not whole:
         return []
-    chosen = spelled(wanted) if wanted else whole[0]
+    chosen = _spelled(wanted) if wanted else whole[0]
     if chosen not in whole or (chosen and not wanted and len(whole) > 1):
         problem = f"has no subset {quoted(wanted)}" if wanted else "has several subsets"
         names = listed(list(filter(None, whole)), 30)
-        raise source.error("", f"{problem}. " + (f"Give --subset one of: {names}." if names else "Leave --subset out."))
+        remedy = f"Give --subset one of: {names}." if names else "Leave --subset out."
+        raise source.error("", f"{problem}. {remedy}")
     # Subsets may share a part, such as one corpus for the queries of every language.
     return [file for file in files if file.subset == (chosen if file.part in parts[chosen] else "")]
 
 
-def _is_trec(folder: Path, files: list[DataFile]) -> bool:
+def _is_trec(folder: Path, files: list[_DataFile]) -> bool:
     """Plain queries beside plain qrels, with no corpus."""
     if any(file.part == CORPUS for file in files) or (folder / QRELS).is_dir():
         return False
@@ -86,7 +102,7 @@ def _chosen_split(source: Source, splits: set[str], wanted: str | None) -> str:
         if only not in (_DEFAULT_SPLIT, ""):
             source.remark("There is no test split, so the only one was read", only)
         return only
-    chosen = spelled(wanted or _DEFAULT_SPLIT)
+    chosen = _spelled(wanted or _DEFAULT_SPLIT)
     if chosen not in splits and (wanted or "" not in splits):
         names = listed(sorted(filter(None, splits)), 30)
         remedy = f"Give --split one of: {names}." if names else "Leave --split out."
@@ -94,7 +110,7 @@ def _chosen_split(source: Source, splits: set[str], wanted: str | None) -> str:
     return chosen
 
 
-def _paths(files: list[DataFile], part: str, split: str) -> list[Path]:
+def _paths(files: list[_DataFile], part: str, split: str) -> list[Path]:
     own = [file for file in files if file.part == part]
     own = [file for file in own if file.split == split] or [file for file in own if not file.split] or own
     # The same rows may be there in two formats.
@@ -118,3 +134,42 @@ def _corpus_text(source: Source) -> str:
     if is_parquet(source):
         return "".join(json.dumps(record, ensure_ascii=False) + "\n" for _, record in read_parquet(source))
     return source.text().rstrip("\n") + "\n"
+
+
+def _data_files(folder: Path, unnamed: str = "") -> list[_DataFile]:
+    """`unnamed` is the part that a file is, if its path does not say."""
+    files = (_classified(path, path.relative_to(folder).parts, unnamed) for path in _walk(folder, _DEEPEST))
+    return [file for file in files if file]
+
+
+def _walk(folder: Path, depth: int) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "__")):
+            continue
+        if path.is_file():
+            yield path
+        elif depth and path.is_dir():
+            yield from _walk(path, depth - 1)
+
+
+def _classified(path: Path, steps: tuple[str, ...], unnamed: str) -> _DataFile | None:
+    """qrels/test.tsv, qrels_test.tsv and en-qrels/test-00000-of-00001.parquet are all qrels of the split `test`."""
+    *folders, file_name = (step.lower() for step in steps)
+    found = _FILE.fullmatch(file_name)
+    if not found:
+        return None
+    # The hub's own conversion has qrels/test/0000.parquet.
+    name = folders.pop() if folders and found["name"].isdigit() else found["name"]
+    in_name = _spelled(name).split("-")
+    in_folders = [word for folder in folders for word in _spelled(folder).split("-")]
+    part = next((_PARTS[word] for word in reversed([*in_folders, *in_name]) if word in _PARTS), unnamed)
+    if not part and folders and folders[-1] in _MAIN:
+        part = QRELS
+    split = "-".join(word for word in in_name if word not in _PARTS)
+    subset = "-".join(word for word in in_folders if word not in (*_PARTS, *_MAIN))
+    return _DataFile(path, part, split, subset) if part else None
+
+
+def _spelled(name: str) -> str:
+    """A split or subset as a _DataFile has it."""
+    return re.sub("[._]", "-", name.lower())

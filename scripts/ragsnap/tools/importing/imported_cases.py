@@ -3,32 +3,33 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from ragsnap.base import jsonio
 from ragsnap.base.errors import InputError
-from ragsnap.base.text import composed, listed, normalize, quoted
+from ragsnap.base.text import composed, folded, listed, quoted
+from ragsnap.suite.cases.editing import Entry
 from ragsnap.suite.cases.golden import EXTRACTED, GENERATED, case_from, expected_docs, flaw, params_text
 from ragsnap.suite.tables import cells
-from ragsnap.suite.tables.cells import tidy_query
 from ragsnap.suite.tables.columns import CASE_NAMES, Names, assign_roles, squeezed
-from ragsnap.suite.tables.records import Records
+from ragsnap.suite.tables.records import Records, Row, by_role
 from ragsnap.suite.tables.source import Source
+from ragsnap.tools.importing.label_paths import Corpus
 
-CaseJson = dict[str, Any]
 COLUMN_ADVICE = "Name the columns with --query-column and --docs-column (or --keywords-column)."
-UNUSED = "Columns not used"
+_UNUSED = "Columns not used"
 _NO_LABELS = "unlabelled (write [] for an off-topic query, or add these with --as queries)"
 LABEL_NAMES = {
-    "id": f"docid documentid id corpusid source path {CASE_NAMES['docs']}",
-    "grade": f"{CASE_NAMES['grade']} gain",
+    "id": f"docid documentid id corpusid source path {CASE_NAMES['docs']} docuri uri",
+    "grade": f"{CASE_NAMES['grade']} gain queryrelevancelabel",
 }
 _PASSAGE_NAMES = {"text": "text content pagecontent passage quote snippet"}
 # A cell with a heading, a fence, a table or the like in it is one passage, and not a keyword on each line.
 _MARKDOWN_BLOCKS = re.compile(r"(?m)^(?:# |\|.*\|$|\[[^]\n]+\]: )|(?<!\S)#{2,6} |```|~~~|<!--|<\d+-hop>|\| ?:?---")
 _QUOTING_NAME = re.compile("^(?!.*(?:answer|retrieved|not)).*(?:evidence|quote|snippet|excerpt|contains|phrase|terms)")
+_OPTION_KEYS = {"match": "match", "window": "maxRank", "found": "expectFound", "scope": "kbScope"}
 _FILE_NAME = re.compile(r"\S.*\.[A-Za-z]\w{0,4}")
 
 
@@ -51,69 +52,64 @@ class ImportedCase:
     def request(self) -> tuple[str, str, str]:
         return self.query, self.options.get("kbScope", ""), params_text(self.options.get("params"))
 
-    def entry(self) -> CaseJson:
-        entry: CaseJson = {"caseId": self.given_id or readable_id(*self.request)}
-        entry["query"] = self.query
+    def entry(self) -> Entry:
+        entry: Entry = {"caseId": self.given_id or readable_id(*self.request), "query": self.query}
         if self.grades:
             entry["expectedDocs"] = expected_docs(self.grades)
-        lists = {"expectedKeywords": self.keywords + self.passages, "tags": self.tags}
-        entry |= {key: list(dict.fromkeys(items)) for key, items in lists.items() if items}
-        is_labelled = self.grades or "expectedKeywords" in entry
-        is_off_topic = self.has_empty_list and not is_labelled and "unlabelled" not in self.options
-        return entry | ({"expectFound": False} if is_off_topic else {}) | self.options
+        if keywords := self.keywords + self.passages:
+            entry["expectedKeywords"] = list(dict.fromkeys(keywords))
+        if self.tags:
+            entry["tags"] = list(dict.fromkeys(self.tags))
+        if self.has_empty_list and not (self.grades or keywords or "unlabelled" in self.options):
+            entry["expectFound"] = False
+        return entry | self.options
 
 
 def readable_id(query: str, scope: str, params: str = "") -> str:
     """The query's first words, and a digest, so that an id never depends on the other rows."""
     plain = re.sub("(?<=[A-Za-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", query))
-    words = re.sub(r"[\W_]+", "-", normalize(plain)).strip("-")
+    words = re.sub(r"[\W_]+", "-", folded(plain)).strip("-")
     stem = words if len(words) <= 40 else words[:41].rpartition("-")[0] or words[:20]
     digest = hashlib.sha256(f"{query}\n{scope}{params}".encode(errors="replace")).hexdigest()[:6]
     return f"{stem or 'case'}-{digest}"
 
 
-def is_case_header(source: Source, header: list[str]) -> bool:
-    roles = assign_roles(header, CASE_NAMES, source.columns)
-    return "query" in roles and bool(roles.keys() & {"docs", "keywords", "found", "unlabelled"})
+def is_case(roles: Iterable[str]) -> bool:
+    return "query" in roles and not {"docs", "keywords", "found", "unlabelled"}.isdisjoint(roles)
 
 
-def imported_cases(source: Source, records: Records) -> list[ImportedCase]:
+def imported_cases(source: Source, records: Records, names: Names, corpus: Corpus) -> list[ImportedCase]:
     """The usable cases. Every record that gives none is named in the source's remarks."""
-    imported: dict[tuple[str, ...], ImportedCase] = {}
-    for place, row, names in _by_role(source, records):
-        case_id, query, scope = (cells.text_of(row.get(role), source, place) for role in ("id", "query", "scope"))
-        query = tidy_query(query)
-        params = _params(source, place, row.get("params"))
+    rows = rows_of(source, records, names)
+    if rows and not any(is_case(row.keys) for row in rows):
+        keys = listed(known_keys(source, records), 20)
+        raise source.error("", f"no query with documents among the keys {keys}. {COLUMN_ADVICE}")
+    cases: dict[tuple[str, ...], ImportedCase] = {}
+    for row in rows:
+        place, values = row.place, row.values
+        _blank_placeholders(source, row, corpus)
+        case_id, query, scope = (cells.text_of(values.get(role), source, place) for role in ("id", "query", "scope"))
+        query, params = cells.tidy_query(query), _params(source, place, values.get("params"))
         key = (case_id,) if case_id else (query, scope, params_text(params))
-        incoming = imported.get(key)
-        if incoming is None and not query:
+        if key not in cases and not query:
             source.remark("Not imported, since there is no query", place)
             continue
-        incoming = imported.setdefault(key, incoming or ImportedCase(place, query, case_id))
-        if query and query != incoming.query:
-            raise source.error(
-                place, f"the id {quoted(case_id)} has another query in {incoming.place}. Make them agree."
-            )
-        _add_labels(source, place, row, names, incoming)
-        _add_options(source, place, row, incoming)
-        if params and incoming.options.setdefault("params", params) != params:
-            raise source.error(place, f"params differs from that in {incoming.place}, for one case. Make them agree.")
-    _remark_on_repeats(source, list(imported.values()))
-    if not any(incoming.keywords or incoming.passages for incoming in imported.values()):
-        for name in (name for name in source.remarks.get(UNUSED, ()) if _QUOTING_NAME.match(squeezed(name))):
+        case = cases.setdefault(key, ImportedCase(place, query, case_id))
+        if query and query != case.query:
+            raise source.error(place, f"the id {quoted(case_id)} has another query in {case.place}. Make them agree.")
+        _add_labels(source, row, case)
+        _add_options(source, place, values, case)
+        if params:
+            _set_option(source, place, case, "params", params)
+    # An id column may number the rows and not the queries, which makes each row a case of its own.
+    first: dict[tuple[str, ...], ImportedCase] = {}
+    for case in cases.values():
+        if first.setdefault(case.request, case) is not case:
+            source.remark("The same query under another id (--id-column none makes them one case)", case.place)
+    if not any(case.keywords or case.passages for case in cases.values()):
+        for name in (name for name in source.remarks.get(_UNUSED, ()) if _QUOTING_NAME.match(squeezed(name))):
             source.remark("To require the text of one of these, name it with --keywords-column", name)
-    return [incoming for incoming in imported.values() if _is_usable(source, incoming)]
-
-
-def _by_role(source: Source, records: Records) -> Iterator[tuple[str, dict[str, Any], dict[str, str]]]:
-    layouts = {header: assign_roles(header, CASE_NAMES, source.columns) for header in {tuple(r) for _, r in records}}
-    keys = known_keys(source, records)
-    if records and not any(is_case_header(source, list(header)) for header in layouts):
-        raise source.error("", f"no query with documents among the keys {listed(keys, 20)}. {COLUMN_ADVICE}")
-    remark_on_unused(source, records, {name for roles in layouts.values() for name in roles.values()})
-    for place, record in records:
-        roles = layouts[tuple(record)]
-        yield place, {role: record[name] for role, name in roles.items()}, roles
+    return [case for case in cases.values() if _is_usable(source, case)]
 
 
 def known_keys(source: Source, records: Records) -> list[str]:
@@ -125,11 +121,41 @@ def known_keys(source: Source, records: Records) -> list[str]:
     return keys
 
 
-def remark_on_unused(source: Source, records: Records, used: set[str]) -> None:
+def rows_of(source: Source, records: Records, names: Names) -> list[Row]:
+    """The records by role. Each column that has values and no role is named."""
+    rows = by_role(records, names, source.columns)
+    used = {key for row in rows for key in row.keys.values()}
     filled = (key for _, record in records for key, value in record.items() if not cells.is_blank(value))
     for key in dict.fromkeys(filled):
         if key not in used:
-            source.remark(UNUSED, key)
+            source.remark(_UNUSED, key)
+    return rows
+
+
+def tags_of(source: Source, place: str, cell: Any) -> list[str]:
+    tags = (cells.text_of(tag, source, place) for tag in cells.items_of(cell, ",;|\n", source, place))
+    return list(filter(None, tags))
+
+
+def _blank_placeholders(source: Source, row: Row, corpus: Corpus) -> None:
+    """None, N/A and the like are no values, unless the corpus has a document of that name."""
+
+    def is_placeholder(role: str, value: Any) -> bool:
+        # NA may well be North America.
+        if not cells.is_placeholder(value) or (role in ("scope", "tags") and value.lower() == "na"):
+            return False
+        return role != "docs" or not corpus.paths.is_whole_path(value)
+
+    for role in ("docs", "keywords", "grade", "tags", *_OPTION_KEYS):
+        value = row.values.get(role)
+        items = cells.literal(value) if role == "docs" and isinstance(value, str) else value
+        if role == "docs" and isinstance(items, list) and any(is_placeholder(role, item) for item in items):
+            row.values[role] = [item for item in items if not is_placeholder(role, item)] or None
+        elif is_placeholder(role, value) or (role == "window" and value is cells.NAN):
+            row.values[role] = None
+        else:
+            continue
+        source.remark(f"Read as blank in {row.keys[role]}", f"{row.place} {quoted(str(value) or 'NaN', 40)}")
 
 
 def _params(source: Source, place: str, value: Any) -> dict[str, Any]:
@@ -149,31 +175,25 @@ def _params(source: Source, place: str, value: Any) -> dict[str, Any]:
     return value
 
 
-def _add_labels(source: Source, place: str, row: dict[str, Any], names: dict[str, str], incoming: ImportedCase) -> None:
-    docs, keywords, docs_name = row.get("docs"), row.get("keywords"), names.get("docs", "")
-    labels = cells.items_of(docs, _separators(source, place, docs, docs_name, "grade" in row), source, place)
+def _add_labels(source: Source, row: Row, case: ImportedCase) -> None:
+    place, values, keys = row
+    docs, keywords = values.get("docs"), values.get("keywords")
+    labels = cells.items_of(docs, _label_separators(source, row), source, place)
     phrases = cells.items_of(keywords, _phrase_separators(source, keywords), source, place)
     # Passages stand in for documents where, as in Ragas, there are none.
-    given, items = (docs, labels) if "docs" in row else (keywords, phrases)
-    incoming.has_empty_list |= not items and not cells.is_blank(given) and str(given).lstrip()[0] in "[{"
-    incoming.has_empty_list |= cells.is_no(row.get("answerable"))
-    is_golden_set = (names.get("id"), names.get("keywords")) == ("caseId", "expectedKeywords")
-    (incoming.keywords if is_golden_set else incoming.passages).extend(
-        filter(None, (_passage(source, place, phrase, names.get("keywords", "")) for phrase in phrases))
-    )
-    if (
-        not labels
-        and not phrases
-        and cells.is_blank(docs)
-        and cells.is_blank(row.get("found"))
-        and place != incoming.place
-    ):
+    given, items = (docs, labels) if "docs" in values else (keywords, phrases)
+    if (not items and str(given).lstrip().startswith(("[", "{"))) or cells.is_no(values.get("answerable")):
+        case.has_empty_list = True
+    is_golden_set = (keys.get("id"), keys.get("keywords")) == ("caseId", "expectedKeywords")
+    texts = (_passage(source, place, phrase, keys.get("keywords", "")) for phrase in phrases)
+    (case.keywords if is_golden_set else case.passages).extend(filter(None, texts))
+    if not phrases and cells.is_blank(docs) and cells.is_blank(values.get("found")) and place != case.place:
         source.remark("Rows with no document", place)
-    for doc, grade in _pairs(source, place, labels, row.get("grade", "1"), docs_name):
+    for doc, grade in _pairs(source, place, labels, values.get("grade", "1"), keys.get("docs", "")):
         if grade is None:
             source.remark("Unjudged, since the grade is blank", place)
-        elif incoming.grades.setdefault(doc, grade) != grade:
-            both = f"{incoming.grades[doc]} and {grade}"
+        elif case.grades.setdefault(doc, grade) != grade:
+            both = f"{case.grades[doc]} and {grade}"
             raise source.error(place, f"{quoted(doc)} has the grades {both} for one query. Keep one of them.")
 
 
@@ -183,13 +203,14 @@ def _phrase_separators(source: Source, cell: Any) -> str:
     return "" if isinstance(cell, str) and _MARKDOWN_BLOCKS.search(cell) else ";|\n"
 
 
-def _separators(source: Source, place: str, cell: Any, column: str, is_graded: bool) -> str:
-    if source.list_separator or is_graded or not isinstance(cell, str):
+def _label_separators(source: Source, row: Row) -> str:
+    place, cell = row.place, row.values.get("docs")
+    if source.list_separator or "grade" in row.values or not isinstance(cell, str):
         return "" if source.list_separator == "none" else source.list_separator
     if cell.startswith(("[", "{")) or not re.search("[,;|]", cell):
         return "\n"
     # An id may have a comma of its own, so a comma splits only where a list is plainly meant.
-    plural = squeezed(column).endswith("s") and not re.search("[;|\n]", cell)
+    plural = squeezed(row.keys["docs"]).endswith("s") and not re.search("[;|\n]", cell)
     if "," not in cell or plural or all(_FILE_NAME.fullmatch(part.strip()) for part in re.split("[,;|\n]", cell)):
         source.remark("Read as several documents (--list-separator none reads one id)", place)
         return ",;|\n"
@@ -201,7 +222,8 @@ def _pairs(source: Source, place: str, labels: Any, row_grade: Any, column: str)
     if isinstance(labels, dict):
         # {"file": "a.md", "page": 3} is one label, and not a grade for each of two documents.
         named = labels.get(assign_roles(labels, LABEL_NAMES, {}).get("id", ""))
-        labels = [labels] if isinstance(named, str) and not re.fullmatch(r"-?\d{1,2}", named) else labels.items()
+        is_one_label = isinstance(named, str) and not re.fullmatch(r"-?\d{1,2}", named)
+        labels = [labels] if is_one_label else labels.items()
     for label in labels:
         doc, grade = label if isinstance(label, tuple) else (label, row_grade)
         if isinstance(doc, dict):
@@ -225,54 +247,56 @@ def _parts(source: Source, item: dict[str, Any], names: Names, column: str) -> d
     for key, value in item.items():
         name = f"{column}.{key}"
         is_used = key in roles.values() or squeezed(name) in chosen
-        if not is_used and not cells.is_blank(value) and name not in source.remarks.get(UNUSED, ()):
-            source.remark(UNUSED, name)
+        if not is_used and not cells.is_blank(value) and name not in source.remarks.get(_UNUSED, ()):
+            source.remark(_UNUSED, name)
     return {role: item[key] for role, key in roles.items()}
 
 
-def _add_options(source: Source, place: str, row: dict[str, Any], incoming: ImportedCase) -> None:
-    tags = (cells.text_of(tag, source, place) for tag in cells.items_of(row.get("tags"), ",;|\n", source, place))
-    incoming.tags.extend(filter(None, tags))
+def _add_options(source: Source, place: str, row: dict[str, Any], case: ImportedCase) -> None:
+    case.tags += tags_of(source, place, row.get("tags"))
     if not cells.is_blank(row.get("unlabelled")) and cells.flag_of(row["unlabelled"], source, place):
-        incoming.options["unlabelled"] = True
+        case.options["unlabelled"] = True
     if row.get("origin") in (EXTRACTED, GENERATED):
-        incoming.options["origin"] = row["origin"]
+        case.options["origin"] = row["origin"]
     elif not cells.is_blank(row.get("origin")):
         source.remark(f"origin was left out, since it is neither {EXTRACTED} nor {GENERATED}", place)
-    keys = {"match": "match", "window": "maxRank", "found": "expectFound", "scope": "kbScope", "note": "note"}
-    for role, key in keys.items():
-        if not (text := cells.text_of(row.get(role), source, place)):
-            continue
-        value: Any = text.lower() if role == "match" else text
-        if role == "found":
-            value = cells.flag_of(text, source, place)
-        elif role == "window" and (whole := re.fullmatch(r"0*([1-9][0-9]{0,8})(?:[.,]0*)?", text)):
-            value = int(whole[1])
-        elif role == "window" or (role == "match" and value not in ("any", "all")):
-            wanted = "a whole number from 1" if role == "window" else "any or all"
-            raise source.error(place, f"{key} must be {wanted}, not {quoted(text, 40)}. Change it there.")
-        if incoming.options.setdefault(key, value) != value:
-            if role != "note":
-                raise source.error(
-                    place, f"{key} differs from that in {incoming.place}, for one case. Make them agree."
-                )
-            incoming.options[key] += "" if value in incoming.options[key] else f"\n{value}"
+    for role, key in _OPTION_KEYS.items():
+        if text := cells.text_of(row.get(role), source, place):
+            _set_option(source, place, case, key, _option_value(source, place, key, text))
+    note, earlier = cells.text_of(row.get("note"), source, place), case.options.get("note", "")
+    if note not in earlier:
+        case.options["note"] = f"{earlier}\n{note}".strip()
 
 
-def _remark_on_repeats(source: Source, imported: list[ImportedCase]) -> None:
-    """An id column may number the rows and not the queries, which makes each row a case of its own."""
-    first: dict[tuple[str, ...], ImportedCase] = {}
-    for incoming in imported:
-        if first.setdefault(incoming.request, incoming) is not incoming:
-            source.remark("The same query under another id (--id-column none makes them one case)", incoming.place)
+def _option_value(source: Source, place: str, key: str, text: str) -> Any:
+    if key == "expectFound":
+        return cells.flag_of(text, source, place)
+    if key == "match":
+        if text.lower() not in ("any", "all"):
+            raise source.error(place, f"match must be any or all, not {quoted(text, 40)}. Change it there.")
+        return text.lower()
+    if key == "maxRank":
+        number = cells.number_of(text)
+        # 1,000 could be one or a thousand.
+        if number is None or number < 1 or not number.is_integer() or text.endswith(",000"):
+            raise source.error(
+                place, f"maxRank must be a whole number from 1, not {quoted(text, 40)}. Change it there."
+            )
+        return int(number)
+    return text
 
 
-def _is_usable(source: Source, incoming: ImportedCase) -> bool:
-    entry = incoming.entry()
+def _set_option(source: Source, place: str, case: ImportedCase, key: str, value: Any) -> None:
+    if case.options.setdefault(key, value) != value:
+        raise source.error(place, f"{key} differs from that in {case.place}, for one case. Make them agree.")
+
+
+def _is_usable(source: Source, case: ImportedCase) -> bool:
+    entry = case.entry()
     problem = flaw(case_from(entry["caseId"], entry))
     if problem and (entry.get("expectFound") is False or "unlabelled" in entry):
-        raise source.error(incoming.place, f"the case {problem}. Keep one or the other.")
+        raise source.error(case.place, f"the case {problem}. Keep one or the other.")
     if problem:
-        why = "no document is graded as relevant" if incoming.grades else _NO_LABELS
-        source.remark(f"Not imported, {why}", f"{incoming.place} {quoted(incoming.query, 40)}")
+        why = "no document is graded as relevant" if case.grades else _NO_LABELS
+        source.remark(f"Not imported, {why}", f"{case.place} {quoted(case.query, 40)}")
     return not problem

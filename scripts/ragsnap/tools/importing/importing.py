@@ -1,95 +1,176 @@
-"""One import, from reading the source to writing the suite."""
+"""One import, from reading the source to writing the suite, and the words for what it did."""
 
-from collections.abc import Sequence
+import filecmp
+import os
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
+from ragsnap.base.atomic import copy_file, write_text
 from ragsnap.base.errors import bullets
-from ragsnap.base.text import listed
-from ragsnap.suite.cases.golden import load_cases
-from ragsnap.suite.recording.fixture_writer import Written, write_tree
+from ragsnap.base.files import shown
+from ragsnap.base.hints import command
+from ragsnap.base.jsonio import inline
+from ragsnap.base.text import counted, listed
+from ragsnap.suite.cases.editing import editing
+from ragsnap.suite.cases.golden import load_cases, parse_cases
+from ragsnap.suite.corpus.files import KINDS
+from ragsnap.suite.recording.fixture_writer import write_tree
+from ragsnap.suite.settings.recommended import mark_fixtures_as_generated, write_new_suite
 from ragsnap.suite.settings.rules import SEEDED
 from ragsnap.suite.suite import Suite
 from ragsnap.suite.tables.source import Remarks, Source
-from ragsnap.tools.importing import formats, merging
 from ragsnap.tools.importing.fitting import fit_cases
-from ragsnap.tools.importing.imported_cases import ImportedCase
+from ragsnap.tools.importing.formats import CaseImport, FixtureImport, ImportOptions, Reader
+from ragsnap.tools.importing.label_paths import Corpus
+from ragsnap.tools.importing.merging import ADDED, CHANGED, REPLACED, UNCHANGED, Merge
 from ragsnap.tools.importing.queries import Queries
-from ragsnap.tools.importing.suite_setup import Setup, is_new, set_up, with_coming_corpus
+
+_IMPORTED_CORPUS = "cases/corpus.jsonl"
 
 
-class Options(NamedTuple):
-    corpus: Path | None
-    overwrite: bool
-    keep_labels: bool
+@dataclass
+class Import:
+    """After `run`, the last four fields say what was done."""
 
+    suite: Suite
+    source: Source
+    options: ImportOptions
+    summary: list[str] = field(default_factory=list)
+    account: Remarks = field(default_factory=dict)
+    next_step: str = ""
+    warnings: list[str] = field(default_factory=list)
 
-class CasesImported(NamedTuple):
-    golden: Path
-    cases: list[ImportedCase]
-    # Case ids by what became of them.
-    outcomes: Remarks
-    setup: Setup
-    remarks: Remarks
-    # Where the source was a list or log of queries.
-    queries: Queries | None = None
-    # Where the corpus should have been, for the labels to be checked against it.
-    absent_corpus: Path | None = None
+    def run(self) -> None:
+        corpus = self._coming_corpus()
+        content = Reader(self.source, self.options, corpus).read()
+        if isinstance(content, CaseImport):
+            self._cases(content, corpus)
+        elif isinstance(content, Queries):
+            self._queries(content)
+        else:
+            self._fixtures(content)
+        self.account |= self.source.remarks
 
+    def _is_new(self) -> bool:
+        """A suite that has cases and no settings runs on the defaults, and must go on doing so."""
+        return not self.suite.settings_file.exists() and not self.suite.golden.exists()
 
-class FixturesImported(NamedTuple):
-    fixtures: int
-    mode: str
-    written: Written
-    remarks: Remarks
+    def _coming_corpus(self) -> Corpus:
+        suite = self.suite
+        if self._is_new():
+            suite = suite.with_values({"corpus.include": tuple(f"**/*{suffix}" for suffix in KINDS)})
+        if self.options.corpus:
+            suite = suite.with_values({"corpus.path": str(self.options.corpus.absolute())})
+        return Corpus(suite, self.source, suite.settings.source == SEEDED and not self.options.keep_labels)
 
+    def _cases(self, content: CaseImport, corpus: Corpus) -> None:
+        own_corpus = None if self.options.corpus else content.corpus
+        if own_corpus:
+            corpus.files = {}  # A corpus that came with the labels needs no check.
+        strays = fit_cases(self.source, content.cases, corpus)
+        outcomes = self._write(content, own_corpus)
+        read = counted(len(content.cases), "case")
+        if off_topic := sum(case.entry().get("expectFound") is False for case in content.cases):
+            read += f" ({off_topic:,} off-topic)"
+        self.summary.insert(
+            0,
+            f"Read {read} for {shown(self.suite.golden)}: {len(outcomes[ADDED]):,} added, "
+            f"{len(outcomes[CHANGED] + outcomes[REPLACED]):,} changed, {len(outcomes[UNCHANGED]):,} unchanged.",
+        )
+        if self.suite.settings.source == SEEDED and not own_corpus and not corpus.suite.corpus.exists():
+            self.summary.append(
+                f"The labels were not checked, since there is no corpus at {shown(corpus.suite.corpus)}. "
+                "Put the documents there, or set corpus.path in ragsnap.toml, and import again."
+            )
+            self.next_step = ""
+        if strays:
+            self.warnings.append(
+                f"No search can find {counted(strays, 'label')}, since no document of the corpus has such an id. "
+                "Mend the source and import it again, or check corpus.path."
+            )
 
-Imported = CasesImported | FixturesImported
+    def _queries(self, queries: Queries) -> None:
+        asked, golden = counted(queries.asked, "query", "queries"), shown(self.suite.golden)
+        self.summary.append(f"Read {asked} with no labels, {queries.distinct:,} of them distinct.")
+        if len(queries.cases) < queries.distinct:
+            share = queries.covered / max(queries.asked, 1)
+            self.summary.append(
+                f"Took the {len(queries.cases):,} most frequent, which are {share:.0%} of all. --limit takes more."
+            )
+        outcomes = self._write(queries, None)
+        present = f", which already had {len(outcomes[UNCHANGED]):,} of these" if outcomes[UNCHANGED] else ""
+        self.summary.append(f"Added {counted(len(outcomes[ADDED]), 'unlabelled case')} to {golden}{present}.")
+        if outcomes[ADDED]:
+            self.warnings.append(
+                f"These queries will be committed, in {golden} and in the fixtures. Read them first, and "
+                "delete any that is private: it will not come back at the next import."
+            )
 
+    def _write(self, content: CaseImport | Queries, own_corpus: Path | str | None) -> Remarks:
+        """Returns the case ids by what became of them."""
+        if not content.cases:
+            reasons = [f"{what}: {listed(places, 10)}" for what, places in self.source.remarks.items()]
+            raise self.source.error("", f"gives no case, so nothing was written.\n{bullets(reasons)}".strip())
+        with editing(self.suite.golden, may_be_new=True) as golden:
+            merge = Merge(golden, self.source, self.options.overwrite)
+            if isinstance(content, Queries):
+                merge.add_queries(content.cases)
+            else:
+                merge.add_cases(content.cases)
+            parse_cases({"schemaVersion": 1, "cases": list(golden.entries.values())}, golden.path)
+            # The cases are valid, and go last: once they are there, a second attempt would not see a new suite.
+            self._write_settings(own_corpus)
+            merge.save()
+        self.account = {what: ids for what, ids in merge.outcomes.items() if what != UNCHANGED}
+        if merge.outcomes[ADDED]:
+            self.next_step = f"Next, record what they retrieve with `{command('loop')}`."
+        return merge.outcomes
 
-def bring_in(suite: Suite, source: Source, choices: formats.Choices, options: Options) -> Imported:
-    content = formats.read(source, choices)
-    if isinstance(content, formats.CaseImport):
-        return _cases(suite, source, content, options)
-    if isinstance(content, Queries):
-        return _queries(suite, source, content, options)
-    return _fixtures(suite, source, content)
+    def _write_settings(self, own_corpus: Path | str | None) -> None:
+        suite, path = self.suite, shown(self.suite.settings_file)
+        corpus = {}
+        if self.options.corpus:
+            corpus = {"path": Path(os.path.relpath(self.options.corpus, suite.root)).as_posix()}
+        elif own_corpus:
+            self._store(own_corpus, suite.root / _IMPORTED_CORPUS)
+            corpus = {"path": _IMPORTED_CORPUS, "chunking": "none"}
+        table = "[corpus]\n" + "".join(f"{name} = {inline(value)}\n" for name, value in corpus.items())
+        if self._is_new():
+            mark_fixtures_as_generated(suite.root)
+            place = write_new_suite(suite, corpus).settings.corpus.path
+            self.summary.append(f"Wrote {path}, with the recommended settings and the corpus at {place}.")
+        elif corpus and not suite.settings_file.exists():
+            write_text(suite.settings_file, table)
+            self.summary.append(f"Wrote {path}, with the corpus at {corpus['path']}.")
+        elif any(suite.settings.value(f"corpus.{name}") != value for name, value in corpus.items()):
+            self.warnings.append(f"{path} was left as it is. To search this corpus, set there:\n{table.strip()}")
 
+    def _store(self, corpus: Path | str, target: Path) -> None:
+        """`corpus` is a JSONL file, or its text."""
+        if target.exists() and not self.options.overwrite:
+            if isinstance(corpus, Path):
+                is_same = filecmp.cmp(corpus, target)
+            else:
+                is_same = target.read_bytes() == corpus.encode(errors="backslashreplace")
+            if not is_same:
+                self.warnings.append(
+                    f"{shown(target)} differs from the source's corpus, and was kept. --overwrite replaces it."
+                )
+        elif isinstance(corpus, Path):
+            copy_file(corpus, target)
+        else:
+            write_text(target, corpus)
 
-def _cases(suite: Suite, source: Source, content: formats.CaseImport, options: Options) -> CasesImported:
-    _refuse_nothing(source, content.imported)
-    is_seeded, was_new = suite.settings.source == SEEDED, is_new(suite)
-    own_corpus = None if options.corpus else content.corpus
-    coming = with_coming_corpus(suite, options.corpus)
-    # A corpus that came with the labels needs no check.
-    is_checked = not own_corpus and coming.corpus.exists()
-    # A team's own source may have other ids and other text than the files.
-    fit_cases(source, content.imported, coming if is_checked else None, is_seeded and not options.keep_labels)
-    outcomes = merging.merge_cases(suite, content.imported, source, options.overwrite)
-    setup = set_up(suite, was_new, options.corpus, own_corpus, options.overwrite)
-    absent = coming.corpus if is_seeded and not is_checked and not own_corpus else None
-    return CasesImported(suite.golden, content.imported, outcomes, setup, source.remarks, absent_corpus=absent)
-
-
-def _queries(suite: Suite, source: Source, queries: Queries, options: Options) -> CasesImported:
-    _refuse_nothing(source, queries.taken)
-    was_new = is_new(suite)
-    outcomes = merging.add_queries(suite, queries.taken, source, options.overwrite)
-    setup = set_up(suite, was_new, options.corpus, None, options.overwrite)
-    return CasesImported(suite.golden, queries.taken, outcomes, setup, source.remarks, queries)
-
-
-def _refuse_nothing(source: Source, imported: Sequence[ImportedCase]) -> None:
-    if not imported:
-        reasons = [f"{what}: {listed(places, 10)}" for what, places in source.remarks.items()]
-        raise source.error("", f"gives no case, so nothing was written.\n{bullets(reasons)}".strip())
-
-
-def _fixtures(suite: Suite, source: Source, convert: formats.FixtureImport) -> FixturesImported:
-    documents = convert(load_cases(suite.golden), suite)
-    # No lock is written: ragsnap cannot know what produced these results.
-    written = write_tree(
-        suite, documents, None, lambda old, new: old["lookupResult"] == new["lookupResult"] and "trace" not in old
-    )
-    suite.blocked_record.unlink(missing_ok=True)
-    return FixturesImported(len(documents), documents[0]["searchMode"], written, source.remarks)
+    def _fixtures(self, convert: FixtureImport) -> None:
+        suite = self.suite
+        documents = convert(load_cases(suite.golden), suite)
+        # No lock is written: ragsnap cannot know what produced these results.
+        written = write_tree(
+            suite, documents, None, lambda old, new: old["lookupResult"] == new["lookupResult"] and "trace" not in old
+        )
+        suite.blocked_record.unlink(missing_ok=True)
+        self.summary.append(
+            f"Imported {counted(len(documents), 'fixture')} ({documents[0]['searchMode']}): "
+            f"{len(written.added):,} new, {len(written.changed):,} changed, {written.unchanged:,} unchanged."
+        )
+        self.account = {"Removed the fixtures of deleted cases": written.removed}

@@ -1,4 +1,4 @@
-"""Cases in JSON and JSONL: plain records, LlamaIndex datasets and Elasticsearch rank_eval requests."""
+"""Finds the records in JSON and JSONL: plain, wrapped, or as LlamaIndex and Elasticsearch's rank_eval keep them."""
 
 import re
 from collections.abc import Iterator
@@ -7,9 +7,10 @@ from typing import Any
 from ragsnap.base import jsonio
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import listed
+from ragsnap.suite.tables.cells import NUMBERS_AS_TEXT
 from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles
 from ragsnap.suite.tables.records import Records
-from ragsnap.suite.tables.source import Source, json_lines, numbered_lines
+from ragsnap.suite.tables.source import Source, numbered_lines
 
 _FIELD_QUERIES = {"match", "match_phrase", "match_phrase_prefix", "match_bool_prefix"}
 # Not `text`, which a list of documents beside the cases has too.
@@ -18,7 +19,7 @@ _FILE_KEYS = {"$schema", "schemaVersion", "version"}
 _TEXT_KEYS = {"query", "query_text", "model_text", "query_string"}
 
 
-def parse_any(source: Source, text: str, decoder: Any = jsonio.NUMBERS_AS_TEXT) -> tuple[Any, bool]:
+def parse_any(source: Source, text: str, decoder: Any = NUMBERS_AS_TEXT) -> tuple[Any, bool]:
     """One JSON document, or the (place, value) pairs of JSONL, and whether it is the latter."""
     text = re.sub(r"\A\s*(?:GET|POST) \S*_rank_eval\S*", lambda line: "\n" * line[0].count("\n"), text)
     lines = numbered_lines(text)
@@ -29,9 +30,13 @@ def parse_any(source: Source, text: str, decoder: Any = jsonio.NUMBERS_AS_TEXT) 
         is_lines = isinstance(value, dict | str) if second else _is_case(value) or isinstance(value, str)
     except InputError:
         is_lines = bool(second) and is_named_so and text.lstrip()[1:2] != "\n"
-    document = json_lines(source, text, decoder) if is_lines else jsonio.parse(text, source.path, decoder)
-    jsonio.check_nesting([value for _, value in document] if is_lines else document, source.path)
-    return document, is_lines
+    if not is_lines:
+        document = jsonio.parse(text, source.path, decoder)
+        jsonio.check_nesting(document, source.path)
+        return document, False
+    placed = [(f"line {at}", jsonio.parse(line, source.path, decoder, at)) for at, line in numbered_lines(text)]
+    jsonio.check_nesting([value for _, value in placed], source.path)
+    return placed, True
 
 
 def records_in(source: Source, document: Any, is_lines: bool) -> Records:
@@ -88,6 +93,8 @@ def _unwrapped(source: Source, document: dict[str, Any]) -> list[Any]:
     values = list(document.values())
     if any(isinstance(document.get(key), str) for key in ("query", "question", "user_input")):
         return [document]
+    if any(isinstance(document.get(key), dict | str) for key in ("input", "inputs", "request")):
+        return [document]
     if values and all(map(_is_case, values)):
         return [{"id": key} | value for key, value in document.items()]
     listed_queries = document.get(assign_roles(document, _QUERY_NAMES, source.columns).get("query", ""))
@@ -116,8 +123,7 @@ def _llama_index(source: Source, dataset: dict[str, Any]) -> Records:
 
 def _rank_eval(source: Source, requests: Records) -> Iterator[tuple[str, dict[str, Any]]]:
     for place, request in requests:
-        parameters = request.get("params") if isinstance(request.get("params"), dict) else {}
-        assert isinstance(parameters, dict)
+        parameters = request["params"] if isinstance(request.get("params"), dict) else {}
         named = [parameters[key] for key in parameters if key == source.columns.get("query")]
         alone = list(parameters.values()) if len(parameters) == 1 else []
         texts = list(dict.fromkeys(map(str, named or [*_query_texts([parameters, request.get("request")])] or alone)))

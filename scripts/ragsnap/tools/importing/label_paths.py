@@ -1,12 +1,18 @@
 """Finds the document that a label means, when it is written as a path and not as the id."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from urllib.parse import unquote
 
+from ragsnap.base.errors import InputError
 from ragsnap.base.text import composed
-from ragsnap.suite.corpus.files import KINDS, kind_of
+from ragsnap.suite.corpus.documents import documents, plain_yaml
+from ragsnap.suite.corpus.files import KINDS, kind_of, listing
+from ragsnap.suite.suite import Suite
+from ragsnap.suite.tables.source import Source
 
 DOCUMENT_SUFFIX = rf"(?i:{'|'.join(map(re.escape, KINDS))})(?![A-Za-z0-9])"
 # Such as guide.pdf (p. 3), guide.md:12 and guide.pdf_chunk_20. Not guide.md.bak, and not two files.
@@ -28,6 +34,9 @@ class LabelPaths:
                 for start in range(len(steps)):
                     self._ending.setdefault("/".join(steps[start:]), set()).add(doc)
 
+    def is_whole_path(self, label: str) -> bool:
+        return "/".join(_steps(label)) in self._whole
+
     def fitting(self, label: str) -> list[str]:
         """The ids that the label could mean."""
         return sorted(next(filter(None, (self._fitting(_steps(path)) for path in _readings(label))), ()))
@@ -47,6 +56,35 @@ class LabelPaths:
             if (rest := "/".join(steps[start:])) in self._whole:
                 return self._ending[rest]
         return set()
+
+
+class Corpus:
+    """The documents that a label could mean. They are read when first needed."""
+
+    def __init__(self, suite: Suite, source: Source, gives_the_ids: bool) -> None:
+        """A team's own search may have other ids and other text than the files, and then nothing is rewritten."""
+        self.suite, self._source, self.gives_the_ids = suite, source, gives_the_ids
+        self._name = os.path.basename(os.path.abspath(suite.corpus))
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """Id -> the name of its file. Empty where there is no corpus to look at."""
+        if not self.suite.corpus.exists():
+            return {}
+        try:
+            names = {path: name for name, path in listing(self.suite).chosen.items()}
+            return {each.doc_id: names.get(each.origin, each.doc_id) for each in documents(self.suite, plain_yaml)}
+        except InputError as error:
+            self._source.remark("The corpus could not be read, so no label was checked", " ".join(str(error).split()))
+            return {}
+
+    @cached_property
+    def paths(self) -> LabelPaths:
+        return LabelPaths(self.files, self._name)
+
+    @cached_property
+    def passed_over(self) -> LabelPaths:
+        return LabelPaths({name: name for name in listing(self.suite).passed_over}, self._name)
 
 
 def _readings(label: str) -> Iterator[str]:

@@ -1,44 +1,91 @@
-"""Lifts nested values to the top of their record, under names such as metadata.source."""
+"""Lifts nested values to the top of their record, under names such as inputs.question.
 
+Tracing tools nest a case's fields in objects, in lists of chat messages, and as JSON inside a table's cells.
+"""
+
+import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from ragsnap.base import jsonio
 from ragsnap.suite.corpus.files import kind_of
-from ragsnap.suite.tables.columns import CASE_NAMES, NestedName, assign_roles, squeezed
+from ragsnap.suite.tables import cells
+from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles, squeezed
 from ragsnap.suite.tables.records import Records
 from ragsnap.suite.tables.source import Source
 
-# An object under one of these is a value of its own: grades by document, or a lookup's parameters.
-_WHOLE = {role: CASE_NAMES[role] for role in ("docs", "keywords", "tags", "params")}
-
-
-@lru_cache(maxsize=4096)
-def _names_a_whole(key: str) -> bool:
-    return bool(assign_roles([key], _WHOLE, {}))
-
-
-def _is_whole(key: str, value: dict[str, Any]) -> bool:
-    return _names_a_whole(key) or (bool(value) and all(map(kind_of, value)))
+_JSON_START = re.compile(r"""\{\s*["']|\[\s*\{""")
+# These hold JSON of any type, so a plain text has quotes around it.
+_JSON_COLUMNS = ("input", "inputs", "request", "output", "outputs", "expected", "expectedoutput")
 
 
 def flattened(source: Source, records: Records) -> Records:
     chosen = set(map(squeezed, source.columns.values()))
-    has_lists = any("." in name for name in source.columns.values())
+    wants_nested = any("." in name for name in source.columns.values())
+    # Among queries in plain words, one that looks like JSON is what someone pasted.
+    typed_queries = {
+        key
+        for _, record in records
+        for key, value in record.items()
+        if _role(key) == "query" and squeezed(key) not in _JSON_COLUMNS and value and not _is_json(value)
+    }
 
-    def leaves(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    def leaves(record: dict[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
         for key, value in record.items():
-            name = NestedName(prefix + key) if prefix else key
-            if isinstance(value, dict) and squeezed(name) not in chosen and not _is_whole(key, value):
+            name, role = f"{prefix}{key}", _role(str(key))
+            may_open = squeezed(name) not in chosen and role not in ("docs", "keywords", "tags", "params")
+            if may_open and not prefix and role != "note" and key not in typed_queries:
+                value = _decoded(source, key, value)
+            # An object whose keys are files has a grade for each.
+            if may_open and isinstance(value, dict) and not (value and all(kind_of(str(each)) for each in value)):
                 yield from leaves(value, f"{name}.")
                 continue
-            yield name, value
-            items = value if isinstance(value, list) else [value]
-            if has_lists and items and all(isinstance(item, dict) for item in items):
-                # Only on request: --keywords-column sources.quote takes that key of each object in the list.
-                for inner in dict.fromkeys(inner for item in items for inner in item):
-                    if squeezed(f"{name}.{inner}") in chosen:
-                        found = [item.get(inner) for item in items]
-                        yield f"{name}.{inner}", found if isinstance(value, list) else found[0]
+            yield name, _last_question(value) or value
+            if wants_nested:
+                yield from _chosen_within(name, _decoded(source, key, value), chosen)
 
     return [(place, dict(leaves(record, ""))) for place, record in records]
+
+
+@lru_cache(maxsize=4096)
+def _role(key: str) -> str:
+    return next(iter(assign_roles([key], CASE_NAMES, {})), "")
+
+
+def _is_json(value: Any) -> bool:
+    return isinstance(value, str) and bool(_JSON_START.match(value))
+
+
+def _decoded(source: Source, key: str, cell: Any) -> Any:
+    if _is_json(cell) and (value := cells.literal(cell.strip())):
+        jsonio.check_nesting(value, source.path)
+        return value
+    if isinstance(cell, str) and cell.startswith('"') and source.suffix == ".csv" and squeezed(key) in _JSON_COLUMNS:
+        with suppress(ValueError):
+            return json.loads(cell)
+    return cell
+
+
+def _last_question(messages: Any) -> Any:
+    """What the user said last, if this is a chat as OpenAI or LangChain write it."""
+    for message in reversed(messages) if isinstance(messages, list) else ():
+        if isinstance(message, dict) and message.get("role", message.get("type")) in ("user", "human"):
+            body = message["data"] if isinstance(message.get("data"), dict) else message
+            content = body.get("content")
+            if isinstance(content, list):
+                return " ".join(str(part["text"]) for part in content if isinstance(part, dict) and "text" in part)
+            return content
+    return None
+
+
+def _chosen_within(name: str, value: Any, chosen: set[str]) -> Iterator[tuple[str, Any]]:
+    """--keywords-column sources.quote takes that key of each object in the list."""
+    items = value if isinstance(value, list) else [value]
+    if all(isinstance(item, dict) for item in items):
+        for key in dict.fromkeys(key for item in items for key in item):
+            if squeezed(f"{name}.{key}") in chosen:
+                found = [item.get(key) for item in items]
+                yield f"{name}.{key}", found if isinstance(value, list) else found[0]

@@ -4,16 +4,16 @@ import csv
 import io
 import re
 from collections import Counter
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ragsnap.base.text import listed, quoted
-from ragsnap.gate.explain.label_check import query_key
+from ragsnap.suite.cases.golden import query_key
 from ragsnap.suite.tables import cells
-from ragsnap.suite.tables.cells import tidy_query
-from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles, squeezed
+from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles, first_usual, own_name
 from ragsnap.suite.tables.records import Records
 from ragsnap.suite.tables.source import Source, numbered_lines
-from ragsnap.tools.importing.imported_cases import ImportedCase, known_keys, readable_id, remark_on_unused
+from ragsnap.tools.importing.imported_cases import ImportedCase, known_keys, readable_id, rows_of, tags_of
 
 DEFAULT_LIMIT = 200
 _NAMES = {
@@ -44,15 +44,15 @@ _PRIVATE = re.compile(
 
 class Queries(NamedTuple):
     # The most frequent first.
-    taken: list[ImportedCase]
+    cases: list[ImportedCase]
     asked: int
     distinct: int
     # How many of those asked were one of those taken.
     covered: int
 
 
-def is_query_header(source: Source, header: list[str]) -> bool:
-    return "query" in assign_roles(header, _NAMES, source.columns)
+def query_column(source: Source, header: list[str]) -> str:
+    return assign_roles(header, _NAMES, source.columns).get("query", "")
 
 
 def is_sure_header(source: Source, header: list[str]) -> bool:
@@ -73,18 +73,17 @@ def listed_queries(source: Source, text: str, is_certain: bool) -> Records | Non
         if line.startswith(_COMMENTS):
             source.remark("Skipped as a comment", f"line {number}")
     lines = [(number, line) for number, line in lines if not line.startswith(_COMMENTS)]
-    if lines and is_query_header(source, [lines[0][1]]):
+    if lines and query_column(source, [lines[0][1]]):
         lines, is_certain = lines[1:], True
     for pattern in _NUMBERED_LINES:
         found = [pattern.fullmatch(line) for _, line in lines]
         is_uniq = pattern is _NUMBERED_LINES[0]
         if lines and all(found) and (not is_uniq or re.search(r"(?m)^ +\d", text)):
             return _numbered_records(lines, [each.groupdict() for each in found if each])
-    if not is_certain and (not lines or any(all(mark in line for _, line in lines[:50]) for mark in _marks(source))):
+    texts = [line for _, line in lines]
+    if not is_certain and (not texts or _has_columns(source, texts)):
         return None
-    if not is_certain and _is_header_with_labels(lines[0][1]):
-        return None
-    if not is_certain and 2 * sum(bool(_SERVER_LINE.match(line)) for _, line in lines) > len(lines):
+    if not is_certain and 2 * sum(bool(_SERVER_LINE.match(line)) for line in texts) > len(texts):
         raise source.error(
             "", "looks like a server's log. Take the queries out of it first: one to a line, or as CSV or JSONL."
         )
@@ -95,13 +94,12 @@ def listed_queries(source: Source, text: str, is_certain: bool) -> Records | Non
     return [(f"line {number}", {"query": line}) for number, line in lines]
 
 
-def _is_header_with_labels(line: str) -> bool:
-    """That of a golden set whose query column is missing."""
-    return "docs" in assign_roles(re.split("[,;\t|]", line), CASE_NAMES, {}) and not line.isalpha()
-
-
-def _marks(source: Source) -> str:
-    return "\t;|," if source.suffix == ".csv" else "\t;|"
+def _has_columns(source: Source, lines: list[str]) -> bool:
+    delimiters = "\t;|," if source.suffix == ".csv" else "\t;|"
+    if any(all(delimiter in line for line in lines[:50]) for delimiter in delimiters):
+        return True
+    # The header of a golden set whose query column is missing.
+    return "docs" in assign_roles(re.split("[,;\t|]", lines[0]), CASE_NAMES, {}) and not lines[0].isalpha()
 
 
 def _single_column(text: str) -> list[tuple[int, str]]:
@@ -122,33 +120,34 @@ def _numbered_records(lines: list[tuple[int, str]], rows: list[dict[str, Any]]) 
     return [(f"line {number}", row) for (number, _), row in zip(lines, rows, strict=True)]
 
 
+@dataclass
 class _Repeats:
-    def __init__(self, place: str) -> None:
-        self.place = place
-        self.spellings = Counter[str]()
-        self.ids: set[str] = set()
-        self.tags: dict[str, None] = {}
+    """All the times that one query was asked."""
+
+    place: str
+    spellings: Counter[str] = field(default_factory=Counter)
+    ids: set[str] = field(default_factory=set)
+    tags: dict[str, None] = field(default_factory=dict)
 
 
-def most_frequent(source: Source, records: Records, limit: int) -> Queries:
-    keys = known_keys(source, records)
+def most_frequent(source: Source, records: Records, limit: int | None) -> Queries:
+    limit = limit or DEFAULT_LIMIT
+    keys, names = known_keys(source, records), _NAMES
     # In a service's log, a line with a `message` and no `query` is about something else.
-    is_sure = any(squeezed(key.rpartition(".")[2]) in (*_SURE_NAMES.split(), "q") for key in keys)
-    names = _NAMES | ({"query": f"{_SURE_NAMES} q"} if is_sure else {})
-    layouts = {header: assign_roles(header, names, source.columns) for header in {tuple(r) for _, r in records}}
-    for name in sorted({roles["count"] for roles in layouts.values() if "count" in roles}):
-        source.remark("Taken as how often a query was asked (--count-column none counts the rows)", name)
-    if records and not any("query" in roles for roles in layouts.values()):
+    if first_usual(map(own_name, keys), f"{_SURE_NAMES} q"):
+        names = _NAMES | {"query": f"{_SURE_NAMES} q input"}
+    rows = rows_of(source, records, names)
+    if rows and not any("query" in row.keys for row in rows):
         raise source.error("", f"no query among the keys {listed(keys, 20)}. Name it with --query-column.")
-    remark_on_unused(source, records, {name for roles in layouts.values() for name in roles.values()})
+    for name in sorted({row.keys["count"] for row in rows if "count" in row.keys}):
+        source.remark("Taken as how often a query was asked (--count-column none counts the rows)", name)
     groups: dict[tuple[str, str], _Repeats] = {}
-    for place, record in records:
-        row = {role: record[name] for role, name in layouts[tuple(record)].items()}
+    for place, row, _ in rows:
         if isinstance(row.get("query"), list | dict):
             source.remark("Not imported, since the query is not text", place)
             continue
         query, scope, case_id = (cells.text_of(row.get(role), source, place) for role in ("query", "scope", "id"))
-        query = " ".join(_CONTROL.sub(" ", tidy_query(query)).split())
+        query = " ".join(_CONTROL.sub(" ", cells.tidy_query(query)).split())
         if not re.search(r"\w", query):
             source.remark("Not imported, since there is no query", place)
             continue
@@ -156,8 +155,7 @@ def most_frequent(source: Source, records: Records, limit: int) -> Queries:
         repeats = groups.get(key) or groups.setdefault(key, _Repeats(place))
         repeats.spellings[query] += _count(source, place, row.get("count"))
         repeats.ids.add(case_id)
-        for tag in cells.items_of(row.get("tags"), ",;|\n", source, place):
-            repeats.tags[cells.text_of(tag, source, place)] = None
+        repeats.tags |= dict.fromkeys(tags_of(source, place, row.get("tags")))
     ranked = sorted(groups.items(), key=lambda group: -group[1].spellings.total())
     ids = [case_id for repeats in groups.values() for case_id in repeats.ids]
     has_own_ids = all(ids) and len(set(ids)) == len(ids) == len(groups)
@@ -185,6 +183,8 @@ def _case(source: Source, key: tuple[str, str], repeats: _Repeats, has_own_id: b
         source.remark("May hold an address, a long number or a key", f"{repeats.place} {quoted(query, 60)}")
     # An id from the merged form stays the same when another spelling becomes the commonest.
     case_id = min(repeats.ids) if has_own_id else readable_id(*key)
-    options: dict[str, Any] = {"kbScope": key[1]} if key[1] else {}
-    tags = list(filter(None, repeats.tags))
-    return ImportedCase(repeats.place, query, case_id, tags=tags, options=options | {"unlabelled": True})
+    case = ImportedCase(repeats.place, query, case_id, tags=list(repeats.tags))
+    if scope := key[1]:
+        case.options["kbScope"] = scope
+    case.options["unlabelled"] = True
+    return case

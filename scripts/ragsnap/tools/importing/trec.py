@@ -13,10 +13,10 @@ from ragsnap.base.text import listed, quoted
 from ragsnap.gate.score.evaluation import Result
 from ragsnap.suite.tables.cells import grade_of, text_of
 from ragsnap.suite.tables.columns import CASE_NAMES, Names, assign_roles
-from ragsnap.suite.tables.records import Records, read_table
+from ragsnap.suite.tables.records import Records, by_role, read_table
 from ragsnap.suite.tables.source import Source, numbered_lines
 from ragsnap.tools.importing import json_cases
-from ragsnap.tools.importing.parquet import is_parquet, read_parquet
+from ragsnap.tools.importing.packaged import is_parquet, read_parquet
 
 QRELS_FILE, RUN_FILE, TOPICS_FILE = "qrels.txt", "run.txt", "topics.tsv"
 _TAG = "ragsnap"
@@ -58,15 +58,11 @@ def labelled_topics(
     qrels: dict[str, dict[str, int]] = {}
     for path in qrels_files:
         _add_qrels(replace(source, path=path), qrels)
-    ids = dict.fromkeys([*([] if only_labelled else topics), *qrels])
-    return [
-        (
-            f"topic {topic}",
-            {"id": restore(topic), "query": topics.get(topic)}
-            | {"docs": {restore(doc): grade for doc, grade in qrels[topic].items()} if topic in qrels else None},
-        )
-        for topic in ids
-    ]
+    records: Records = []
+    for topic in qrels if only_labelled else {**topics, **qrels}:
+        grades = {restore(doc): grade for doc, grade in qrels.get(topic, {}).items()}
+        records.append((f"topic {topic}", {"id": restore(topic), "query": topics.get(topic), "docs": grades or None}))
+    return records
 
 
 def is_own_run(path: Path) -> bool:
@@ -120,12 +116,10 @@ def _records(source: Source, text: str, names: Names) -> Records | None:
 
 def _named_rows(source: Source, records: Records, names: Names, needs: str) -> Iterator[Any]:
     """The place of each record, and its text for each role. A pair with no grade is relevant."""
-    layouts = {keys: assign_roles(keys, names, {}) for keys in {tuple(record) for _, record in records}}
-    for place, record in records:
-        roles = layouts[tuple(record)]
-        if names.keys() - roles.keys() - {"grade"}:
+    for place, values, _ in by_role(records, names, {}):
+        if names.keys() - values.keys() - {"grade"}:
             raise source.error(place, f"{needs}. Add them.")
-        yield place, *(text_of(record[roles[role]], source, place) if role in roles else "1" for role in names)
+        yield place, *(text_of(values.get(role, "1"), source, place) for role in names)
 
 
 def _tagged_topics(source: Source, text: str) -> Iterator[tuple[str, str, str]]:

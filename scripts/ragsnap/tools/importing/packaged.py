@@ -1,19 +1,23 @@
-"""YAML, read into what the same file would give as JSON."""
+"""YAML and Parquet, read into what the same file would give as JSON. No other import needs a package."""
 
+import importlib
+import math
 from typing import Any
 
 from ragsnap.base import limits
+from ragsnap.base.files import refuse_lfs_pointer
 from ragsnap.base.text import quoted
+from ragsnap.suite.tables.cells import NAN
+from ragsnap.suite.tables.records import Records
 from ragsnap.suite.tables.source import Source
-from ragsnap.tools.importing.packages import load_package
 
-SUFFIXES = (".yaml", ".yml")
+YAML_SUFFIXES = (".yaml", ".yml")
 _TAG = "tag:yaml.org,2002:"
 
 
 def parse_yaml(source: Source, text: str) -> Any:
     """Several documents in one file give a list."""
-    yaml = load_package("yaml", "PyYAML", "YAML", source)
+    yaml = _load_package("yaml", "PyYAML", "YAML", source)
     try:
         # Not the C loader, which crashes on deep nesting. Composing builds no object, whatever a tag asks for.
         nodes = list(yaml.compose_all(text, yaml.SafeLoader))
@@ -66,3 +70,42 @@ class _Values:
             elif own.setdefault(key.value, value) != value:
                 raise self._source.error(place, f"the key {quoted(key.value)} stands twice. Is a dash missing?")
         return inherited | own
+
+
+def is_parquet(source: Source) -> bool:
+    return source.path.suffix.lower() == ".parquet"
+
+
+def read_parquet(source: Source) -> Records:
+    with source.path.open("rb") as file:
+        refuse_lfs_pointer(file.read(100), source.path)
+        file.seek(0)
+        arrow = _load_package("pyarrow", "pyarrow", "Parquet", source)
+        parquet = _load_package("pyarrow.parquet", "pyarrow", "Parquet", source)
+        try:
+            rows = parquet.ParquetFile(file).read().to_pylist()
+        except (arrow.ArrowException, OSError) as error:
+            raise source.error("", f"not a Parquet file that can be read ({error}). Fetch or save it again.") from None
+    return [(f"row {number}", _as_text(row)) for number, row in enumerate(rows, 1)]
+
+
+def _as_text(value: Any) -> Any:
+    """As JSON is imported: a number may be an id, and NaN is a blank."""
+    if isinstance(value, dict):
+        return {key: item if key == "params" else _as_text(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_text, value))
+    if isinstance(value, float):
+        return NAN if math.isnan(value) else str(value).removesuffix(".0")
+    return value if value is None else str(value)
+
+
+def _load_package(module: str, package: str, file_kind: str, source: Source) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise source.error(
+            "",
+            f"this is {file_kind}, and reading it needs {package}, which is not installed here. Install it "
+            f"(`pip install {package}`; in a checkout, any live target does that), or save the file as JSON.",
+        ) from None
