@@ -1,3 +1,6 @@
+import sys
+
+import ml_dtypes
 import numpy as np
 import pytest
 from tiny_models import STATES, embed, embedder_graph, modules, safetensors, unit, write_model
@@ -69,10 +72,13 @@ def test_a_prompt_that_the_pooling_leaves_out(project):
     assert embed(project, "dog", query_prefix="cat ") == pytest.approx(unit(0, 1, 0, 0))
 
 
-def test_a_dense_module_that_the_graph_lacks(project):
+@pytest.mark.parametrize("number_type", [np.float32, np.float16, ml_dtypes.bfloat16])
+def test_a_dense_module_that_the_graph_lacks(project, number_type):
     write_model(project, embedder_graph(), DENSE)
     for bias in (0.5, 1):
-        project.write("m/2_Dense/model.safetensors", safetensors(weight=[[4, 0, 0, 0], [0, 0, 4, 0]], bias=[0, bias]))
+        project.write(
+            "m/2_Dense/model.safetensors", safetensors(number_type, weight=[[4, 0, 0, 0], [0, 0, 4, 0]], bias=[0, bias])
+        )
         assert embed(project, TEXT) == pytest.approx(unit(*np.tanh([1, bias])))
 
 
@@ -80,6 +86,19 @@ def test_a_dense_module_that_the_graph_lacks(project):
 def test_a_finished_vector_that_is_not_the_first_output(project, files):
     write_model(project, embedder_graph(BOTH), files)
     assert embed(project, TEXT) == pytest.approx(unit(1, 0, 2, 1))
+
+
+def test_a_damaged_dense_module_is_named(project):
+    write_model(project, embedder_graph(), DENSE | {"2_Dense/model.safetensors": safetensors(weight=[[1]])[:-1]})
+    with pytest.raises(InputError, match=r"2_Dense/model\.safetensors"):
+        embed(project, TEXT)
+
+
+def test_a_graph_is_parsed_once(project, monkeypatch):
+    write_model(project, embedder_graph())
+    first = embed(project, TEXT)
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    assert embed(project, TEXT) == pytest.approx(first)
 
 
 def test_a_pooler_output_is_passed_over(project):

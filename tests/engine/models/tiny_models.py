@@ -1,10 +1,9 @@
 """Models of five words, whose vectors and scores can be worked out by hand."""
 
-import json
-
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+from safetensors.numpy import save
 
 from ragsnap.engine.models.embedding import open_embedder
 from ragsnap.suite.suite import open_suite
@@ -87,15 +86,8 @@ def modules(*kinds):
     ]
 
 
-def safetensors(**tensors):
-    header, data = {}, b""
-    for name, tensor in tensors.items():
-        raw = np.asarray(tensor, "<f4").tobytes()
-        place = [len(data), len(data) + len(raw)]
-        header[f"linear.{name}"] = {"dtype": "F32", "shape": np.shape(tensor), "data_offsets": place}
-        data += raw
-    text = json.dumps(header).encode()
-    return len(text).to_bytes(8, "little") + text + data
+def safetensors(number_type=np.float32, **tensors):
+    return save({f"linear.{name}": np.asarray(tensor, number_type) for name, tensor in tensors.items()})
 
 
 def embed(project, text, **typed):

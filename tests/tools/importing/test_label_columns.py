@@ -50,6 +50,7 @@ def bring_record(request, bring):
         {"question": Q, "doc_id": "17", "source_file": "boats.md"},
         {"question": Q, "topic": "bikes", "Quelle": "boats.md", "top_hit": "bikes.md"},
         {"question": Q, "expected_context": BOATS},
+        {"question": Q, "Doc No": "boats", "rank": "1"},
         {"id": "1", "inputs": {"question": Q, "source": "bikes.md"}, "outputs": {"answer": "So.", "sources": BOATS}},
         {"input_question": Q, "output_doc_ids": BOATS, "metadata_source": "manual", "created_at": "2026-01-31"},
         {"inputs.question": Q, "outputs.doc_ids": BIKES, "reference.doc_ids": BOATS},
@@ -68,7 +69,7 @@ def bring_record(request, bring):
             "expected_retrieved_context": [{"doc_uri": "s3://kb/boats.md", "content": "A boat"}],
         },
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_the_labels_are_found(bring_record, by_query, record):
     bring_record(record).expect(0)
@@ -95,6 +96,7 @@ def test_filters_and_results_are_no_labels(bring_record, by_query, record):
     ("record", "column", "docs"),
     [
         ({"question": Q, "source": "harbour"}, "source", ["harbour"]),
+        ({"inputs": {"question": Q, "file": "boats.md"}}, "inputs.file", BOATS),
         ({"question": Q, "gold": "bikes.md", "citation": "boats.md"}, "citation", BOATS),
         ({"question": Q, "expected_docs": ["c-17"], "source": "boats.md"}, "source", BOATS),
         ({"input": Q, "expected_output": {"a": BOATS, "b": BIKES}}, "expected_output.a", BOATS),
@@ -105,6 +107,13 @@ def test_where_it_is_unsure_it_asks(project, bring_record, by_query, record, col
     assert not project.stored("cases/*.json", "*.toml")
     bring_record(record, f"--docs-column={column}").expect(0)
     assert by_query() == {Q: docs}
+
+
+def test_with_no_corpus_to_ask_a_vague_column_does_not_win(project, bring):
+    project.settings('[corpus]\npath = "elsewhere"\n')
+    bring("a.csv", "question,source,ground_truth\nq,harbour,KB-7\n").expect(2, "ground_truth", "--docs-column")
+    bring("a.csv", "question,source,ground_truth\nq,harbour,boats.md\n").expect(0)
+    assert [case["expectedDocs"] for case in project.golden().values()] == [BOATS]
 
 
 def test_keys_inside_cells_may_be_named(bring_record, by_query):

@@ -10,16 +10,16 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from statistics import median, mode
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ragsnap.base.text import counted
-from ragsnap.engine.models.protocol import Vector
 from ragsnap.engine.progress import warn
 from ragsnap.suite.recording.model_digest import cache_folder
 
-Value = TypeVar("Value")
+Numbers = NDArray[Any]
 # So many results are lost, at most, when the process is killed.
 _SAVE_EVERY = 64
 _BROKEN_FILE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -27,27 +27,25 @@ _BROKEN_FILE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _SAMPLE, _SPREADS, _ROUNDING = 1000, 10, 1e-6
 
 
-class _Cache(Generic[Value]):
+class Cache:
     """One SQLite file for each model. Every row has a checksum, and a row that fails it counts as absent."""
 
-    noun: str
-
-    def __init__(self, model_identity: str) -> None:
-        self._table = f"{self.noun}s"
-        digest = hashlib.sha256(model_identity.encode()).hexdigest()[:32]
-        self._path = cache_folder() / f"{self._table}-{digest}.sqlite"
+    def __init__(self, noun: Literal["vector", "score"], model_identity: str, has_unit_vectors: bool = False) -> None:
+        self._noun, self._table, self._has_unit_vectors = noun, f"{noun}s", has_unit_vectors
+        self._number_type = "<f4" if noun == "vector" else "<f8"
+        self._path = cache_folder() / f"{self._table}-{_key(model_identity).hex()[:32]}.sqlite"
         self._database: sqlite3.Connection | None = None
         self._damaged: set[bytes] = set()
         self._was_replaced = False
         self._open()
 
-    def get(self, texts: Iterable[str]) -> dict[str, Value]:
-        found: dict[str, Value] = {}
-        unsealed: dict[str, Value] = {}
+    def get(self, texts: Iterable[str]) -> dict[str, Numbers]:
+        found: dict[str, Numbers] = {}
+        unsealed: dict[str, Numbers] = {}
         if not self._database:
             return found
         select = (
-            f"SELECT CAST({self.noun} AS BLOB), CAST(checksum AS INTEGER) "
+            f"SELECT CAST({self._noun} AS BLOB), CAST(checksum AS INTEGER) "
             f"FROM {self._table} LEFT JOIN checksums USING (text) WHERE text = ?"
         )
         try:
@@ -57,20 +55,20 @@ class _Cache(Generic[Value]):
                     continue
                 stored, checksum = row
                 if checksum == _checksum(key, stored):
-                    found[text] = self._from_bytes(stored)
-                elif checksum is None and self._looks_whole(stored):
-                    found[text] = unsealed[text] = self._from_bytes(stored)
+                    found[text] = np.frombuffer(stored, self._number_type)
+                elif checksum is None and self._noun == "vector" and self._looks_whole(stored):
+                    found[text] = unsealed[text] = np.frombuffer(stored, "<f4")
                 else:
                     self._damaged.add(key)
         except sqlite3.Error as error:
             self._recover(error)
-        self.put(unsealed)
+        self._put(unsealed)
         return found
 
-    def put(self, values: Mapping[str, Value]) -> None:
+    def _put(self, values: Mapping[str, Numbers]) -> None:
         if not self._database or not values:
             return
-        rows = [(_key(text), self._to_bytes(value)) for text, value in values.items()]
+        rows = [(_key(text), value.astype(self._number_type).tobytes()) for text, value in values.items()]
         checksums = [(key, _checksum(key, stored)) for key, stored in rows]
         try:
             with self._database:
@@ -79,23 +77,23 @@ class _Cache(Generic[Value]):
         except sqlite3.Error as error:
             self._recover(error)
 
-    def keep(self, results: Iterable[tuple[str, Value]]) -> dict[str, Value]:
+    def keep(self, results: Iterable[tuple[str, Numbers]]) -> dict[str, Numbers]:
         """Stores results as they come, so that those before a failure are not lost."""
-        kept: dict[str, Value] = {}
-        unsaved: dict[str, Value] = {}
+        kept: dict[str, Numbers] = {}
+        unsaved: dict[str, Numbers] = {}
         try:
             for text, value in results:
                 kept[text] = unsaved[text] = value
                 if len(unsaved) >= _SAVE_EVERY:
-                    self.put(unsaved)
+                    self._put(unsaved)
                     unsaved = {}
         finally:
-            self.put(unsaved)
+            self._put(unsaved)
         return kept
 
     def close(self) -> None:
         if self._damaged:
-            failed = counted(len(self._damaged), f"cached {self.noun}")
+            failed = counted(len(self._damaged), f"cached {self._noun}")
             warn(f"{self._path}: {failed} failed the check for damage, so the model was asked again.")
             self._damaged.clear()
         self._disconnect()
@@ -106,7 +104,7 @@ class _Cache(Generic[Value]):
             self._database = database = sqlite3.connect(self._path, timeout=60)
             database.execute("PRAGMA synchronous = NORMAL")
             database.execute(
-                f"CREATE TABLE IF NOT EXISTS {self._table} (text BLOB PRIMARY KEY, {self.noun} BLOB NOT NULL)"
+                f"CREATE TABLE IF NOT EXISTS {self._table} (text BLOB PRIMARY KEY, {self._noun} BLOB NOT NULL)"
             )
             # A table of their own, so that a release without checksums can share the file.
             database.execute("CREATE TABLE IF NOT EXISTS checksums (text BLOB PRIMARY KEY, checksum) WITHOUT ROWID")
@@ -124,75 +122,36 @@ class _Cache(Generic[Value]):
             self._was_replaced = True
             with suppress(OSError):
                 self._path.unlink(missing_ok=True)
-                warn(f"{self._path}: the {self.noun} cache was damaged ({error}), so it starts again empty.")
+                warn(f"{self._path}: the {self._noun} cache was damaged ({error}), so it starts again empty.")
                 self._open()
                 return
-        warn(f"{self._path}: the {self.noun} cache cannot be used ({error}). Delete it, or set RAGSNAP_CACHE_DIR.")
+        warn(f"{self._path}: the {self._noun} cache cannot be used ({error}). Delete it, or set RAGSNAP_CACHE_DIR.")
 
     def _looks_whole(self, stored: bytes) -> bool:
-        """Whether to trust a row that has no checksum."""
-        return False
-
-    def _to_bytes(self, value: Value) -> bytes:
-        raise NotImplementedError
-
-    def _from_bytes(self, stored: bytes) -> Value:
-        raise NotImplementedError
-
-
-class _UsualVector(NamedTuple):
-    size: int
-    norm: float
-    # How far from that norm a sound vector may be.
-    leeway: float
-
-
-class VectorCache(_Cache[Vector]):
-    noun = "vector"
-
-    def __init__(self, model_identity: str, has_unit_vectors: bool) -> None:
-        super().__init__(model_identity)
-        self._has_unit_vectors = has_unit_vectors
-
-    def _to_bytes(self, value: Vector) -> bytes:
-        return value.astype("<f4").tobytes()
-
-    def _from_bytes(self, stored: bytes) -> Vector:
-        return np.frombuffer(stored, "<f4")
-
-    def _looks_whole(self, stored: bytes) -> bool:
-        """Damage hardly ever leaves a vector with the size and the norm of the others."""
-        usual, norm = self._usual, self._norm(stored)
-        return len(stored) == usual.size and norm > 0 and abs(norm - usual.norm) <= usual.leeway
+        """Whether to trust a vector that has no checksum. Damage hardly ever leaves the size and norm of the others."""
+        (size, usual_norm, leeway), norm = self._usual, _norm(stored)
+        return len(stored) == size and norm > 0 and abs(norm - usual_norm) <= leeway
 
     @cached_property
-    def _usual(self) -> _UsualVector:
+    def _usual(self) -> tuple[int, float, float]:
+        """A vector's size and norm, and how far from that norm a sound one may be."""
         assert self._database
         rows = self._database.execute("SELECT CAST(vector AS BLOB) FROM vectors LIMIT ?", (_SAMPLE,))
         sample = [stored for (stored,) in rows]
         size = mode(map(len, sample))
-        norms = [norm for norm in map(self._norm, sample) if 0 < norm < math.inf]
+        norms = [norm for norm in map(_norm, sample) if 0 < norm < math.inf]
         if self._has_unit_vectors or not norms:
-            return _UsualVector(size, 1.0, _ROUNDING)
+            return size, 1.0, _ROUNDING
         # A service may round its numbers, or not scale them at all.
         middle = median(norms)
-        return _UsualVector(size, middle, _ROUNDING * middle + _SPREADS * median(abs(each - middle) for each in norms))
-
-    def _norm(self, stored: bytes) -> float:
-        if len(stored) % 4:
-            return math.nan
-        with np.errstate(all="ignore"):
-            return float(np.linalg.norm(self._from_bytes(stored).astype(np.float64)))
+        return size, middle, _ROUNDING * middle + _SPREADS * median(abs(each - middle) for each in norms)
 
 
-class ScoreCache(_Cache[float]):
-    noun = "score"
-
-    def _to_bytes(self, value: float) -> bytes:
-        return np.array(value, "<f8").tobytes()
-
-    def _from_bytes(self, stored: bytes) -> float:
-        return float(np.frombuffer(stored, "<f8")[0])
+def _norm(stored: bytes) -> float:
+    if len(stored) % 4:
+        return math.nan
+    with np.errstate(all="ignore"):
+        return float(np.linalg.norm(np.frombuffer(stored, "<f4").astype(np.float64)))
 
 
 def _key(text: str) -> bytes:

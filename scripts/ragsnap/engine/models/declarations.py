@@ -1,7 +1,6 @@
 """What a model's own files say about how to run it, read as sentence-transformers reads them."""
 
 import json
-from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
@@ -55,46 +54,16 @@ class Module(NamedTuple):
 
 class Declarations:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    @cached_property
-    def modules(self) -> list[Module]:
-        """Empty for a model that sentence-transformers did not save."""
-        path = self.folder / "modules.json"
-        modules = []
-        for entry in _read(path, list) if path.is_file() else ():
-            kind, place = (entry.get("type"), entry.get("path", "")) if isinstance(entry, dict) else (None, None)
-            if not isinstance(kind, str) or not isinstance(place, str) or not stays_within(place):
-                raise _malformed(path, "each module needs a `type`, and a `path` within the model")
-            is_standard = kind.startswith("sentence_transformers.")
-            modules.append(Module(kind.rpartition(".")[2] if is_standard else kind, self.folder / place))
-        return modules
-
-    @cached_property
-    def overall(self) -> Config:
-        return Config(self.folder / "config_sentence_transformers.json")
-
-    @cached_property
-    def encoder(self) -> Config:
-        paths = [self.encoder_folder / f"sentence_{name}_config.json" for name in _ENCODER_NAMES]
-        return Config(next(filter(Path.is_file, paths), paths[0]))
-
-    @cached_property
-    def tokenizer(self) -> Config:
-        return Config(self.encoder_folder / "tokenizer_config.json")
-
-    @cached_property
-    def network(self) -> Config:
-        return Config(self.encoder_folder / "config.json")
-
-    @cached_property
-    def pooling(self) -> Config:
-        listed = (module.folder for module in self.modules if module.kind == "Pooling")
-        return Config(next(listed, self.folder / "1_Pooling") / "config.json")
-
-    @property
-    def encoder_folder(self) -> Path:
-        return self.modules[0].folder if self.modules else self.folder
+        # Empty for a model that sentence-transformers did not save.
+        self.modules = _modules_of(folder)
+        self.encoder_folder = self.modules[0].folder if self.modules else folder
+        encoder_files = [self.encoder_folder / f"sentence_{name}_config.json" for name in _ENCODER_NAMES]
+        pooling_folders = (module.folder for module in self.modules if module.kind == "Pooling")
+        self.overall = Config(folder / "config_sentence_transformers.json")
+        self.encoder = Config(next(filter(Path.is_file, encoder_files), encoder_files[0]))
+        self.tokenizer = Config(self.encoder_folder / "tokenizer_config.json")
+        self.network = Config(self.encoder_folder / "config.json")
+        self.pooling = Config(next(pooling_folders, folder / "1_Pooling") / "config.json")
 
     @property
     def max_tokens(self) -> int | None:
@@ -144,6 +113,18 @@ class Declarations:
             or self.network.get("sbert_ce_default_activation_function", str)
         )
         return str(named or "torch.nn.Sigmoid")
+
+
+def _modules_of(folder: Path) -> list[Module]:
+    path = folder / "modules.json"
+    modules = []
+    for entry in _read(path, list) if path.is_file() else ():
+        kind, place = (entry.get("type"), entry.get("path", "")) if isinstance(entry, dict) else (None, None)
+        if not isinstance(kind, str) or not isinstance(place, str) or not stays_within(place):
+            raise _malformed(path, "each module needs a `type`, and a `path` within the model")
+        is_standard = kind.startswith("sentence_transformers.")
+        modules.append(Module(kind.rpartition(".")[2] if is_standard else kind, folder / place))
+    return modules
 
 
 def stays_within(relative: str) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 from ragsnap.base import jsonio
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import quoted
-from ragsnap.engine.models.cache import VectorCache
-from ragsnap.engine.models.model_files import embedding_source
+from ragsnap.engine.models.cache import Cache
+from ragsnap.engine.models.model_files import model_source
 from ragsnap.engine.models.protocol import Model, ModelInput, Prompts, Vector
 from ragsnap.engine.progress import progress, warn
 from ragsnap.suite.suite import Suite
@@ -25,7 +25,7 @@ _MARGIN = 2
 
 
 class Embedder:
-    def __init__(self, model: Model, cache: VectorCache, prefixes: Prompts) -> None:
+    def __init__(self, model: Model, cache: Cache, prefixes: Prompts) -> None:
         self.model, self._cache = model, cache
         self._query_prefix, self.document_prefix = prefixes
         self._dimensions = 0
@@ -120,7 +120,7 @@ def _model_changed() -> InputError:
 
 @contextmanager
 def open_embedder(suite: Suite) -> Iterator[Embedder]:
-    with closing(_model(suite)) as model, closing(VectorCache(model.identity, not model.is_remote)) as cache:
+    with closing(_model(suite)) as model, closing(Cache("vector", model.identity, not model.is_remote)) as cache:
         yield Embedder(model, cache, _prefixes(suite, model))
 
 
@@ -149,11 +149,11 @@ def _model(suite: Suite) -> Model:
     if settings.provider == "onnx":
         from ragsnap.engine.models.onnx_models import OnnxModel
 
-        return OnnxModel(settings, embedding_source(suite))
+        return OnnxModel(settings, model_source(suite, "embedding"))
     if settings.provider == "sentence-transformers":
         from ragsnap.engine.models.torch_models import TorchModel
 
-        return TorchModel(settings, embedding_source(suite))
+        return TorchModel(settings, model_source(suite, "embedding"))
     from ragsnap.engine.models.services import ApiModel
 
     return ApiModel(settings, suite.settings.remote)

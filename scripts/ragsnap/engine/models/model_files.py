@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ragsnap.base.errors import BlockedError, InputError
 from ragsnap.base.files import refuse_lfs_pointer, shown
@@ -12,7 +12,7 @@ from ragsnap.engine.models.declarations import Declarations, stays_within
 from ragsnap.engine.models.hub import HubModel, Snapshot
 from ragsnap.engine.progress import warn
 from ragsnap.suite.recording.model_digest import files_digest, model_files
-from ragsnap.suite.settings.declarations import EmbeddingSettings, RerankSettings
+from ragsnap.suite.settings.declarations import EmbeddingSettings
 from ragsnap.suite.suite import Suite
 
 _TORCH_ADVICE = 'provider = "sentence-transformers", which needs the `torch` extra'
@@ -85,20 +85,12 @@ class OnnxFiles(NamedTuple):
 
 def find_model(suite: Suite) -> OnnxFiles:
     """The files of the suite's ONNX embedding model, downloaded if need be."""
-    return onnx_files(embedding_source(suite))
+    return onnx_files(model_source(suite, "embedding"))
 
 
-def embedding_source(suite: Suite) -> ModelSource:
-    return _source(suite, "embedding", suite.settings.embedding)
-
-
-def rerank_source(suite: Suite) -> ModelSource:
-    return _source(suite, "rerank", suite.settings.rerank)
-
-
-def _source(suite: Suite, section: str, settings: EmbeddingSettings | RerankSettings) -> ModelSource:
-    folder, remote = suite.path_to(settings.model), suite.settings.remote
-    patience = remote.timeout * (remote.retries + 1)
+def model_source(suite: Suite, section: Literal["embedding", "rerank"]) -> ModelSource:
+    settings, remote = getattr(suite.settings, section), suite.settings.remote
+    folder, patience = suite.path_to(settings.model), remote.timeout * (remote.retries + 1)
     return ModelSource(
         section, settings.model, settings.revision, settings.file, folder if folder.is_dir() else None, patience
     )
@@ -186,11 +178,9 @@ def _names_in(folder: Path) -> list[str]:
     return [path.relative_to(folder).as_posix() for path in model_files(folder)]
 
 
-def _declarations_in(names: Sequence[str]) -> list[str]:
-    def is_declaration(name: str) -> bool:
-        return name.rpartition("/")[2] == "modules.json" or ("config" in name and name.endswith(".json"))
-
-    return [name for name in names if is_declaration(name) and not name.startswith(_OTHER_RUNTIMES)]
+def _is_declaration(name: str) -> bool:
+    is_config = "config" in name and name.endswith(".json")
+    return (is_config or name.rpartition("/")[2] == "modules.json") and not name.startswith(_OTHER_RUNTIMES)
 
 
 def _graph_among(source: ModelSource, has: Callable[[str], bool]) -> str:
@@ -212,7 +202,7 @@ def _has_onnx(source: ModelSource, folder: Path) -> bool:
 def _fetch_onnx(source: ModelSource, hub: HubModel, snapshot: Snapshot) -> None:
     folder, offered = snapshot
     graph = _graph_among(source, offered.__contains__)
-    hub.fetch(snapshot, _declarations_in(offered), announce=False)
+    hub.fetch(snapshot, list(filter(_is_declaration, offered)), announce=False)
     hub.fetch(snapshot, [name for name in offered if name.startswith(graph)])
     named = [(folder / graph).parent / name for name in _read_graph(folder / graph).external_files]
     named += [module.folder / "model.safetensors" for module in Declarations(folder).modules[1:]]

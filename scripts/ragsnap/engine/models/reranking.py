@@ -5,16 +5,18 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
+import numpy as np
+
 from ragsnap.base.errors import InputError
-from ragsnap.engine.models.cache import ScoreCache
-from ragsnap.engine.models.model_files import rerank_source
+from ragsnap.engine.models.cache import Cache, Numbers
+from ragsnap.engine.models.model_files import model_source
 from ragsnap.engine.models.protocol import Pair, Scorer
 from ragsnap.engine.progress import progress
 from ragsnap.suite.suite import Suite
 
 
 class Reranker:
-    def __init__(self, scorer: Scorer, cache: ScoreCache) -> None:
+    def __init__(self, scorer: Scorer, cache: Cache) -> None:
         self._scorer, self._cache = scorer, cache
         self.resolved = scorer.resolved
         self.newly_scored = 0
@@ -25,22 +27,22 @@ class Reranker:
         scores = self._cache.get(keys)
         if missing := {key: pair for key, pair in zip(keys, pairs, strict=True) if key not in scores}:
             scores |= self._cache.keep(self._scored(missing))
-        return [scores[key] for key in keys]
+        return [scores[key].item() for key in keys]
 
-    def _scored(self, pairs: dict[str, Pair]) -> Iterator[tuple[str, float]]:
+    def _scored(self, pairs: dict[str, Pair]) -> Iterator[tuple[str, Numbers]]:
         with progress("Reranking", len(pairs), "blocks") as bar:
             for key, score in zip(pairs, self._scorer.score(list(pairs.values())), strict=True):
                 if not math.isfinite(score):
                     raise InputError("rerank.model gave a score that is not a number. Check the model.")
                 self.newly_scored += 1
                 bar.update()
-                yield key, score
+                yield key, np.array(score)
 
 
 @contextmanager
 def open_reranker(suite: Suite) -> Iterator[Reranker]:
     """The model is loaded, or the service called, only for a pair that the cache lacks."""
-    with closing(_scorer(suite)) as scorer, closing(ScoreCache(scorer.identity)) as cache:
+    with closing(_scorer(suite)) as scorer, closing(Cache("score", scorer.identity)) as cache:
         yield Reranker(scorer, cache)
 
 
@@ -49,11 +51,11 @@ def _scorer(suite: Suite) -> Scorer:
     if settings.provider == "onnx":
         from ragsnap.engine.models.onnx_models import OnnxScorer
 
-        return OnnxScorer(settings, rerank_source(suite))
+        return OnnxScorer(settings, model_source(suite, "rerank"))
     if settings.provider == "sentence-transformers":
         from ragsnap.engine.models.torch_models import TorchScorer
 
-        return TorchScorer(settings, rerank_source(suite))
+        return TorchScorer(settings, model_source(suite, "rerank"))
     from ragsnap.engine.models.services import ApiScorer
 
     return ApiScorer(settings, suite.settings.remote)

@@ -18,12 +18,6 @@ _QUOTES = "'\"‘’“”"
 _PYTHON_STRING = r"'(?:[^'\\]|\\.)*'" + r'|"(?:[^"\\]|\\.)*"'
 
 _NUMBER = re.compile(r"(?i)[+-]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?0*\d)?")
-# What people and programs write in a cell that has no value, perhaps with a remark after it.
-_PLACEHOLDER = re.compile(
-    r"(?i)[-–—?]+|[(<#\[]?(?:none|null|nil|nan|n[./]?a|undefined|unknown|tbd|todo|unanswerable|off.topic|out.of.scope"
-    r"|not.(?:applicable|available|answerable|found|in.(?:the.)?(?:corpus|docs|kb))"
-    r"|no.(?:relevant.)?(?:answer|match|source|doc|document)s?)(?:[.)>\]]?| [-–—] .*| \(.*\))"
-)
 
 
 class _NotANumber(str):
@@ -39,10 +33,6 @@ NUMBERS_AS_TEXT = json.JSONDecoder(
     parse_constant=lambda name: NAN if name == "NaN" else name,
     object_pairs_hook=jsonio.EDITED.object_pairs_hook,
 )
-
-
-def is_placeholder(value: Any) -> bool:
-    return isinstance(value, str) and bool(_PLACEHOLDER.fullmatch(value.strip()))
 
 
 def number_of(text: str) -> float | None:

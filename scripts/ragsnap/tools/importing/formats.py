@@ -14,13 +14,13 @@ from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.fixture_writer import FixtureJson
 from ragsnap.suite.suite import Suite
 from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles, squeezed
-from ragsnap.suite.tables.records import HeaderTest, NoHeaderError, Records, by_role, is_workbook, read_table
+from ragsnap.suite.tables.records import HeaderTest, NoHeaderError, Records, is_workbook, read_table
 from ragsnap.suite.tables.source import Source, numbered_lines
 from ragsnap.tools.importing import beir, json_cases, queries, results, trec
 from ragsnap.tools.importing.imported_cases import COLUMN_ADVICE, ImportedCase, imported_cases, is_case
 from ragsnap.tools.importing.label_columns import LabelColumns, may_name_labels
 from ragsnap.tools.importing.label_paths import Corpus
-from ragsnap.tools.importing.nesting import flattened
+from ragsnap.tools.importing.nesting import JSON_COLUMNS, flattened
 from ragsnap.tools.importing.packaged import YAML_SUFFIXES, is_parquet, parse_yaml, read_parquet
 from ragsnap.tools.importing.queries import Queries
 
@@ -105,11 +105,12 @@ class Reader:
         records = flattened(source, records)
         if self._kind == QUERIES:
             return queries.most_frequent(source, records, limit)
-        columns = LabelColumns(source, records, self._corpus)
+        columns = LabelColumns(source, records, self._corpus, has_results=is_log)
         names = columns.case_names(is_certain=self._kind == CASES)
-        has_labels = any(is_case(row.keys) for row in by_role(records, names, source.columns))
+        headers = {tuple(record) for _, record in records}
+        has_labels = any(is_case(assign_roles(header, names, source.columns)) for header in headers)
         if self._kind is None and not has_labels and not self._names_labels:
-            query_keys = {queries.query_column(source, list(keys)) for keys in {tuple(each) for _, each in records}}
+            query_keys = {queries.query_column(source, list(header)) for header in headers}
             if any(query_keys) and not is_log:
                 columns.refuse_unknown_labels(query_keys)
             if any(query_keys) or is_log:
@@ -135,7 +136,8 @@ class Reader:
 
         def is_query_header(header: list[str]) -> bool:
             if text is not None and sum(map(bool, header)) < 2:
-                return False  # A single column is a plain list, in which a comma is part of the query.
+                # A single column is a plain list, in which a comma is part of the query, unless its cells are JSON.
+                return '\n"{' in text and squeezed("".join(header)) in JSON_COLUMNS
             if text is None or all(name in first_line for name in header):
                 return bool(queries.query_column(source, header))
             return is_table and queries.is_sure_header(source, header)

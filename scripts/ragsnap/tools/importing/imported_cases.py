@@ -30,6 +30,14 @@ _PASSAGE_NAMES = {"text": "text content pagecontent passage quote snippet"}
 _MARKDOWN_BLOCKS = re.compile(r"(?m)^(?:# |\|.*\|$|\[[^]\n]+\]: )|(?<!\S)#{2,6} |```|~~~|<!--|<\d+-hop>|\| ?:?---")
 _QUOTING_NAME = re.compile("^(?!.*(?:answer|retrieved|not)).*(?:evidence|quote|snippet|excerpt|contains|phrase|terms)")
 _OPTION_KEYS = {"match": "match", "window": "maxRank", "found": "expectFound", "scope": "kbScope"}
+# What people and programs write in a cell that has no value.
+_NO_VALUE = r"[-–—?]+|[(<#\[]?(?:none|null|nan|n/a|<na)[.)>\]]?"
+# These could be a tag or a keyword, but are no document. A remark may follow.
+_NO_DOCUMENT = re.compile(
+    rf"(?i)(?:{_NO_VALUE}|n\.?a\.?|nil|undefined|unknown|tbd|todo|unanswerable|off.topic|out.of.scope"
+    r"|not.(?:applicable|available|answerable|found|in.(?:the.)?(?:corpus|docs|kb))"
+    r"|no.(?:relevant.)?(?:answer|match|source|doc|document)s?)(?: [-–—] .*| \(.*\))?"
+)
 _FILE_NAME = re.compile(r"\S.*\.[A-Za-z]\w{0,4}")
 
 
@@ -137,25 +145,30 @@ def tags_of(source: Source, place: str, cell: Any) -> list[str]:
     return list(filter(None, tags))
 
 
+def names_no_document(label: Any) -> bool:
+    return isinstance(label, str) and bool(_NO_DOCUMENT.fullmatch(label.strip()))
+
+
 def _blank_placeholders(source: Source, row: Row, corpus: Corpus) -> None:
     """None, N/A and the like are no values, unless the corpus has a document of that name."""
 
-    def is_placeholder(role: str, value: Any) -> bool:
-        # NA may well be North America.
-        if not cells.is_placeholder(value) or (role in ("scope", "tags") and value.lower() == "na"):
-            return False
-        return role != "docs" or not corpus.paths.is_whole_path(value)
+    def remark(role: str, value: str) -> None:
+        source.remark(f"Read as blank in {row.keys[role]}", f"{row.place} {quoted(value, 40)}")
 
-    for role in ("docs", "keywords", "grade", "tags", *_OPTION_KEYS):
-        value = row.values.get(role)
-        items = cells.literal(value) if role == "docs" and isinstance(value, str) else value
-        if role == "docs" and isinstance(items, list) and any(is_placeholder(role, item) for item in items):
-            row.values[role] = [item for item in items if not is_placeholder(role, item)] or None
-        elif is_placeholder(role, value) or (role == "window" and value is cells.NAN):
+    if row.values.get("window") is cells.NAN:
+        remark("window", "NaN")
+    for role in ("keywords", "grade", "tags", *_OPTION_KEYS):
+        if isinstance(row.values.get(role), str) and re.fullmatch(_NO_VALUE, row.values[role].strip(), re.IGNORECASE):
+            remark(role, row.values[role])
             row.values[role] = None
-        else:
-            continue
-        source.remark(f"Read as blank in {row.keys[role]}", f"{row.place} {quoted(str(value) or 'NaN', 40)}")
+    labels = row.values.get("docs")
+    if isinstance(labels, str):
+        labels = cells.literal(labels) or [labels]
+    if isinstance(labels, list):
+        blanks = [each for each in labels if names_no_document(each) and not corpus.paths.is_whole_path(each)]
+        if blanks:
+            remark("docs", blanks[0])
+            row.values["docs"] = [each for each in labels if each not in blanks] or None
 
 
 def _params(source: Source, place: str, value: Any) -> dict[str, Any]:

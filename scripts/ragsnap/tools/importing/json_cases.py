@@ -11,6 +11,7 @@ from ragsnap.suite.tables.cells import NUMBERS_AS_TEXT
 from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles
 from ragsnap.suite.tables.records import Records
 from ragsnap.suite.tables.source import Source, numbered_lines
+from ragsnap.tools.importing.nesting import last_question
 
 _FIELD_QUERIES = {"match", "match_phrase", "match_phrase_prefix", "match_bool_prefix"}
 # Not `text`, which a list of documents beside the cases has too.
@@ -88,12 +89,18 @@ def _cases_within(source: Source, value: Any, path: str) -> list[Any]:
     return [case for cases in groups.values() for case in cases]
 
 
+def _is_one_record(source: Source, document: dict[str, Any]) -> bool:
+    if any(isinstance(document.get(key), str) for key in ("query", "question", "user_input")):
+        return True
+    named = source.columns.get("query", "").partition(".")[0]
+    requests = [document.get(key) for key in ("input", "inputs", "request", named)]
+    return any(isinstance(request, dict | str) or last_question(request) for request in requests)
+
+
 def _unwrapped(source: Source, document: dict[str, Any]) -> list[Any]:
     """The records of an object that is one record, wraps lists of them, or has a list for each column."""
     values = list(document.values())
-    if any(isinstance(document.get(key), str) for key in ("query", "question", "user_input")):
-        return [document]
-    if any(isinstance(document.get(key), dict | str) for key in ("input", "inputs", "request")):
+    if _is_one_record(source, document):
         return [document]
     if values and all(map(_is_case, values)):
         return [{"id": key} | value for key, value in document.items()]

@@ -19,7 +19,7 @@ from ragsnap.suite.tables.source import Source
 
 _JSON_START = re.compile(r"""\{\s*["']|\[\s*\{""")
 # These hold JSON of any type, so a plain text has quotes around it.
-_JSON_COLUMNS = ("input", "inputs", "request", "output", "outputs", "expected", "expectedoutput")
+JSON_COLUMNS = ("input", "inputs", "request", "output", "outputs", "expected", "expectedoutput")
 
 
 def flattened(source: Source, records: Records) -> Records:
@@ -30,7 +30,7 @@ def flattened(source: Source, records: Records) -> Records:
         key
         for _, record in records
         for key, value in record.items()
-        if _role(key) == "query" and squeezed(key) not in _JSON_COLUMNS and value and not _is_json(value)
+        if _role(key) == "query" and squeezed(key) not in JSON_COLUMNS and value and not _is_json(value)
     }
 
     def leaves(record: dict[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
@@ -43,7 +43,7 @@ def flattened(source: Source, records: Records) -> Records:
             if may_open and isinstance(value, dict) and not (value and all(kind_of(str(each)) for each in value)):
                 yield from leaves(value, f"{name}.")
                 continue
-            yield name, _last_question(value) or value
+            yield name, last_question(value) or value
             if wants_nested:
                 yield from _chosen_within(name, _decoded(source, key, value), chosen)
 
@@ -63,13 +63,13 @@ def _decoded(source: Source, key: str, cell: Any) -> Any:
     if _is_json(cell) and (value := cells.literal(cell.strip())):
         jsonio.check_nesting(value, source.path)
         return value
-    if isinstance(cell, str) and cell.startswith('"') and source.suffix == ".csv" and squeezed(key) in _JSON_COLUMNS:
+    if isinstance(cell, str) and cell.startswith('"') and source.suffix == ".csv" and squeezed(key) in JSON_COLUMNS:
         with suppress(ValueError):
             return json.loads(cell)
     return cell
 
 
-def _last_question(messages: Any) -> Any:
+def last_question(messages: Any) -> Any:
     """What the user said last, if this is a chat as OpenAI or LangChain write it."""
     for message in reversed(messages) if isinstance(messages, list) else ():
         if isinstance(message, dict) and message.get("role", message.get("type")) in ("user", "human"):
