@@ -170,10 +170,6 @@ def flaw(case: Case) -> str:
     return ""
 
 
-def golden_text(document: dict[str, Any]) -> str:
-    return jsonio.layout(document, levels=3)
-
-
 def _place(place: tuple[str | int, ...], document: Any) -> str:
     entry = document["cases"][place[1]] if len(place) > 1 and place[0] == "cases" else None
     case_id = entry.get("caseId") if type(entry) is dict else None
