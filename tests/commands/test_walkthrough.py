@@ -18,8 +18,8 @@ def test_each_step_prints_what_the_page_shows(tmp_path, model):
     environment |= {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in IDENTITY.items()}
     page = (ROOT / "docs/walkthrough.md").read_text()
     steps = STEP.findall(page)
-    assert len(steps) == page.count("```sh") == 6
+    assert len(steps) == page.count("```sh") == 4
     for commands, shown in steps:
         run = process("sh", "-ec", commands, cwd=tmp_path, env=environment)
-        fails = shown.startswith(("FAIL", "The fixtures are stale"))
+        fails = shown.startswith("FAIL")
         run.expect(2 if fails else 0, *(line for line in shown.splitlines() if line != "..."))

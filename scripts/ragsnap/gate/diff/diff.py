@@ -300,6 +300,9 @@ class Diff:
             entries = self.baseline.entries.values()
             expected = {doc for entry in entries for doc in (entry.written or entry.case).relevant}
             added = sorted(set(self.documents.added).intersection(self.uncovered))
+            # A case may have been moved off the page, and accepted by itself since.
+            for acceptance in self.baseline.accepted:
+                expected.update(doc for before, _ in acceptance.cases.values() for doc in before.relevant)
             removed = [doc for doc in self.documents.removed if doc not in expected]
             if added or removed:
                 yield findings.Uncovered(added, removed)

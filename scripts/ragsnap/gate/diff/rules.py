@@ -5,13 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ragsnap.gate.diff import findings
-from ragsnap.gate.diff.changes import ADDED, NEWLY_FAILING, Change, Changes, Context, case_changes, every_change
+from ragsnap.gate.diff.changes import ADDED, NEWLY_FAILING, Change, Changes, every_change
 from ragsnap.gate.diff.findings import Objection, TagFell
-from ragsnap.gate.score.evaluation import Result, scorer_for
-from ragsnap.gate.score.unlabelled import changed_cases, comparable
-from ragsnap.suite.baseline.reviewed import BaselineCase, Gate, gate_of
-from ragsnap.suite.recording.blocks import Blocks
-from ragsnap.suite.settings.declarations import Settings
+from ragsnap.suite.baseline.reviewed import Gate
 
 ROUNDING = 1e-9
 # With no gate.max-tag-drop, a tag whose mean falls by more than this gets a warning.
@@ -92,20 +88,3 @@ def fallen_tags(gate: Gate, tags: Sequence[TagChange]) -> list[TagFell]:
     limit = _FAR if gate.max_tag_drop is None else gate.max_tag_drop
     fallen = (each for each in tags if -_gain(each) > limit + ROUNDING)
     return [TagFell(each.tag, gate.metric, each.before, each.after, each.cases, gate.max_tag_drop) for each in fallen]
-
-
-def objections_between(settings: Settings, before: Sequence[Result], after: Sequence[Result]) -> list[Objection]:
-    """What the gate would say if `before` were the baseline. Both must be scored by `scorer_for(settings)`."""
-    gate, scorer = gate_of(settings), scorer_for(settings)
-    entries = {each.case.case_id: BaselineCase(each.case, each.passed, each.docs) for each in before}
-    unlabelled = [result for result in after if result.case.unlabelled]
-    labelled = [result for result in after if not result.case.unlabelled]
-    changes = case_changes(
-        entries, labelled, scorer, gate.metric, lambda new, old: None, Context(lambda case_id: Blocks([], []), {})
-    )
-    changed, compared = len(changed_cases(unlabelled, entries)), len(comparable(unlabelled, entries))
-    return list(
-        objections(
-            gate, changes, fallen_tags(gate, tag_changes(changes, scorer.names.index(gate.metric))), changed, compared
-        )
-    )
