@@ -66,3 +66,9 @@ def test_a_reranker_with_no_model_is_named(project):
     project.settings('[rerank]\nprovider = "http"\ndepth = 5\n')
     project.run("eval").expect(0, "rerank.provider, rerank.depth do nothing without rerank.model")
     assert not project.run("eval", "--set=rerank.model=").err
+
+
+def test_no_two_settings_share_a_place_in_the_lock():
+    places = [(each.rule.stage, each.name) for each in DECLARED.values() if each.rule.lock]
+    assert len(places) == len(set(places))
+    assert {key for each in DECLARED.values() for key in each.rule.goes_with} <= set(DECLARED)
