@@ -141,7 +141,8 @@ def measure(suite: Path, scenario: Scenario) -> tuple[str, bool]:
         is_red = run("diff", suite) == 1
         if scenario.broken:
             report = json.loads((suite / "reports" / "diff.json").read_bytes())
-            is_red &= [each["caseId"] for each in report["newlyFailing"]] == [scenario.broken] and not report["noisier"]
+            named = [each["caseId"] for each in report["newlyFailing"]]
+            is_red &= named == [scenario.broken] and "noisier" not in str(report["objections"])
         red += is_red
     calls = Source.calls / CASES / RECORDINGS
     is_met = red >= RECORDINGS - 1 if scenario.after else red <= 2 and rewritten <= 5 * RECORDINGS

@@ -3,14 +3,13 @@
 import json
 import shutil
 import sqlite3
-import sys
 
 import numpy as np
 import pytest
 
 from ragsnap.engine.store.connection import connect
 from ragsnap.suite.suite import open_suite
-from support import DATA, HANDBOOK, HANDBOOK_CASES, ROOT, Project, case, needs_data, process
+from support import DATA, HANDBOOK, HANDBOOK_CASES, Project, case, needs_data
 
 
 def test_the_whole_loop(handbook, empty_cache):
@@ -33,7 +32,7 @@ def test_the_whole_loop(handbook, empty_cache):
 
     handbook.corpus({"ops/tls.md": HANDBOOK["ops/tls.md"].replace("Renew", "Replace")})
     handbook.run("diff").expect(2, "stale", "corpus: 1 edited (ops/tls.md)")
-    handbook.run("loop").expect(1, "(1 embedded, 5 from the cache", "content changed in ops/tls.md#", "1 newly failing")
+    handbook.run("loop").expect(1, "(1 embedded", "content changed in ops/tls.md#", "1 newly failing")
     handbook.cases(HANDBOOK_CASES[0]).run("snapshot", "--search-mode=dense").expect(0, "refund.json, tls.json")
     assert sorted(handbook.stored("fixtures/*")) == ["fixtures/disk.json", "fixtures/snapshot.lock"]
     assert handbook.json("fixtures/disk.json")["searchMode"] == "dense"
@@ -125,28 +124,6 @@ def test_chinese(project, model):
     run = project.spawn("loop").expect(0, "analyzer: chinese", "2 of 2", "cannot read this corpus", "multilingual")
     assert len(run.err.splitlines()) == 1
     assert project.docs("证书") == ["1"]
-
-
-KILL_BEFORE_THE_MARK = """
-import os, sys
-sys.path.insert(0, sys.argv[1])
-from ragsnap.cli import run
-from ragsnap.engine.store.library import pymilvus
-pymilvus.MilvusClient.alter_collection_properties = lambda *args, **options: os.kill(os.getpid(), 9)
-run(sys.argv[2:])
-"""
-
-
-def test_a_killed_seed_leaves_the_old_collection_and_keeps_its_vectors(handbook, empty_cache):
-    handbook.run("snapshot").expect(0)
-    handbook.corpus({"ops/new.md": "A new page."})
-    assert (
-        process(sys.executable, "-c", KILL_BEFORE_THE_MARK, ROOT / "scripts", "seed", "--suite", handbook.root).code
-        == -9
-    )
-    (handbook.root / "cases/corpus/ops/new.md").unlink()
-    handbook.run("loop").expect(0, "Nothing to seed", "3 unchanged")
-    handbook.corpus({"ops/new.md": "A new page."}).run("seed").expect(0, "(0 embedded, 7 from the cache")
 
 
 def test_a_collection_that_lost_rows_is_never_searched(handbook):

@@ -15,7 +15,7 @@ from ragsnap.suite.suite import Suite
 
 if TYPE_CHECKING:
     from ragsnap.engine.sources.built_in import Engine
-    from ragsnap.engine.sources.python_host import PythonHost
+    from ragsnap.engine.sources.python_lookup import PythonHost
 
 
 class Session:
@@ -34,7 +34,7 @@ class Session:
 
     @cached_property
     def _python(self) -> "PythonHost":
-        from ragsnap.engine.sources.python_host import PythonHost
+        from ragsnap.engine.sources.python_lookup import PythonHost
 
         return self._opened.enter_context(closing(PythonHost()))
 

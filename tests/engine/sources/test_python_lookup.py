@@ -1,3 +1,6 @@
+import os
+import signal
+
 import pytest
 
 from support import case
@@ -96,3 +99,55 @@ def search(query):
 """
     with_function(project, source).spawn("snapshot").expect(0)
     assert project.text("queries.log") == "disk space"
+
+
+@pytest.mark.parametrize(
+    ("raising", "code"),
+    [
+        ("import pymilvus; raise pymilvus.MilvusException(code=2, message='unavailable')", 3),
+        ("import pymilvus; raise pymilvus.MilvusException(code=100, message='no such collection')", 2),
+        ("import requests; reply = requests.Response(); reply.status_code = 503; reply.raise_for_status()", 3),
+        ("import requests; reply = requests.Response(); reply.status_code = 401; reply.raise_for_status()", 2),
+        ("import urllib.error; raise urllib.error.HTTPError('url', 502, 'Bad Gateway', {}, None)", 3),
+        ("import urllib.error; raise urllib.error.HTTPError('url', 404, 'Not Found', {}, None)", 2),
+        ("raise type('RateLimitError', (Exception,), {'status_code': 429})('slow down')", 3),
+        ("raise type('RateLimitError', (Exception,), {'status_code': 429})('insufficient_quota')", 2),
+        ("import socket; raise RuntimeError('search failed') from socket.gaierror(-3, 'no name')", 3),
+    ],
+)
+def test_an_outage_is_told_from_a_refusal(coded, raising, code):
+    coded(f"def search(query): {raising}").run("snapshot").expect(code, "case q")
+
+
+@pytest.mark.parametrize("runnable", ["RunnableLambda(find)", "RunnableLambda(str.strip) | RunnableLambda(find)"])
+def test_a_runnable_around_an_async_function(coded, runnable):
+    source = f"""
+from langchain_core.runnables import RunnableLambda
+async def find(question):
+    return [{{"docId": "a", "content": question}}]
+search = {runnable}
+"""
+    project = coded(source)
+    project.run("loop").expect(0)
+    assert project.blocks("q") == [{"docId": "a", "content": "query q"}]
+
+
+def test_ctrl_c_keeps_the_replies_so_far(project):
+    source = """
+import os, pathlib, signal, time
+def search(query):
+    with open("calls.log", "a") as log:
+        log.write(query[-1])
+    if query == "query 3" and os.environ.get("INTERRUPT"):
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(60)
+    return [{"docId": "a", "content": query}]
+"""
+    with_function(project, source).cases(*(case(name) for name in "1234"))
+    handles_sigint = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
+    interrupted = project.spawn("snapshot", cwd=project.root, env=os.environ | {"INTERRUPT": "1"}, **handles_sigint)
+    interrupted.expect(130, "2 replies", "--resume")
+    project.spawn("snapshot", "--resume", "--set=remote.concurrency=8", cwd=project.root).expect(
+        0, "remote.concurrency"
+    )
+    assert project.text("calls.log") == "12334"

@@ -1,16 +1,28 @@
-"""Calls the team's own Python function or retriever."""
+"""Calls the team's own Python code: one thread, one event loop and one import for a whole command."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from typing import Any
+import asyncio
+import errno
+import importlib
+import inspect
+import os
+import sys
+import sysconfig
+import traceback
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import chdir, contextmanager, redirect_stdout
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+from urllib.error import HTTPError
 
-from ragsnap.base.errors import InputError, suggestion
+from ragsnap.base import secrets
+from ragsnap.base.errors import BlockedError, InputError, suggestion
+from ragsnap.base.files import shown
 from ragsnap.base.text import printable
+from ragsnap.engine.net.waiting import TransientError, Worker, finishes, with_retries
 from ragsnap.engine.sources.framework_results import ResultWriter
 from ragsnap.engine.sources.lookup import scope_of
 from ragsnap.engine.sources.own import MODE, SCOPE, TOP_K, OwnRetriever
-from ragsnap.engine.sources.python_host import PythonHost, name_of
 from ragsnap.engine.sources.python_target import RUN_KEYWORDS, Target
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording import watch
@@ -18,6 +30,82 @@ from ragsnap.suite.recording.lock import CODE, Parts
 from ragsnap.suite.suite import Suite
 
 _KEYWORDS = {MODE: "search_mode", TOP_K: "top_k", SCOPE: "kb_scope"}
+Value = TypeVar("Value")
+# An import may load a model or build an index, so it gets so many timeouts.
+_IMPORT_FACTOR = 15
+_CLOSING_SECONDS = 0.5
+_OUTAGE_WORDS = (
+    "Connect",
+    "Timeout",
+    "Unavailable",
+    "URLError",
+    "RateLimit",
+    "NetworkError",
+    "RemoteProtocolError",
+    "gaierror",
+)
+_GRPC_OUTAGES = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED")
+# Unavailable, too many requests, and rate limited.
+_MILVUS_OUTAGES = (2, 4, 8)
+
+
+class Imported(NamedTuple):
+    target: Target
+    files: list[Path]
+
+
+def name_of(suite: Suite) -> str:
+    return f"lookup.function {suite.settings.lookup.function}"
+
+
+class PythonHost:
+    """The import and every call run in turn on one thread, so the code need not be thread-safe."""
+
+    def __init__(self) -> None:
+        self._worker, self._loop = Worker(), asyncio.new_event_loop()
+        self._worker.submit(partial(asyncio.set_event_loop, self._loop))
+        self._imported: dict[str, Imported] = {}
+        self._their_folder = os.getcwd()
+
+    def close(self) -> None:
+        self._worker.submit(self._loop.close)
+        # A thread that is alive at exit keeps the code's objects, and files that it left open would not be written.
+        self._worker.retire(_CLOSING_SECONDS)
+
+    def imported(self, suite: Suite) -> Imported:
+        function = suite.settings.lookup.function
+        if function not in self._imported:
+            try:
+                importing = partial(_import, suite, suite.root.absolute())
+                self._imported[function] = self.run(suite, importing, "on import", _IMPORT_FACTOR)
+            finally:
+                secrets.remember_environment()  # Only now, since the module may have read a .env file.
+        return self._imported[function]
+
+    def run(self, suite: Suite, call: Callable[[], Value], during: str, timeouts: int = 1) -> Value:
+        name, seconds = name_of(suite), suite.settings.remote.timeout * timeouts
+
+        def attempt() -> Value:
+            # The code may change the current folder, from which ragsnap finds the suite's files.
+            with chdir(self._their_folder):
+                running = self._worker.submit(call)
+                has_finished = finishes(running, seconds)
+                self._their_folder = os.getcwd()
+            if not has_finished:
+                raise BlockedError(f"{name} did not return within {seconds:g} s (remote.timeout) {during}.")
+            if error := running.exception():
+                raise _explained(error, name, during)
+            return running.result()
+
+        # What the code prints must not end up in ragsnap's own output, which may be JSON.
+        with redirect_stdout(sys.stderr):
+            return with_retries(attempt, suite.settings.remote.retries, name)
+
+    def finished(self, returned: Any) -> Any:
+        """What async code gives in the end. Only for use within `run`."""
+        if isinstance(returned, AsyncIterator):
+            returned = _collected(returned)
+        return self._loop.run_until_complete(returned) if inspect.isawaitable(returned) else returned
 
 
 class PythonRetriever(OwnRetriever):
@@ -84,3 +172,70 @@ class PythonRetriever(OwnRetriever):
                 f"{self._name} has no place for `{printable(name)}`, which is in {where}."
                 f"{suggestion(name, self._target.names)} Name a function with that parameter, or take it out."
             )
+
+
+async def _collected(items: AsyncIterator[Any]) -> list[Any]:
+    return [item async for item in items]
+
+
+def _import(suite: Suite, root: Path) -> Imported:
+    module_name, _, attribute = suite.settings.lookup.function.partition(":")
+    if not module_name or not attribute:
+        raise InputError('lookup.function must be "module:name". Set it in ragsnap.toml.')
+    # As under `python -m`, the current folder can be imported from, after the suite's.
+    sys.path[:0] = [path for path in (str(root), "") if path not in sys.path]
+    module = importlib.import_module(module_name)
+    target = Target(reduce(getattr, attribute.split("."), module), name_of(suite))
+    module_file = getattr(module, "__file__", None)
+    return Imported(target, [*([Path(module_file)] if module_file else []), *target.files()])
+
+
+def _explained(error: BaseException, name: str, during: str) -> Exception:
+    if isinstance(error, InputError):
+        return error
+    said = f"{type(error).__name__}: {error}"
+    if any(map(_is_outage, (error, error.__cause__))):
+        return TransientError(f"{said} {during}")
+    advice = "\nIt is imported from the suite's folder or the current one, by the Python that runs ragsnap."
+    return InputError(
+        f"{name} failed {during}{_place(error)}: {said}{advice if isinstance(error, ImportError) else ''}"
+    )
+
+
+def _is_outage(error: BaseException | None) -> bool:
+    """Each HTTP and database client has classes of its own, but their names and codes are much alike."""
+    if error is None or "insufficient_quota" in str(error):  # That comes as a 429, but no wait ends it.
+        return False
+    kinds = [kind.__name__ for kind in type(error).__mro__]
+    if (status := _http_status(error)) is not None:
+        return status >= 500 or status in (408, 425, 429)
+    if "MilvusException" in kinds and getattr(error, "code", None) in _MILVUS_OUTAGES:
+        return True
+    if "RpcError" in kinds and callable(code := getattr(error, "code", None)):
+        return getattr(code(), "name", "") in _GRPC_OUTAGES
+    if isinstance(error, OSError) and error.errno in (errno.ENETUNREACH, errno.ENETDOWN, errno.EHOSTUNREACH):
+        return True
+    return any(word in kind for kind in kinds for word in _OUTAGE_WORDS)
+
+
+def _http_status(error: BaseException) -> int | None:
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):  # botocore's.
+        found = [response.get("ResponseMetadata", {}).get("HTTPStatusCode")]
+    else:
+        found = [getattr(holder, name, None) for holder in (error, response) for name in ("status_code", "status")]
+    if isinstance(error, HTTPError) or type(error).__module__.startswith("google."):
+        found.append(getattr(error, "code", None))
+    return next((status for status in found if isinstance(status, int) and 400 <= status < 600), None)
+
+
+def _place(error: BaseException) -> str:
+    """The team's own line says more than one deep in a library."""
+    ours, standard = str(Path(__file__).parents[2]), sysconfig.get_path("stdlib")
+    frames = traceback.extract_tb(error.__traceback__)
+    outside = [each for each in frames if "importlib" not in each.filename and not each.filename.startswith(ours)]
+    theirs = [each for each in outside if "-packages" not in each.filename and not each.filename.startswith(standard)]
+    if not outside:
+        return ""
+    frame = (theirs or outside)[-1]
+    return f" at {shown(frame.filename)}, line {frame.lineno}"

@@ -14,7 +14,6 @@ from ragsnap.base.schema import validator
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus import files as corpus
 from ragsnap.suite.corpus.digests import Digests, document_digests
-from ragsnap.suite.recording.model_digest import folder_digest, other_files_digest
 from ragsnap.suite.recording.watch import watched_digests
 from ragsnap.suite.settings.declarations import DECLARED, Settings
 from ragsnap.suite.settings.rules import INDEX_STAGES, MILVUS, SEEDED, Locked, Stage
@@ -79,6 +78,8 @@ def _reranker_folder(suite: Suite) -> Path | None:
 
 
 def _folder_digests(suite: Suite, folder: Path) -> dict[str, str]:
+    from ragsnap.suite.recording.model_digest import folder_digest, other_files_digest
+
     def digests() -> dict[str, str]:
         return {"files": folder_digest(folder), "other-files": other_files_digest(folder)}
 
