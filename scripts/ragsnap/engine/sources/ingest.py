@@ -178,7 +178,7 @@ def _run(suite: Suite) -> None:
     try:
         code = process.wait()
     except BaseException:
-        process.kill()
+        process.terminate()
         raise
     reader.join(2)  # A server that the command left running may hold the pipe open.
     if code:

@@ -18,6 +18,7 @@ from urllib.error import HTTPError
 from ragsnap.base import secrets
 from ragsnap.base.errors import BlockedError, InputError, suggestion
 from ragsnap.base.files import shown
+from ragsnap.base.hints import command
 from ragsnap.base.text import printable
 from ragsnap.engine.net.waiting import TransientError, Worker, finishes, with_retries
 from ragsnap.engine.sources.framework_results import ResultWriter
@@ -78,6 +79,10 @@ class PythonHost:
             try:
                 importing = partial(_import, suite, suite.root.absolute())
                 self._imported[function] = self.run(suite, importing, "on import", _IMPORT_FACTOR)
+            except InputError as error:
+                if watch.has_ingest(suite):
+                    error.args = (f"{error}\nIf the index is missing, run `{command('seed', '--rebuild')}`.",)
+                raise
             finally:
                 secrets.remember_environment()  # Only now, since the module may have read a .env file.
         return self._imported[function]
