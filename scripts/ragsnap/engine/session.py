@@ -48,8 +48,8 @@ class Session:
         ingest(suite)
         self._ingested[suite.root] = _ingest_inputs(suite)
 
-    def retriever(self, suite: Suite, on_trial: bool = False) -> Retriever:
-        """Settings or documents that are `on_trial` never replace the seeded collection, or a team's own index."""
+    def retriever(self, suite: Suite) -> Retriever:
+        """It never searches an index that is older than its inputs."""
         remember_in(suite.settings)
         if has_ingest(suite) and self._ingested.get(suite.root) != _ingest_inputs(suite):
             if suite.root in self._ingested:
@@ -66,7 +66,7 @@ class Session:
             from ragsnap.engine.sources.python_lookup import PythonRetriever
 
             return PythonRetriever(suite, self._python)
-        return self.engine.pipeline(suite, on_trial)
+        return self.engine.pipeline(suite, on_trial=False)
 
     def __enter__(self) -> "Session":
         return self

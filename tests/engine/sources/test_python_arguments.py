@@ -124,7 +124,8 @@ async def search(query, doc="a"):
     suite = open_suite(project.root, {})
     cases, variants = load_cases(suite.golden), [suite.overridden({"lookup.options.doc": doc}) for doc in "xyz"]
     with Session() as session:
-        assert [session.retriever(each).rank(cases) for each in variants] == [[["x"]], [["y"]], [["z"]]]
+        lookups = [session.retriever(each).look_up(cases)[0] for each in variants]
+    assert [lookup.result["blocks"][0]["docId"] for lookup in lookups] == ["x", "y", "z"]
         assert not session.retriever(suite).takes_mode
 
 

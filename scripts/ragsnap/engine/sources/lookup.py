@@ -47,9 +47,6 @@ class Retriever(Protocol):
 
     def look_up(self, cases: Sequence[Case]) -> list[Lookup]: ...
 
-    def rank(self, cases: Sequence[Case]) -> list[list[str]]:
-        """The documents of each lookup alone, which may cost much less."""
-
 
 def scope_of(case: Case, settings: RetrievalSettings) -> str:
     return case.scope or settings.kb_scope

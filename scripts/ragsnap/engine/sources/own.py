@@ -85,10 +85,6 @@ class OwnRetriever(ABC):
             self.log.add(case, lookup.result)
         return lookup
 
-    def rank(self, cases: Sequence[Case]) -> list[list[str]]:
-        reader = BlockReader(self._settings.lookup)
-        return [reader.read(lookup.result).docs for lookup in self.look_up(cases)]
-
     def _check_places(self, cases: Sequence[Case]) -> None:
         settings, mode = self._settings, self._settings.retrieval.mode
         scoped = next((case for case in cases if scope_of(case, settings.retrieval)), None)
