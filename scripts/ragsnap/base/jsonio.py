@@ -42,13 +42,6 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
 # For files that people edit: a repeated key is refused, not overwritten.
 EDITED = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_refuse_repeats)
-# For imports: a number stays as it was spelled, since it may be an id. pandas writes a blank as NaN.
-NUMBERS_AS_TEXT = json.JSONDecoder(
-    parse_int=str,
-    parse_float=lambda number: number.removesuffix(".0"),
-    parse_constant=lambda name: None,
-    object_pairs_hook=_refuse_repeats,
-)
 inline = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
 
 
