@@ -1,6 +1,7 @@
 """What the page says of each verdict and of each case."""
 
 import re
+from itertools import cycle
 
 import pytest
 from playwright.sync_api import expect
@@ -35,7 +36,7 @@ def test_a_failing_page_leads_with_the_worst_case_and_the_terminals_next_step(pr
     # A report is read on other machines, so it leaves out the suite's absolute path.
     advice = terminal[-1].replace(f" --suite {project.root}", "").replace("`", "")
     expect(page.locator("#next p")).to_have_text(advice)
-    expect(page.locator("#next code")).to_have_text(["ragsnap why broken", "ragsnap baseline-update"])
+    expect(page.locator("#next code")).to_contain_text(["ragsnap why broken", "ragsnap baseline-update"])
     for part in ("h1", "#worst", "#next"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
     assert "keep the gain" not in page.content() + "".join(terminal) + project.text("reports/diff.md")
@@ -74,6 +75,8 @@ def test_known_failures_under_a_pass_are_explained(project, open_report):
     expect(page.locator("#next")).to_contain_text("To mend a known failure, start with ragsnap why")
     page.get_by_role("link", name="Known failure 2").click()
     expect(page.locator(IDS)).to_have_text(["bad", "worse"])
+    page.keyboard.press("Tab")
+    expect(page.get_by_label("Search")).to_be_focused()
 
 
 def test_with_no_baseline_nothing_is_compared(project, open_report):
@@ -87,14 +90,45 @@ def test_with_no_baseline_nothing_is_compared(project, open_report):
     assert not re.search("Added|Baseline|Change|both sides", page.inner_text("body"))
 
 
-def test_stale_fixtures_are_not_taken_at_their_word(project, open_report):
-    record(project.cases(case("q")), q="x")
-    project.write("fixtures/snapshot.lock", {"schemaVersion": 1, "inputs": {}, "resolved": {}})
+@pytest.mark.parametrize("edit", ["lock", "reworded", "added", "renamed"])
+def test_where_the_fixtures_do_not_fit_the_page_says_so_and_nothing_else(project, open_report, edit):
+    record(project.cases(case("q")), q="a")
+    accept(project)
+    if edit == "lock":
+        project.write("fixtures/snapshot.lock", {"schemaVersion": 1, "inputs": {}, "resolved": {}})
+    cases = {"reworded": [case("q", query=MARKUP)], "added": [case("q"), case("new")], "renamed": [case("new")]}
+    project.cases(*cases.get(edit, [case("q")]))
     page = open_report()
-    expect(page.locator("h1")).to_have_text("CANNOT TELL the fixtures are stale")
-    expect(page.locator("#remarks")).to_contain_text("may no longer be true")
-    expect(page.locator("#next")).to_contain_text("ragsnap loop")
-    expect(page.locator("#warnings")).to_contain_text("The fixtures are stale")
+    expect(page.locator("h1")).to_contain_text("CANNOT TELL")
+    expect(page.locator("code")).to_have_text(["ragsnap snapshot"])
+    expect(page.locator(".case")).to_have_count(0)
+    assert 'errors="1"' in project.text("reports/junit.xml")
+    assert str(project.root) not in page.content() + project.text("reports/junit.xml")
+
+
+def test_losses_that_a_file_accepts_lead_the_page_with_their_old_ranking(project, open_report):
+    record(project.cases(case("gone", tags=["ops"]), case("same", tags=["ops"])), gone="a", same="a")
+    accept(project)
+    record(project, gone="x")
+    expect(open_report().locator("#tags td")).to_have_text(["1/2", "1.0000", "0.5000", "-0.5000"])
+    project.write("cases/accept/gone.txt", f"gone: {MARKUP}\n")
+    page = open_report(at="#case=gone")
+    expect(page.locator("h1")).to_contain_text("1 loss accepted")
+    expect(page.locator("#accepted li")).to_contain_text(MARKUP)
+    expect(page.locator(STATES)).to_have_text(["Accepted loss", "Unchanged"])
+    expect(page.locator(".ranking h4")).to_have_text(["Baseline passes", "Now fails"])
+    expect(page.locator(".detail-foot code")).to_contain_text("--base")
+
+
+def test_every_reason_is_shown(project, open_report):
+    names = [f"c{number}" for number in range(12)]
+    project.settings("[gate]\nmax-tag-drop = 0.1\n")
+    project.cases(*(case(name, tags=[f"tag-{name}"]) for name in names))
+    record(project, **dict.fromkeys(names, "a"))
+    accept(project)
+    record(project, **dict.fromkeys(names, "x"))
+    reasons = open_report().inner_text("#reasons")
+    assert all(f"tag-{name}" in reasons for name in names)
 
 
 def test_a_widened_window_is_weakened_and_not_fixed(project, open_report):
@@ -106,7 +140,7 @@ def test_a_widened_window_is_weakened_and_not_fixed(project, open_report):
     assert "Fixed" not in page.locator("body").inner_text()
     page.get_by_label("Status").select_option(label="Weakened (1)")
     expect(page.locator(IDS)).to_have_text(["wide"])
-    expect(page.locator("#weakened")).to_contain_text("Would fail under the old expectations")
+    expect(page.locator("#weakened")).to_contain_text("would fail under the old expectations")
     page.locator("#weakened").get_by_role("link", name="wide").click()
     old, new = page.locator(".ranking").all()
     for side, title, window, grade in ((old, "Baseline fails", 3, 2), (new, "Now passes", 5, 1)):
@@ -258,6 +292,9 @@ def test_nothing_is_cut_off_on_a_small_screen(project, open_report, width):
         .filter(node => node.scrollWidth > node.clientWidth + 1 || node.getBoundingClientRect().right > innerWidth)
         .map(node => node.outerHTML.slice(0, 80))"""
     assert page.evaluate(overflowing) == []
+    if width < 640:
+        controls = page.locator("button:visible, .chip, select:visible, .case summary").all()
+        assert min(control.bounding_box()["height"] for control in controls) >= 44
 
 
 def test_colours_follow_the_system_until_the_reader_chooses(project, open_report):
@@ -277,3 +314,14 @@ def test_marks_follow_the_checks_own_folding():
     text, keywords = "Die Straße und das Cafe\u0301.", ["STRASSE", "café"]
     assert excerpt(["none", text], keywords, 100) == ["Die ", "Straße", " und das ", "Cafe\u0301", "."]
     assert marked_lines(" Größe\r\n\n two\twords", ["GRÖSSE two"], 100) == ["", "Größe\ntwo", " words"]
+
+
+def test_a_flaky_case_is_listed_with_its_tries(project, serve, open_report):
+    hits = cycle(["a", "x", "a"])
+    service = serve(lambda request: blocks(next(hits)))
+    project.cases(case("q")).settings(f'[lookup]\nurl = "{service.url}"\nrepeats = 3\n')
+    for verb in ("snapshot", "baseline-update"):
+        project.run(verb).expect(0)
+    page = open_report()
+    expect(page.locator("#flaky li")).to_contain_text("1 of 3")
+    expect(page.locator(STATES)).to_have_text(["Flaky"])

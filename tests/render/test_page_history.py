@@ -64,9 +64,9 @@ def test_a_base_shows_what_the_branch_accepted_and_the_old_passages(project, ope
     accept(project, "as agreed", top)
 
     page = open_report("--base=main", at="#case=é+1")
-    expect(page.locator("h1")).to_have_text("PASS same results as the baseline, with changes since main")
+    expect(page.locator("h1")).to_contain_text("PASS 1 loss accepted, with a reason")
     expect(page.locator("#remarks")).to_contain_text("since the merge base with main")
-    expect(page.locator("#remarks")).to_contain_text("This branch accepted 1 new failure")
+    expect(page.locator("#accepted")).to_contain_text("as agreed")
     expect(page.locator("#worst")).to_contain_text("accepted on this branch")
     expect(page.locator("#weakened")).to_contain_text("Accepted on this branch: as agreed")
     expect(page.locator(".ranking h4")).to_have_text(["Base passes", "Now fails"])
@@ -117,7 +117,7 @@ def test_changed_documents_and_blame_while_it_is_current(handbook, open_report):
     expect(page.locator("#documents li")).to_have_text(
         ["editedops/tls.md", "addedops/new.md", "removedops/deploy.md", "renamedbilling/invoice.md → billing/bills.md"]
     )
-    renamed = page.locator(".ranking").first.locator("li", has_text="billing/bills.md")
+    renamed = page.locator(".ranking").first.locator("li", has_text="billing/invoice.md")
     expect(renamed.locator(".passage")).to_contain_text("An invoice is sent")
     expect(page.locator("#worst")).to_contain_text("lost to the edit of ops/tls.md")
     expect(page.locator("#blame tbody th").first).to_have_text("the edit of ops/tls.md")
@@ -128,3 +128,34 @@ def test_changed_documents_and_blame_while_it_is_current(handbook, open_report):
     expect(page.locator("#setup")).to_contain_text("top-k 10 -> 2")
     assert "lost to" not in page.content()
     expect(page.locator("#blame")).to_have_count(0)
+
+
+def test_after_a_rename_each_side_has_its_own_names_and_the_trend_agrees_with_the_means(handbook, open_report):
+    git(handbook.root, "init", "-q")
+    handbook.run("snapshot").expect(0)
+    accept(handbook, "first")
+    (handbook.root / "cases/corpus/billing/refund.md").rename(handbook.root / "cases/corpus/billing/repay.md")
+    handbook.run("loop").expect(1)
+    page = open_report(at="#case=refund")
+    old, new = page.locator(".ranking").all()
+    expect(old.locator(".expects")).to_contain_text("billing/refund.md")
+    expect(old.locator(".relevant .doc")).to_have_text("billing/refund.md")
+    expect(new.locator(".doc").first).to_have_text("billing/repay.md")
+    expect(new.locator("li .note")).to_have_count(0)
+    expect(page.locator("#trend .scale span")).to_have_text([page.inner_text("#metrics tbody td >> nth=1")])
+
+
+def test_outdated_drafts_and_uncovered_documents(project, model, open_report):
+    page_text = (
+        "# Orders\n\nEach order has a number and a buyer.\n\nTo erase old archived orders, pass `--purge-all`.\n"
+    )
+    project.corpus(HANDBOOK | {"orders.md": page_text})
+    for verb in ("draft", "loop", "baseline-update"):
+        project.run(verb).expect(0)
+    project.corpus({"orders.md": page_text.replace("purge", "wipe"), "lunch.md": "# Lunch\n\nSoup."})
+    project.run("loop").expect(0)
+    page = open_report()
+    expect(page.locator("#outdated li")).to_contain_text("--purge-all")
+    expect(page.locator("#uncovered li")).to_have_text(["lunch.md"])
+    page.get_by_role("link", name="Outdated draft 1").click()
+    expect(page.locator(".case summary b")).to_have_text(["draft-orders"])

@@ -108,7 +108,7 @@ def test_ten_thousand_cases_are_drawn_a_page_at_a_time(project, open_report):
 
 
 def test_passages_go_to_the_worst_cases_until_there_is_no_room(project, open_report, monkeypatch):
-    monkeypatch.setattr("ragsnap.render.page.passages._BUDGET", 10)
+    monkeypatch.setattr("ragsnap.render.page.cases._BUDGET", 10)
     project.cases(case("good"), case("bad")).fixture("good", "a")
     project.fixture("bad", "x")
     page = open_report(at="#case=good&case=bad")

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from ragsnap.base.errors import InputError
 from ragsnap.base.git import Commit, GitError, Repository
 from ragsnap.base.limits import MEBIBYTE
-from ragsnap.gate.score.evaluation import Evaluation
+from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.renames import Renames
 from ragsnap.suite.baseline.reviewed import parse_baseline_json
 from ragsnap.suite.suite import Suite
 
@@ -30,8 +32,9 @@ class Point(NamedTuple):
 _Labels = dict[str, Any]
 
 
-def trend_of(suite: Suite, evaluation: Evaluation) -> list[Point]:
+def trend_of(suite: Suite, diff: Diff) -> list[Point]:
     """Oldest first, up to the present results where those differ. It is empty where there is no git history."""
+    evaluation = diff.evaluation
     metric, results = evaluation.gate.metric, evaluation.results
     points: list[Point] = []
     earlier = None
@@ -44,11 +47,19 @@ def trend_of(suite: Suite, evaluation: Evaluation) -> list[Point]:
     if not points or metric not in evaluation.metrics:
         return points
     labels = {result.case.case_id: result.case.expectations() for result in results}
-    now = Point(
-        None, evaluation.metrics[metric], len(results) - len(evaluation.failed), len(results), labels != earlier
-    )
+    now = Point(None, _mean_now(diff), len(results) - len(evaluation.failed), len(results), labels != earlier)
     is_same = not now.labels_changed and now.passed == points[-1].passed and abs(now.mean - points[-1].mean) < _ROUNDING
     return points if is_same else [*points, now]
+
+
+def _mean_now(diff: Diff) -> float:
+    """A renamed document counts as found, as it does for the gate."""
+    evaluation, renames = diff.evaluation, Renames(diff.documents.renamed, {})
+    if not renames.docs:
+        return evaluation.metrics[evaluation.gate.metric]
+    scored = (result for result in evaluation.results if result.scores)
+    scores = (evaluation.scorer.score(result.docs, renames.of_case(result.case).grades) for result in scored)
+    return fmean(evaluation.gate_score(each) or 0.0 for each in scores)
 
 
 def _committed(suite: Suite, metric: str) -> Iterator[tuple[Point, _Labels]]:

@@ -10,7 +10,10 @@ function findingRows(each) {
     ["Fails", each.reason],
     ["Cause", each.cause && sentence(each.cause)],
     ["Blame", each.blame && sentence(each.blame)],
-    ["Weakened", each.weakening && weakeningLines(each.weakening)],
+    ["Weakened", each.weakening && paragraphs(each.weakening)],
+    ["Accepted", each.accepted],
+    ["Outdated", each.outdated],
+    ["Flaky", each.flaky],
     ["Moved", each.firstDifference],
     ["Change", each.figureText],
   ];
@@ -35,10 +38,11 @@ function stages([[, ...names], ...rows], hasBefore) {
     ]));
 }
 
+const oldNames = new Map(data.oldNames);
 const isCut = (side) => side.total > side.docs.length;
 
 function movement(doc, at, earlier) {
-  const was = earlier.docs.indexOf(doc);
+  const was = earlier.docs.indexOf(oldNames.get(doc) ?? doc);
   if (was === at) return null;
   const unlisted = isCut(earlier) ? `was not in the top ${earlier.docs.length}` : "new";
   return make("span", { class: "note" }, was >= 0 ? `was ${was + 1}` : unlisted);
@@ -87,13 +91,14 @@ function rankings(each, whole) {
   ];
 }
 
-function rankingKey({ before, after, passages }) {
+function rankingKey({ before, after, passages, isSame }) {
   const sides = [before, after].filter(Boolean);
   const hasGrades = sides.some((side) => side.grades.length);
   const hasLine = sides.some((side) => side.window && side.window <= side.docs.length);
   return make("p", { class: "note" },
     hasGrades && "A grade is the golden set's label: 0 is not relevant, and higher is better. ",
     hasLine && "Only what stands above the dashed line counts for a pass. ",
+    passages && before && !isSame && !passages.before && sentence(data.noOldText),
     !passages && "Passages are left out to keep the page small.");
 }
 

@@ -15,6 +15,7 @@ function marks(each) {
   return [
     others.includes("weakened") && badge("weakened", "warn"),
     each.statuses[0] === "weakened" && others.includes("failing") && badge("still fails", "loss"),
+    others.includes("flaky") && badge("flaky", "warn"),
     others.includes("accepted") && badge("accepted on this branch"),
     others.includes("unlabelled") && each.statuses[0] !== "changed" && badge("unlabelled"),
     each.origin && badge(each.origin === "generated" ? "draft, model-labelled" : "draft"),
@@ -22,7 +23,7 @@ function marks(each) {
 }
 
 function row(each) {
-  const hint = each.cause || each.firstDifference || each.weakening?.edits.join("; ");
+  const hint = each.cause || each.firstDifference || each.outdated || each.weakening?.join("; ");
   const node = make("details", { class: "case", "data-id": each.id }, make("summary", {},
     make("span", { class: "state" }, stateBadge(each)),
     make("span", { class: "title" }, make("b", {}, each.id), " ", each.query, " ", marks(each)),
@@ -86,7 +87,7 @@ function showAddress() {
     target.scrollIntoView();
     target.firstChild.focus({ preventScroll: true });
   } else if (addressOf(view) !== "#") {
-    byId("list").scrollIntoView();
+    goToSection("list");
   }
 }
 
@@ -127,4 +128,15 @@ function showCases() {
     byId("search").focus();
   });
   onAddress(showAddress);
+}
+
+byId("theme").addEventListener("click", switchTheme);
+if (data.problem) {
+  fill(byId("summary"), make("p", { id: "problem", class: "card" }, sentence(data.problem)));
+} else {
+  showSummary();
+  showReview();
+  showChanges();
+  showFigures();
+  showCases();
 }

@@ -75,9 +75,11 @@ function showSection(id, ...children) {
   const section = fill(byId(id), children);
   if (section.children.length === 1) return;
   section.hidden = false;
-  const heading = withAttributes(section.querySelector("h2"), { tabindex: -1 });
-  byId("sections").append(button(heading.textContent, () => {
-    section.scrollIntoView();
-    heading.focus({ preventScroll: true });
-  }));
+  byId("sections").append(button(section.firstElementChild.textContent, () => goToSection(id)));
+}
+
+// The keyboard's focus comes along, so that Tab goes on from there.
+function goToSection(id) {
+  byId(id).scrollIntoView();
+  withAttributes(byId(id).firstElementChild, { tabindex: -1 }).focus({ preventScroll: true });
 }

@@ -7,30 +7,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from ragsnap.base.jsonio import inline
-from ragsnap.gate.diff.diff import Diff
-from ragsnap.render.phrases import diff_headline
 
 _STYLES = ("theme.css", "layout.css", "figures.css", "cases.css")
-# They share one scope, and main.js starts the others.
-_SCRIPTS = (
-    "dom.js",
-    "address.js",
-    "summary.js",
-    "changes.js",
-    "metrics.js",
-    "chart.js",
-    "trend.js",
-    "passages.js",
-    "cases.js",
-    "case-detail.js",
-    "case-list.js",
-    "main.js",
-)
+# They share one scope, and the last starts the others.
+_SCRIPTS = ("dom.js", "address.js", "overview.js", "figures.js", "cases.js", "case-detail.js", "case-list.js")
 
 
-def page_html(diff: Diff, data: Mapping[str, Any], assets: Mapping[str, str]) -> str:
+def page_html(word: str, summary: str, data: Mapping[str, Any], assets: Mapping[str, str]) -> str:
     """`assets` has the text of each file in assets/, by its name."""
-    word, summary = diff_headline(diff)
     style = "\n".join(assets[name] for name in _STYLES)
     script = "\n".join(['"use strict";', *(assets[name] for name in _SCRIPTS)])
     theme = assets["theme.js"]

@@ -14,7 +14,8 @@ from ragsnap.gate.diff.changes import (
     Change,
     every_change,
 )
-from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.diff import AcceptedLoss, Diff
+from ragsnap.gate.diff.noise import Flaky
 from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.gate.score.evaluation import Result
 from ragsnap.gate.score.unlabelled import Changed
@@ -23,6 +24,7 @@ from ragsnap.suite.baseline.reviewed import BaselineCase
 from ragsnap.suite.cases.golden import Case
 
 ADDED_FAILING, WEAKENED, CHANGED, KNOWN, ACCEPTED = "addedFailing", "weakened", "changed", "known", "accepted"
+ACCEPTED_LOSS, OUTDATED, SLIPPED, FLAKY = "acceptedLoss", "outdated", "slipped", "flaky"
 FAILING, PASSING, UNLABELLED = "failing", "passing", "unlabelled"
 
 
@@ -36,8 +38,12 @@ class Status(NamedTuple):
 STATUSES = {
     NEWLY_FAILING: Status(STATUS_TITLES[NEWLY_FAILING], "loss"),
     ADDED_FAILING: Status("Added, fails", "loss"),
+    ACCEPTED_LOSS: Status("Accepted loss", "warn"),
     REMOVED: Status(STATUS_TITLES[REMOVED], "warn"),
     WEAKENED: Status("Weakened", "warn"),
+    OUTDATED: Status("Outdated draft", "warn"),
+    SLIPPED: Status("Slipped draft", "warn"),
+    FLAKY: Status("Flaky", "warn"),
     CHANGED: Status("Changed, unlabelled", "warn"),
     FIXED: Status(STATUS_TITLES[FIXED], "gain"),
     KNOWN: Status("Known failure", "quiet"),
@@ -60,6 +66,8 @@ class Story(NamedTuple):
     change: Change | None
     changed: Changed | None
     weakening: Weakening | None
+    loss: AcceptedLoss | None
+    flaky: Flaky | None
     # In the order of STATUSES.
     statuses: list[str]
 
@@ -70,29 +78,34 @@ class Story(NamedTuple):
 
 def stories_of(diff: Diff) -> list[Story]:
     """Every case of either side, the most interesting first."""
-    shown, evaluation = diff.shown, diff.evaluation
-    news = {result.case.case_id: result for result in (*evaluation.results, *evaluation.unlabelled)}
+    shown, news = diff.shown, diff.shown.evaluation.all_results
     # Seen from a base, a case may also have come and gone on the branch.
     olds = {case_id: old for case_id, old in _entries(diff).items() if case_id not in news} | _entries(shown)
     changes = {change.case_id: change for change in every_change(shown.changes)}
+    losses = {loss.case_id: loss for loss in diff.accepted}
+    if shown is diff:  # An accept file has already put the loss into the baseline, so only the loss knows what was.
+        changes |= {case_id: loss.change for case_id, loss in losses.items()}
+        olds |= {case_id: loss.change.old for case_id, loss in losses.items() if loss.change.old}
     changed = {each.case_id: each for each in shown.changed}
     changed |= {each.case_id: each for each in diff.changed if each.case_id not in changed}
     weakenings = {each.case_id: each for each in shown.weakenings}
+    flaky = {each.case_id: each for each in diff.flaky}
     accepted = _accepted(diff)
     stories = []
     # The diff's own order settles ties.
     for case_id in {**changes, **changed, **news, **olds}:
         old, new = olds.get(case_id), news.get(case_id)
-        case = new.case if new else olds[case_id].case
-        story = Story(case, old, new, changes.get(case_id), changed.get(case_id), weakenings.get(case_id), [])
-        statuses = _outcome(new) | (_history(story) if shown.baseline else set())
+        case, change = new.case if new else olds[case_id].case, changes.get(case_id)
+        weakening, loss = weakenings.get(case_id), losses.get(case_id)
+        story = Story(case, old, new, change, changed.get(case_id), weakening, loss, flaky.get(case_id), [])
+        statuses = _outcome(story) | (_history(story) if shown.baseline else set())
         statuses |= {ACCEPTED} if case_id in accepted else set()
         stories.append(story._replace(statuses=sorted(statuses, key=_PLACES.__getitem__)))
     return sorted(stories, key=_interest)
 
 
 def _entries(diff: Diff) -> dict[str, BaselineCase]:
-    return diff.baseline.entries | diff.baseline.unlabelled if diff.baseline else {}
+    return diff.reviewed.all_entries if diff.reviewed else {}
 
 
 def _accepted(diff: Diff) -> set[str | None]:
@@ -105,27 +118,32 @@ def _accepted(diff: Diff) -> set[str | None]:
     return (moved | changed | noted) - still_open
 
 
-def _outcome(result: Result | None) -> set[str]:
-    if result is None:
+def _outcome(story: Story) -> set[str]:
+    if story.new is None:
         return set()
-    return {UNLABELLED if result.case.unlabelled else PASSING if result.passed else FAILING}
+    if story.case.unlabelled:
+        return {UNLABELLED}
+    return {PASSING if story.new.passed else FAILING} | ({FLAKY} if story.flaky else set())
 
 
 def _history(story: Story) -> set[str]:
     change = story.change
+    found = {WEAKENED} if story.weakening else set()
     if story.new is None:
-        status = REMOVED
-    elif story.case.unlabelled:
-        status = CHANGED if story.changed else UNLABELLED if story.old else ADDED
-    else:
-        assert change
-        status = change.status
+        return found | {REMOVED}
+    if change is None or story.case.unlabelled:
+        if story.changed:
+            return found | {CHANGED}
+        return found if story.old else found | {ADDED}
+    if story.loss:
+        return found | {ACCEPTED_LOSS}
     holds = {
-        ADDED_FAILING: status == ADDED and change and change.cause,
-        WEAKENED: story.weakening,
-        KNOWN: change and change.known_failure,
+        ADDED_FAILING: change.status == ADDED and change.cause,
+        OUTDATED: story.new.outdated,
+        SLIPPED: change.slipped,
+        KNOWN: change.known_failure and not change.slipped,
     }
-    return {status} | {name for name, is_so in holds.items() if is_so}
+    return found | {change.status} | {name for name, is_so in holds.items() if is_so}
 
 
 def _interest(story: Story) -> tuple[int, bool, bool, bool]:

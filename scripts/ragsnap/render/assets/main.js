@@ -1,6 +1,0 @@
-byId("theme").addEventListener("click", switchTheme);
-showSummary();
-showWeakenings();
-showChanges();
-showFigures();
-showCases();
