@@ -125,7 +125,7 @@ async def search(query, doc="a"):
     cases, variants = load_cases(suite.golden), [suite.overridden({"lookup.options.doc": doc}) for doc in "xyz"]
     with Session() as session:
         lookups = [session.retriever(each).look_up(cases)[0] for each in variants]
-    assert [lookup.result["blocks"][0]["docId"] for lookup in lookups] == ["x", "y", "z"]
+        assert [lookup.result["blocks"][0]["docId"] for lookup in lookups] == ["x", "y", "z"]
         assert not session.retriever(suite).takes_mode
 
 
