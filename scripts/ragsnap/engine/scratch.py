@@ -100,8 +100,9 @@ class CheckoutCopy:
         self._write(links)
 
     def moved(self, suite: Suite) -> Suite:
-        corpus_path = {CORPUS_PATH: str(self._place(suite.corpus.resolve()))}
-        return suite.with_values(corpus_path)._replace(root=self._place(self._root), known={})
+        # Nothing here goes stale, and a pattern may match no file once a new one is left out.
+        values = {CORPUS_PATH: str(self._place(suite.corpus.resolve())), "lookup.watch": ()}
+        return suite.with_values(values)._replace(root=self._place(self._root), known={})
 
     def _place(self, path: Path) -> Path:
         """The whole path is kept, so that one which leads out of the checkout, as to a corpus, still holds."""

@@ -57,3 +57,19 @@ def test_a_known_failure_is_blamed_once_it_loses_more(handbook):
     handbook.corpus({"ops/disk.md": HANDBOOK["ops/disk.md"].replace("delete old logs", "wait")})
     assert blame(handbook) == {"disk": ["ops/disk.md"]}
     assert handbook.json("reports/blame.json")["cases"][0]["newlyFailing"]
+
+
+def test_an_emptied_page_and_too_many_outdated_drafts_are_blamed(handbook):
+    words = ["piano", "fern", "sofa", "kite", "violin", "comet"]
+    drafts = [
+        case(word, [f"{word}.md"], query=word, expectedKeywords=["in the hall"], origin="extracted") for word in words
+    ]
+    pages = {
+        f"{word}.md": f"# {word}\n\nOur {word} stands in the hall, where every visitor can see it at once.\n"
+        for word in words
+    }
+    handbook.settings("[gate]\ndrafts-follow-edits = true\n")
+    started(handbook.corpus(pages).cases(*drafts)).corpus({"piano.md": "# piano\n", "ops/deploy.md": GUTTED})
+    assert blame(handbook) == {"piano": ["piano.md"]}
+    handbook.corpus({name: text.replace("hall", "attic") for name, text in pages.items()})
+    assert blame(handbook) == {word: [f"{word}.md"] for word in words}

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from local_pipeline import INGEST, edit, with_baseline, with_ingest
-from support import blocks, case, commit, git
+from support import Project, blocks, case, commit, git
 
 
 def blame(project, *flags, **options):
@@ -138,3 +138,23 @@ def test_a_setting_that_makes_the_pipeline_noisier_is_named(project, serve):
     [line] = [line for line in project.run("blame").expect(0).out.splitlines() if "noisier" in line]
     assert "lookup.request.miss" in line
     assert "idle" not in line
+
+
+def test_a_suite_inside_a_larger_checkout_with_a_new_watched_file_and_ignored_keys(tmp_path):
+    top, project = Project(tmp_path / "repo"), with_ingest(Project(tmp_path / "repo" / "tests" / "rag"))
+    (project.root / ".git").rename(top.root / ".git")
+    (project.root / "cases" / "corpus").rename(top.root / "docs")
+    (project.root / "cases" / "corpus").symlink_to("../../../docs")
+    top.write(".gitignore", ".env\n")
+    top.write(".env", "KEY=1\n")
+    reading = 'open("../../.env")\nMOST = int(open("most.txt").read()) if pathlib.Path("most.txt").exists() else 1000'
+    edit(project, "ingest.py", "MOST = 1000", reading)
+    edit(project, "ingest.py", "pathlib.Path(sys.argv[1])", 'pathlib.Path("cases/corpus")')
+    project.spawn("snapshot").expect(0)
+    project.run("baseline-update").expect(0)
+    commit(top.root)
+    project.write("most.txt", "30")
+    project.settings(project.text("ragsnap.toml") + 'watch = ["most.txt"]\n')
+    top.write("docs/billing/hub.md", "refund money refund money")
+    run, causes = blame(project)
+    assert causes == {"disk": ["most.txt"], "refund": ["billing/hub.md"]}, run.text

@@ -141,7 +141,7 @@ class OldFiles:
 
     def _old_content(self, name: str, digest: str | None) -> bytes | None:
         """A file that was not watched then is taken from the baseline's commit."""
-        path = self._origin.root / name
+        path = (self._origin.root if digest else self._suite.root) / name
         for commit in self._origin.nearby_commits(path):
             data = self._origin.repository.read(commit, path)
             if digest is None or (data is not None and digest_of(data) == digest):
