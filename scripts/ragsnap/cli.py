@@ -6,6 +6,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
@@ -135,7 +136,11 @@ def _usage() -> str:
 
 
 def _parser(verb: str, command: ModuleType) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(f"ragsnap {verb}", description=VERBS[verb][1], allow_abbrev=False)
+    # With no width, argparse imports shutil and three compression modules to ask the terminal.
+    layout = partial(argparse.HelpFormatter, width=100)
+    parser = argparse.ArgumentParser(
+        f"ragsnap {verb}", description=VERBS[verb][1], formatter_class=layout, allow_abbrev=False
+    )
     parser.add_argument("--suite", default=".", metavar="DIR", help="the suite's folder (default: the current one)")
     parser.add_argument("--search-mode", metavar="MODE", help="hybrid or dense")
     parser.add_argument("--kb-scope", metavar="SCOPE", help="search only this scope")

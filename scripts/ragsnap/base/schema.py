@@ -93,6 +93,11 @@ class Validator:
             self._compiled[key] = names["accepts"]
         return self._compiled[key]
 
+    def _compiled_on_use(self, schema: Schema) -> Callable[[Any], bool]:
+        """Compiling is most of a small suite's run, and most definitions describe keys that a file does not have."""
+        compiled = cache(lambda: self._compile(schema))
+        return lambda value: compiled()(value)
+
     def _statements(self, schema: Schema, depth: int, names: dict[str, Any]) -> list[str]:
         """Python statements that return False when the variable `v<depth>` breaks the schema."""
         value, child = f"v{depth}", f"v{depth + 1}"
@@ -113,7 +118,7 @@ class Validator:
         for keyword, rule in schema.items():
             match keyword:
                 case "$ref":
-                    lines += self._statements(self._resolve(rule), depth, names)
+                    lines += demand(f"{constant(self._compiled_on_use(self._resolve(rule)))}({value})")
                 case "type":
                     lines[:0] = demand(" or ".join(_TYPE_TESTS[kind].format(value) for kind in _as_list(rule)))
                 case "enum" if all(type(option) is str for option in rule):

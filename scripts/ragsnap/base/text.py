@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 # Control characters, line separators, direction overrides, and what XML or UTF-8 cannot hold.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 # What typesetting puts in place of ', " and -, and the unseen marks by which it breaks lines.
 _AS_TYPED = {
     **dict.fromkeys("\u2018\u2019\u201a\u201b\u2039\u203a\u2032\u02bc\xb4", "'"),
@@ -13,17 +13,17 @@ _AS_TYPED = {
     **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212\u207b\ufe58", "-"),
     **dict.fromkeys("\xad\u200b\u2060\ufeff", ""),
 }
-_TYPOGRAPHY = re.compile(f"[{''.join(_AS_TYPED)}]")
+_TYPOGRAPHY = f"[{''.join(_AS_TYPED)}]"
 # A dash between words that was typed as -- or ---. The start of an option such as --force is none.
-_TYPED_DASH = re.compile(r"(?<=\w)---?(?=\w)|(?<=\w )---?(?= \w)")
+_TYPED_DASH = r"(?<=\w)---?(?=\w)|(?<=\w )---?(?= \w)"
 
 
 def normalize(text: str) -> str:
     """The form in which keywords are compared: folded, and with plain quotes and dashes."""
     if not text.isascii():
-        text = _TYPOGRAPHY.sub(lambda found: _AS_TYPED[found[0]], text)
+        text = re.sub(_TYPOGRAPHY, lambda found: _AS_TYPED[found[0]], text)
     text = folded(text)
-    return _TYPED_DASH.sub("-", text) if "--" in text else text
+    return re.sub(_TYPED_DASH, "-", text) if "--" in text else text
 
 
 def folded(text: str) -> str:
@@ -43,7 +43,7 @@ def printable(text: str) -> str:
     """One line, with each character that could steer a terminal or break a file spelled as an escape."""
     if text.isprintable():
         return text
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return re.sub(_UNPRINTABLE, lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def printable_lines(text: str) -> str:

@@ -32,7 +32,7 @@ def fresh(diff: Diff) -> Diff:
 
 
 def run(suite: Suite, args: Namespace, finishing_merge: bool = False) -> int:
-    diff = fresh(diff_of(suite, args.base, finishing_merge=finishing_merge))
+    diff = fresh(diff_of(suite, args.base, finishing_merge=finishing_merge, all_traces=False))
     if diff.baseline is None:
         raise InputError(absence_notice(suite))
     write_reports(suite, diff)

@@ -7,6 +7,7 @@ from ragsnap.base.text import quoted
 from ragsnap.gate.diff.changes import LISTED, Change, every_change
 from ragsnap.gate.diff.diff import AcceptedLoss, Diff
 from ragsnap.gate.diff.drafts import unseen_words
+from ragsnap.gate.diff.pages import pages_of
 from ragsnap.gate.diff.since_base import explain_since
 from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.gate.score.evaluation import Result
@@ -108,14 +109,14 @@ def _entry(diff: Diff, result: Result) -> BaselineCase:
         lacks=lacks,
         written=result.written,
         outdated=result.outdated,
-        unseen=unseen_words(case, diff.recording.pages) if follows_edits else (),
+        unseen=unseen_words(case, pages_of(diff.recording.suite)) if follows_edits else (),
     )
 
 
 def _page_samples(diff: Diff, results: Iterable[Result]) -> dict[str, PageSample]:
     if not diff.evaluation.gate.drafts_follow_edits:
         return {}
-    pages = diff.recording.pages
+    pages = pages_of(diff.recording.suite)
     drafted = {doc for result in results if result.case.origin for doc in result.case.relevant}
     return {doc: pages.sample(doc) for doc in drafted if pages.is_known(doc)}
 

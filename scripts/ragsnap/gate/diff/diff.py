@@ -19,11 +19,8 @@ from ragsnap.gate.diff.changes import (
     every_change,
     without_false_fixes,
 )
-from ragsnap.gate.diff.drafts import follow_edits
 from ragsnap.gate.diff.findings import Notice, Objection, TagFell
-from ragsnap.gate.diff.guard import weakenings_since
 from ragsnap.gate.diff.merged_baseline import merged_baseline
-from ragsnap.gate.diff.pages import Pages
 from ragsnap.gate.diff.renames import renames_since
 from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.gate.explain.diagnosis import Diagnosis
@@ -52,11 +49,10 @@ class Recording(NamedTuple):
     evaluation: Evaluation
     blocks_of: BlocksOf
     diagnosis: Diagnosis
-    pages: Pages
 
 
 def recording_of(suite: Suite, evaluation: Evaluation, blocks_of: BlocksOf) -> Recording:
-    return Recording(suite, evaluation, blocks_of, Diagnosis(suite, evaluation.lock), Pages(suite))
+    return Recording(suite, evaluation, blocks_of, Diagnosis(suite, evaluation.lock))
 
 
 class Since(NamedTuple):
@@ -95,8 +91,10 @@ class Diff:
         # The two sides, with each draft as it followed the edits between them.
         self.baseline, self.evaluation = self.reviewed, recording.evaluation
         self.newly_outdated: list[str] = []
-        if self.baseline:
-            followed = follow_edits(self.baseline, self.evaluation, recording.pages, self.context)
+        if self.baseline and (self.baseline.gate.drafts_follow_edits or self.evaluation.gate.drafts_follow_edits):
+            from ragsnap.gate.diff.drafts import follow_edits
+
+            followed = follow_edits(self.baseline, self.evaluation, recording.suite, self.context)
             self.baseline, self.evaluation, self.newly_outdated = followed
 
     @cached_property
@@ -128,6 +126,8 @@ class Diff:
 
     @cached_property
     def weakenings(self) -> list[Weakening]:
+        from ragsnap.gate.diff.guard import weakenings_since  # eval starts faster without it.
+
         if self.baseline is None:
             return []
         renames = renames_since(self.baseline.lock, self.context.documents)
@@ -316,12 +316,6 @@ class Diff:
                     firsts[change.case_id] = first
         if firsts:
             yield findings.IrrelevantFirst(firsts)
-
-
-def diff_of(suite: Suite, base: str = "", repairing: bool = False, finishing_merge: bool = False) -> Diff:
-    from ragsnap.gate.diff import verdict
-
-    return verdict.diff_of(suite, base, repairing, finishing_merge)
 
 
 def only_documents(setup: Sequence[Difference]) -> bool:

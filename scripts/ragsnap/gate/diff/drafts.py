@@ -5,21 +5,22 @@ they move them, it follows. Words that are still there and no longer retrieved a
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from ragsnap.base.text import normalize
 from ragsnap.gate.diff.changes import BlocksOf, Context
-from ragsnap.gate.diff.pages import Pages
+from ragsnap.gate.diff.pages import Pages, pages_of
 from ragsnap.gate.diff.renames import Renames, renames_since
 from ragsnap.gate.score.checks import Failure, check
 from ragsnap.gate.score.evaluation import Evaluation, Result, summed_up
 from ragsnap.gate.score.metrics import Scorer
 from ragsnap.suite.baseline.reviewed import Baseline, BaselineCase
-from ragsnap.suite.cases.golden import EXTRACTED, Case
+from ragsnap.suite.cases.golden import EXTRACTED, Case, load_cases
 from ragsnap.suite.corpus.changes import document_changes
-from ragsnap.suite.corpus.digests import Digests
+from ragsnap.suite.corpus.digests import Digests, document_digests
 from ragsnap.suite.recording.blocks import Blocks
+from ragsnap.suite.suite import Suite
 
 _NO_BLOCKS = Blocks([], [])
 # A page that is gone lives on where this share of its text does.
@@ -127,12 +128,15 @@ class Followed(NamedTuple):
     newly_outdated: list[str]
 
 
-def follow_edits(baseline: Baseline, evaluation: Evaluation, pages: Pages, context: Context) -> Followed:
+def follow_edits(baseline: Baseline, evaluation: Evaluation, suite: Suite, context: Context) -> Followed:
     """Both sides, with each draft expecting what is left of it, and where that now is."""
     drafts = [entry for entry in baseline.entries.values() if entry.case.origin]
     if not drafts:
         return Followed(baseline, evaluation, [])
-    edits, renames = PageEdits(baseline, context.documents, pages), renames_since(baseline.lock, context.documents)
+    edits, renames = (
+        PageEdits(baseline, context.documents, pages_of(suite)),
+        renames_since(baseline.lock, context.documents),
+    )
     entries, results = dict(baseline.entries), {result.case.case_id: result for result in evaluation.results}
     newly_outdated = []
     for entry in drafts:
@@ -161,22 +165,29 @@ def follow_edits(baseline: Baseline, evaluation: Evaluation, pages: Pages, conte
     return Followed(baseline._replace(entries=entries), summed_up(evaluation, list(results.values())), newly_outdated)
 
 
-def unrecorded_renewals(
-    baseline: Baseline, cases: Sequence[Case], now: Digests, pages: Pages
-) -> dict[str, Case | None]:
+def renewals(evaluation: Evaluation, failing: Container[str]) -> dict[str, Case | None]:
+    """One that is `failing` lost what it still guarded, and must stay until someone accepts that."""
+    results = (result for result in evaluation.results if result.case.case_id not in failing)
+    return {
+        each.case.case_id: None if each.outdated else each.case for each in results if each.outdated or each.written
+    }
+
+
+def unrecorded_renewals(baseline: Baseline, suite: Suite) -> dict[str, Case | None]:
+    now = document_digests(suite)
     renames = renames_since(baseline.lock, now)
     baseline = renames.of_baseline(baseline)
-    edits, renewals = PageEdits(baseline, now, pages), dict[str, Case | None]()
-    for case in cases:
+    edits, found = PageEdits(baseline, now, pages_of(suite)), dict[str, Case | None]()
+    for case in load_cases(suite.golden):
         entry = baseline.entries.get(case.case_id)
         if not (entry and entry.case.origin and _is_one_of(case, [entry.case, entry.written], renames)):
             continue
         held = edits.followed(entry, Recorded()) if edits.touches(entry) else entry
         if held and held.outdated:
-            renewals[case.case_id] = None
+            found[case.case_id] = None
         elif held and held.case.grades != case.grades:
-            renewals[case.case_id] = case._replace(grades=held.case.grades)
-    return renewals
+            found[case.case_id] = case._replace(grades=held.case.grades)
+    return found
 
 
 def _held_strictly(entry: BaselineCase, result: Result | None, renames: Renames) -> BaselineCase:

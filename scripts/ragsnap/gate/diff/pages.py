@@ -87,6 +87,10 @@ class Pages:
         return set(_checksums(re.split(_SENTENCE_END, text)))
 
 
+def pages_of(suite: Suite) -> Pages:
+    return suite.once(("pages", *corpus.selection(suite)), lambda: Pages(suite))
+
+
 def _checksums(sentences: Iterable[str]) -> Iterator[str]:
     for sentence in sentences:
         words = " ".join(re.findall(r"[^\W_]+", normalize(sentence)))

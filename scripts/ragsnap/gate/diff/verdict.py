@@ -6,15 +6,12 @@ from typing import NamedTuple
 from ragsnap.base.errors import InputError
 from ragsnap.gate.diff.changes import NEWLY_FAILING, every_change
 from ragsnap.gate.diff.diff import Diff, Recording, recording_of
-from ragsnap.gate.diff.drafts import unrecorded_renewals
 from ragsnap.gate.diff.findings import NotAcceptFiles
 from ragsnap.gate.diff.noise import Noisier
-from ragsnap.gate.diff.pages import Pages
 from ragsnap.gate.explain.causes import Cause
 from ragsnap.gate.score.evaluation import Evaluation, Result, evaluate, open_tree
 from ragsnap.suite.baseline.sides import load_sides
-from ragsnap.suite.cases.golden import Case, load_cases
-from ragsnap.suite.corpus.digests import document_digests
+from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.suite import Suite
 
 
@@ -36,7 +33,11 @@ class Verdict(NamedTuple):
 
 def read_recording(suite: Suite, all_traces: bool = True) -> Recording:
     tree = open_tree(suite)
-    return recording_of(suite, evaluate(suite, tree, all_traces), lambda case_id: tree.load(case_id).blocks)
+    return recording_of(
+        suite,
+        evaluate(suite, tree, all_traces or suite.settings.gate.drafts_follow_edits),
+        lambda case_id: tree.load(case_id).blocks,
+    )
 
 
 def diff_of(
@@ -70,7 +71,7 @@ def with_accept_files(diff: Diff) -> Diff:
 
 def verdict_of(suite: Suite, strict: bool) -> Verdict:
     """Unless it is `strict`, a failure that the gate lets pass is excused."""
-    diff = diff_of(suite, finishing_merge=True, all_traces=suite.settings.gate.drafts_follow_edits)
+    diff = diff_of(suite, finishing_merge=True, all_traces=False)
     evaluation = diff.evaluation
     failed = sorted(evaluation.failed, key=lambda result: evaluation.gate_score(result.scores) or 0.0)
     changes = [change for change in every_change(diff.changes_of(failed)) if change.cause]
@@ -89,18 +90,13 @@ def drafts_to_renew(suite: Suite) -> dict[str, Case | None]:
 
     Before the edit is recorded, this goes by the text of the pages alone.
     """
+    from ragsnap.gate.diff.drafts import renewals, unrecorded_renewals
+
     sides = load_sides(suite) if suite.settings.gate.drafts_follow_edits and suite.golden.exists() else None
     if sides is None:
         return {}
     with suppress(InputError):
         diff = Diff(read_recording(suite), sides)
         if not diff.is_stale:
-            # One that lost what it still guarded must stay, until someone accepts that.
-            failing = {change.case_id for change in diff.changes[NEWLY_FAILING]}
-            results = (each for each in diff.evaluation.results if each.case.case_id not in failing)
-            return {
-                each.case.case_id: None if each.outdated else each.case
-                for each in results
-                if each.outdated or each.written
-            }
-    return unrecorded_renewals(sides.ours, load_cases(suite.golden), document_digests(suite), Pages(suite))
+            return renewals(diff.evaluation, {change.case_id for change in diff.changes[NEWLY_FAILING]})
+    return unrecorded_renewals(sides.ours, suite)
