@@ -250,7 +250,7 @@ class Repository:
         names = b"\0".join(self._changed_files(paths, "HEAD"))
         if not names:
             return None
-        identity = {}
+        identity: dict[str, str] = {}
         if self._run("var", "GIT_COMMITTER_IDENT").returncode or self._run("var", "GIT_AUTHOR_IDENT").returncode:
             for role in ("AUTHOR", "COMMITTER"):  # A CI job often has no name of its own.
                 identity |= {f"GIT_{role}_NAME": "ragsnap", f"GIT_{role}_EMAIL": "ragsnap@localhost"}

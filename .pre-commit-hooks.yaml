@@ -1,0 +1,7 @@
+- id: ragsnap-diff
+  name: ragsnap diff
+  description: Holds the recorded fixtures against the baseline, offline.
+  entry: ragsnap diff
+  language: python
+  pass_filenames: false
+  always_run: true
