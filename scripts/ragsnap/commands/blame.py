@@ -15,7 +15,7 @@ from ragsnap.suite.cases.golden import load_cases
 from ragsnap.suite.reports import write_report
 from ragsnap.suite.suite import Suite
 from ragsnap.tools.blame.changes import Undone, Values
-from ragsnap.tools.blame.inquiry import Question, cases_to_run, find_blame
+from ragsnap.tools.blame.inquiry import Inquiry, cases_to_run, find_blame
 from ragsnap.tools.blame.past import Past
 from ragsnap.tools.blame.stored import BLAME_FILE, blame_json
 from ragsnap.tools.blame.wording import blame_markdown, blame_text, trial_text
@@ -40,7 +40,7 @@ def add_flags(parser: ArgumentParser) -> None:
 def run(suite: Suite, args: Namespace) -> int:
     if args.trials < 1:
         raise InputError(f"--trials must be 1 or more, not {args.trials}.")
-    question = Question(args.base or None, args.case_flag or args.case or None, args.trials)
+    question = Inquiry(args.base or None, args.case_flag or args.case or None, args.trials)
     golden = load_cases(suite.golden)
     cases = cases_to_run(suite, golden, question.only)
     with tempfile.TemporaryDirectory(prefix="ragsnap-blame-") as folder:

@@ -6,8 +6,7 @@ from ragsnap.base.console import say
 from ragsnap.base.errors import PASSED
 from ragsnap.commands.refresh import live_session
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.trials.compare import compare, scored_cases, split_shared
-from ragsnap.tools.trials.compare_wording import comparison_text
+from ragsnap.tools.trials.compare import compare, comparison_text, scored_cases, split_shared
 
 
 def run(suite: Suite, args: Namespace) -> int:

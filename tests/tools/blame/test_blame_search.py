@@ -7,7 +7,7 @@ import pytest
 
 from ragsnap.base.errors import InputError
 from ragsnap.suite.cases.golden import Case
-from ragsnap.tools.blame.changes import EDITED, SETTING, Change
+from ragsnap.tools.blame.changes import EDITED, SETTING, InputChange
 from ragsnap.tools.blame.readings import Reading
 from ragsnap.tools.blame.search import Loss, Need, Search, Trials
 
@@ -16,8 +16,8 @@ GOOD, BAD = Reading(["answer"], True, 1.0), Reading([], False, 0.0)
 
 
 def changes(settings, documents):
-    return [Change(SETTING, (f"s{at}",)) for at in range(settings)] + [
-        Change(EDITED, (f"d{at}",)) for at in range(documents)
+    return [InputChange(SETTING, (f"s{at}",)) for at in range(settings)] + [
+        InputChange(EDITED, (f"d{at}",)) for at in range(documents)
     ]
 
 

@@ -16,7 +16,7 @@ Entry = tuple[str, ...]
 Values = Mapping[str, tuple[Any, Any]]
 
 
-class Change(NamedTuple):
+class InputChange(NamedTuple):
     kind: str
     # Settings that only work together, a document's id, a watched file, or the old and the new name of a renaming.
     names: tuple[str, ...]
@@ -43,17 +43,17 @@ class Change(NamedTuple):
         return [".".join((self.names[0], *entry)) for entry in self.entries] or list(self.names)
 
 
-Undone = frozenset[Change]
+Undone = frozenset[InputChange]
 NOTHING: Undone = frozenset()
 # To undo this is to build a team's index afresh, from the present files.
-REAL_INDEX = Change("index", ())
+REAL_INDEX = InputChange("index", ())
 
 
-def renamed_in(changes: Iterable[Change]) -> dict[str, str]:
+def renamed_in(changes: Iterable[InputChange]) -> dict[str, str]:
     return dict(pair for change in changes for pair in change.pairs)
 
 
-def setting_changes(old: Settings, present: Settings) -> list[Change]:
+def setting_changes(old: Settings, present: Settings) -> list[InputChange]:
     """Those that need another collection come last, so that the others can share one."""
     # The documents answer for corpus.path: a corpus that only moved has not changed.
     keys = [key for key in DECLARED if old.value(key) != present.value(key) and key != CORPUS_PATH]
@@ -66,14 +66,14 @@ def setting_changes(old: Settings, present: Settings) -> list[Change]:
             overlapping = [each for each in groups if not set(each).isdisjoint(group)]
             groups = [each for each in groups if each not in overlapping]
             groups.append(list(dict.fromkeys(name for each in (*overlapping, group) for name in each)))
-    changes = [Change(SETTING, tuple(group)) for group in groups]
+    changes = [InputChange(SETTING, tuple(group)) for group in groups]
     for key in keys:
         if any(key in group for group in groups):
             continue
         if DECLARED[key].rule.by_entry:
             changes += _of_table(key, old.value(key), present.value(key))
         else:
-            changes.append(Change(SETTING, (key,)))
+            changes.append(InputChange(SETTING, (key,)))
     return sorted(changes, key=lambda change: DECLARED[change.names[0]].rule.stage in INDEX_STAGES)
 
 
@@ -98,12 +98,12 @@ def has_moved(address: str, old: Settings, present: Settings) -> bool:
         return True
 
 
-def _of_table(key: str, old: Table, present: Table) -> list[Change]:
+def _of_table(key: str, old: Table, present: Table) -> list[InputChange]:
     entries = [entry for entry in _changed_entries(old, present) if not is_credential_field(entry[-1])]
     # A placeholder that moved to another field must not be undone in halves.
     templates = tuple(entry for entry in entries if any('"{' in inline(_at(each, entry)) for each in (old, present)))
     groups = [templates, *((entry,) for entry in entries if entry not in templates)]
-    return [Change(SETTING, (key,), group) for group in groups if group]
+    return [InputChange(SETTING, (key,), group) for group in groups if group]
 
 
 def _changed_entries(old: Table, present: Table) -> Iterator[Entry]:
@@ -128,7 +128,7 @@ def _with_entry(table: Table, entry: Entry, value: Any) -> Table:
     return {name: each for name, each in changed.items() if each is not None}
 
 
-def undone_values(changes: Iterable[Change], old: Settings, present: Settings) -> dict[str, Any]:
+def undone_values(changes: Iterable[InputChange], old: Settings, present: Settings) -> dict[str, Any]:
     """The values by which the present settings lose those changes."""
     values: dict[str, Any] = {}
     for change in changes:
@@ -140,7 +140,7 @@ def undone_values(changes: Iterable[Change], old: Settings, present: Settings) -
     return values
 
 
-def values_to_show(changes: Iterable[Change], old: Settings, present: Settings) -> Values:
+def values_to_show(changes: Iterable[InputChange], old: Settings, present: Settings) -> Values:
     """An address or a whole table may hold a secret."""
     values = {}
     for change in (change for change in changes if change.kind == SETTING):

@@ -20,7 +20,7 @@ from ragsnap.tools.blame.readings import Reading, Referee
 from ragsnap.tools.blame.search import Loss, Need, Search, Trials
 
 
-class Question(NamedTuple):
+class Inquiry(NamedTuple):
     # The git ref, and the id of the one case to explain.
     base: str | None
     only: str | None
@@ -43,7 +43,7 @@ class Effect(NamedTuple):
 
 
 class Blame(NamedTuple):
-    question: Question
+    question: Inquiry
     past: Past
     trials: Trials
     # How many cases ask what they asked in the baseline, and which of them rank otherwise with everything undone.
@@ -127,7 +127,7 @@ class _Replayer:
 
 
 def find_blame(
-    runner: Runner, past: Past, cases: Sequence[Case], question: Question, announce: Callable[[Undone], None]
+    runner: Runner, past: Past, cases: Sequence[Case], question: Inquiry, announce: Callable[[Undone], None]
 ) -> Blame:
     """Even where one case is asked about, the changes are measured on all."""
     replayer = _Replayer(runner, past, cases, announce)
@@ -143,26 +143,27 @@ def find_blame(
     replayer.ask_again([loss.case for loss in _losses(referee, wanted, replayer.now, undone)])
     losses = _losses(referee, wanted, replayer.now, undone)
     of_index = [loss for loss in losses if loss.is_restored_by(afresh.get(loss.case.case_id))]
-    others = _explained(search, [loss for loss in losses if loss not in of_index], undone)
-    losses = sorted(
-        [*(loss._replace(causes=[REAL_INDEX], need=Need.ANY) for loss in of_index), *others], key=_worst_first
-    )
-
+    losses = _explained(search, [loss for loss in losses if loss not in of_index], undone)
+    losses += [loss._replace(causes=[REAL_INDEX], need=Need.ANY) for loss in of_index]
+    losses.sort(key=_worst_first)
     compared = [case for case in cases if referee.entry(case)]
     unreproduced = [case.case_id for case in compared if not referee.is_reproduced(case, undone.get(case.case_id))]
-    lock, found = past.origin.baseline.lock, []
-    if unreproduced and lock and everything in replayer.resolved:
-        found = differences(lock.resolved, replayer.resolved[everything])
-    found = [each for each in found if each.part not in (Stage.DOCUMENTS.value, CODE)]
+    others = _other_differences(past, replayer.resolved.get(everything)) if unreproduced else []
     tried = dict.fromkeys([*(frozenset([change]) for change in past.changes), *search.groups])
     effects = [_effect(trials, each, compared) for each in tried if each in trials.done]
+    effects.sort(key=lambda effect: _most_harmful_first(effect, losses))
+    return Blame(question, past, trials, len(compared), unreproduced, others, losses, effects, referee.excused)
 
-    def harm(effect: Effect) -> tuple[bool, bool, int, float]:
-        restores = any(loss.is_restored_by(effect.readings[loss.case.case_id]) for loss in losses)
-        return not restores, len(effect.changes) > 1, -effect.broken, effect.delta or 0
 
-    effects.sort(key=harm)
-    return Blame(question, past, trials, len(compared), unreproduced, found, losses, effects, referee.excused)
+def _other_differences(past: Past, resolved: Parts | None) -> list[Difference]:
+    lock = past.origin.baseline.lock
+    found = differences(lock.resolved, resolved) if lock and resolved is not None else []
+    return [each for each in found if each.part not in (Stage.DOCUMENTS.value, CODE)]
+
+
+def _most_harmful_first(effect: Effect, losses: Sequence[Loss]) -> tuple[bool, bool, int, float]:
+    restores = any(loss.is_restored_by(effect.readings[loss.case.case_id]) for loss in losses)
+    return not restores, len(effect.changes) > 1, -effect.broken, effect.delta or 0
 
 
 def _losses(

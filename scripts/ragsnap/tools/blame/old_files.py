@@ -19,8 +19,8 @@ from ragsnap.suite.recording.watch import digest_of, watched_digests
 from ragsnap.suite.settings.declarations import CORPUS_PATH, Settings
 from ragsnap.suite.settings.rules import Stage
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.blame.changes import ADDED, EDITED, REMOVED, RENAMED, SETTING, WATCHED, Change, Undone
-from ragsnap.tools.blame.old_settings import SELECTION, Origin
+from ragsnap.tools.blame.changes import ADDED, EDITED, REMOVED, RENAMED, SETTING, WATCHED, InputChange, Undone
+from ragsnap.tools.blame.old_settings import SELECTION, Provenance
 
 # Where the baseline has only the whole corpus's fingerprint, so many commits are unpacked in search of it.
 _MOST_WHOLE_COMMITS = 20
@@ -36,7 +36,7 @@ class _Stored(NamedTuple):
 
 
 class OldFiles:
-    def __init__(self, suite: Suite, origin: Origin, scratch: Path) -> None:
+    def __init__(self, suite: Suite, origin: Provenance, scratch: Path) -> None:
         """It has no changes until they are looked for."""
         self._suite, self._origin, self._scratch = suite, origin, scratch
         self._present: dict[str, _Stored] = {}
@@ -45,7 +45,7 @@ class OldFiles:
         self._watched: dict[str, Path | None] = {}
         self._jsonl: tuple[Undone, Path] | None = None
         self._numbers = count()
-        self.changes: list[Change] = []
+        self.changes: list[InputChange] = []
         # The changed documents whose old text was not found, and the changed watched files that cannot be undone.
         self.unfound: list[str] = []
         self.kept_watched: list[str] = []
@@ -68,7 +68,7 @@ class OldFiles:
         exact = next((each for each in chain([nearest], further) if each and _has_fingerprint(each, lock)), None)
         nearest = exact or nearest
         if nearest and nearest.corpus.is_file() != here.corpus.is_file():
-            self.changes.append(Change(SETTING, (CORPUS_PATH,)))
+            self.changes.append(InputChange(SETTING, (CORPUS_PATH,)))
             self.other_form, self.unproven = nearest.corpus, not exact
             return
         self._present, self._old = _stored(here), _stored(nearest) if nearest else {}
@@ -91,9 +91,9 @@ class OldFiles:
             if present[now].name == now and _stays_inside(before):
                 old.setdefault(before, present[now]._replace(name=before))
         changes = [
-            *(Change(ADDED, (doc,)) for doc in found.added),
-            *(Change(EDITED, (doc,)) for doc in {*found.edited, *moved} if doc in old),
-            *(Change(REMOVED, (doc,)) for doc in found.removed if doc in old),
+            *(InputChange(ADDED, (doc,)) for doc in found.added),
+            *(InputChange(EDITED, (doc,)) for doc in {*found.edited, *moved} if doc in old),
+            *(InputChange(REMOVED, (doc,)) for doc in found.removed if doc in old),
             *_renamings({before: now for before, now in found.renamed.items() if before in old}),
         ]
         self.changes += sorted(changes, key=lambda each: each.names)
@@ -135,7 +135,7 @@ class OldFiles:
                 continue
             if can_undo and (old is not None or name not in before):
                 self._watched[name] = None if old is None else _write(self._new_path() / path.name, old)
-                self.changes.append(Change(WATCHED, (name,)))
+                self.changes.append(InputChange(WATCHED, (name,)))
             else:
                 self.kept_watched.append(name)
 
@@ -187,7 +187,7 @@ def with_true_selection(suite: Suite, old: Settings, lock: Lock | None) -> Setti
     return old
 
 
-def _renamings(renamed: Mapping[str, str]) -> Iterator[Change]:
+def _renamings(renamed: Mapping[str, str]) -> Iterator[InputChange]:
     """The documents that went from one folder to another are one change."""
     moves: dict[tuple[str, str], list[tuple[str, str]]] = {}
     for old, new in renamed.items():
@@ -197,7 +197,7 @@ def _renamings(renamed: Mapping[str, str]) -> Iterator[Change]:
         moves.setdefault(("/".join(source), "/".join(target)), []).append((old, new))
     for folders, pairs in moves.items():
         names = tuple(f"{folder or '.'}/" for folder in folders) if len(pairs) > 1 else pairs[0]
-        yield Change(RENAMED, names, pairs=tuple(pairs))
+        yield InputChange(RENAMED, names, pairs=tuple(pairs))
 
 
 def _stays_inside(name: str) -> bool:

@@ -36,7 +36,7 @@ SELECTION = [
 _MOST_COMMITS = 200
 
 
-class Origin(NamedTuple):
+class Provenance(NamedTuple):
     baseline: Baseline
     repository: Repository
     # None for a baseline that is not committed.
@@ -56,7 +56,7 @@ class Origin(NamedTuple):
         return list(dict.fromkeys([self.commit.id, *(each for _, each in by_distance)]))
 
 
-def find_origin(suite: Suite, base: str | None) -> Origin:
+def find_origin(suite: Suite, base: str | None) -> Provenance:
     """That of the suite's own baseline, or of the one at the merge base with the git ref `base`."""
     if base:
         repository = Repository(suite.root)
@@ -74,8 +74,8 @@ def find_origin(suite: Suite, base: str | None) -> Origin:
     path = suite._replace(root=root).baseline
     for commit in repository.commits_touching([path], _MOST_COMMITS, start):
         if (repository.read(commit.id, path) or b"").splitlines() == data.splitlines():
-            return Origin(baseline, repository, commit, root)
-    return Origin(baseline, repository, None, root)
+            return Provenance(baseline, repository, commit, root)
+    return Provenance(baseline, repository, None, root)
 
 
 def _own_baseline(suite: Suite) -> tuple[Baseline, bytes]:
@@ -100,7 +100,7 @@ class OldSettings(NamedTuple):
     unmatched: list[Difference]
 
 
-def old_settings(suite: Suite, origin: Origin) -> OldSettings:
+def old_settings(suite: Suite, origin: Provenance) -> OldSettings:
     """From the nearest commit that agrees best with the baseline's lock. The lock itself fills in the rest."""
     present, baseline, tried = suite.settings, origin.baseline, []
     for candidate in _candidates(suite, origin):
@@ -116,7 +116,7 @@ def old_settings(suite: Suite, origin: Origin) -> OldSettings:
     return OldSettings(settings.with_values_of(present, kept), withheld, _mismatches(suite, settings, baseline))
 
 
-def _candidates(suite: Suite, origin: Origin) -> Iterator[Settings]:
+def _candidates(suite: Suite, origin: Provenance) -> Iterator[Settings]:
     if origin.commit is None:
         yield suite.settings
     seen: set[bytes] = set()

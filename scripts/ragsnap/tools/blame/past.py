@@ -19,7 +19,7 @@ from ragsnap.suite.suite import Suite
 from ragsnap.tools.blame.changes import (
     REAL_INDEX,
     SETTING,
-    Change,
+    InputChange,
     Undone,
     renamed_in,
     setting_changes,
@@ -61,7 +61,7 @@ class Past:
     def variant(self, undone: Undone) -> Variant:
         present = self.suite.settings
         suite = self.suite.with_values(undone_values(undone, self._old, present))
-        if Change(SETTING, (CORPUS_PATH,)) in undone:
+        if InputChange(SETTING, (CORPUS_PATH,)) in undone:
             suite = suite.with_values({CORPUS_PATH: str(self.files.other_form)})
         replacements = self.files.replacements(undone)
         if suite.settings.source != SEEDED:
@@ -73,7 +73,7 @@ class Past:
 
     def _seed_scope(self, undone: Undone) -> str | None:
         lock: Lock | None = self.last_lock or self.origin.baseline.lock
-        if (change := Change(SETTING, (KB_SCOPE,))) in self.changes:
+        if (change := InputChange(SETTING, (KB_SCOPE,))) in self.changes:
             lock = self.origin.baseline.lock if change in undone else None
         return lock.resolved.get(Stage.DOCUMENTS.value, {}).get("seed-scope") if lock else None
 

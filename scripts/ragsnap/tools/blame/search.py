@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ragsnap.base.errors import BlockedError, InputError
 from ragsnap.suite.cases.golden import Case
-from ragsnap.tools.blame.changes import NOTHING, SETTING, WATCHED, Change, Undone
+from ragsnap.tools.blame.changes import NOTHING, SETTING, WATCHED, InputChange, Undone
 from ragsnap.tools.blame.readings import Reading
 
 # Runs some cases with some changes undone, and gives their readings by id.
@@ -33,7 +33,7 @@ class Loss(NamedTuple):
     before: Reading
     now: Reading
     relabelled: bool = False
-    causes: Sequence[Change] = ()
+    causes: Sequence[InputChange] = ()
     need: Need = Need.UNEXPLAINED
     # The causes answer only for how far it is below what undoing everything gives, which is less than it had.
     is_partial: bool = False
@@ -88,7 +88,7 @@ class Trials:
 
 
 class Search:
-    def __init__(self, trials: Trials, changes: Sequence[Change], most_trials: int) -> None:
+    def __init__(self, trials: Trials, changes: Sequence[InputChange], most_trials: int) -> None:
         """Each setting, and the files as a whole, are tried even beyond `most_trials`."""
         self._trials, self._most_trials, self._changes = trials, most_trials, changes
         self._files = [change for change in changes if change.kind != SETTING]
@@ -160,7 +160,7 @@ class Search:
         enough = next((guess for guess in guesses if self._restores(loss, base.union(guess))), self._files)
         return self._bisect(loss, base, _each_alone(enough))
 
-    def _suspects(self, loss: Loss) -> list[Change]:
+    def _suspects(self, loss: Loss) -> list[InputChange]:
         """In order: documents that the case expects, watched files, documents that climbed, and others it finds."""
         before = {doc: rank for rank, doc in enumerate(loss.before.docs)}
         climbed = [doc for rank, doc in enumerate(loss.now.docs) if rank < before.get(doc, math.inf)]
@@ -188,10 +188,10 @@ class Search:
         return of_first | self._bisect(loss, base | of_first, second)
 
 
-def _each_alone(changes: Sequence[Change]) -> list[Undone]:
+def _each_alone(changes: Sequence[InputChange]) -> list[Undone]:
     return [frozenset([change]) for change in changes]
 
 
-def _only_moves(change: Change, loss: Loss) -> bool:
+def _only_moves(change: InputChange, loss: Loss) -> bool:
     """A renaming that leaves no label behind. Undoing it may help only by taking the case out of a rival's scope."""
     return bool(change.pairs) and loss.case.grades.keys().isdisjoint(change.old_ids)

@@ -12,7 +12,7 @@ from ragsnap.suite.baseline.reviewed import Baseline
 from ragsnap.suite.cases.golden import Case, labelled
 from ragsnap.suite.recording.lock import CODE, Parts, current_inputs
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.blame.changes import Change
+from ragsnap.tools.blame.changes import InputChange
 from ragsnap.tools.blame.inquiry import Blame, Effect
 from ragsnap.tools.blame.search import Loss
 from ragsnap.tools.blame.wording import cause_text, limit_lines, undone_text
@@ -71,7 +71,7 @@ def _case_fields(loss: Loss, blame: Blame) -> dict[str, Any]:
     }
 
 
-def _names(changes: Iterable[Change], found: Collection[str] = ()) -> list[str]:
+def _names(changes: Iterable[InputChange], found: Collection[str] = ()) -> list[str]:
     """A renamed document goes by its new id. Of a whole folder, those that a case has `found` are enough."""
     names: list[str] = []
     for change in changes:

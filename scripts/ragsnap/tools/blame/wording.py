@@ -23,7 +23,7 @@ from ragsnap.tools.blame.changes import (
     RENAMED,
     SETTING,
     WATCHED,
-    Change,
+    InputChange,
     Undone,
     Values,
 )
@@ -83,7 +83,7 @@ def undone_text(undone: Undone, values: Values) -> str:
     return _joined([*settings, *_counts(files, "changed ")])
 
 
-def _counts(changes: Collection[Change], adjective: str = "", more_documents: int = 0) -> list[str]:
+def _counts(changes: Collection[InputChange], adjective: str = "", more_documents: int = 0) -> list[str]:
     counts = {
         "setting": sum(len(change.spelled) for change in changes if change.kind == SETTING),
         "watched file": sum(change.kind == WATCHED for change in changes),
@@ -92,7 +92,7 @@ def _counts(changes: Collection[Change], adjective: str = "", more_documents: in
     return [counted(count, adjective + noun) for noun, count in counts.items() if count]
 
 
-def _change_text(change: Change, values: Values) -> str:
+def _change_text(change: InputChange, values: Values) -> str:
     if change.kind != SETTING:
         return _PHRASES[change.kind].format(*map(printable, change.names))
     name, *others = change.spelled

@@ -22,8 +22,8 @@ from ragsnap.tools.strength.results import (
     MOST_TOP_FOLDERS,
     Attempt,
     Fault,
+    FaultKind,
     Judge,
-    Kind,
     Obstacle,
     Strength,
     folders_of,
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from ragsnap.engine.pipeline.retrieval import Pipeline
     from ragsnap.engine.store.hits import Hit
 
-_INNER_FAULTS = (Kind.DENSE_LOST, Kind.BM25_LOST, Kind.WRONG_MODEL, Kind.FIRST_CHUNK)
+_INNER_FAULTS = (FaultKind.DENSE_LOST, FaultKind.BM25_LOST, FaultKind.WRONG_MODEL, FaultKind.FIRST_CHUNK)
 # Beside the folders: those, the order, the number of hits and the shares.
 _OTHER_FAULTS = len(_INNER_FAULTS) + 3
 # The legs are fetched so many times deeper than usual, so that other blocks can move up where some are lost.
@@ -61,7 +61,7 @@ class _Replies:
 
         return [kept(blocks) for blocks in self.current]
 
-    def under(self, kind: Kind) -> list[Blocks] | Obstacle:
+    def under(self, kind: FaultKind) -> list[Blocks] | Obstacle:
         """The replies under one of the _INNER_FAULTS."""
         return Obstacle.ONLY_REPLIES
 
@@ -79,8 +79,8 @@ class _InCopies(_Replies):
     def without(self, lost: Collection[str]) -> list[Blocks]:
         return self._replies_with(dict.fromkeys(lost))
 
-    def under(self, kind: Kind) -> list[Blocks] | Obstacle:
-        if kind is not Kind.FIRST_CHUNK:
+    def under(self, kind: FaultKind) -> list[Blocks] | Obstacle:
+        if kind is not FaultKind.FIRST_CHUNK:
             return Obstacle.ONLY_DOCUMENTS
         cut = {doc: text for doc, content in self._contents.items() if (text := _cut_short(content))}
         return self._replies_with(cut) if cut else Obstacle.NO_LONG_TEXT
@@ -150,20 +150,20 @@ class _BuiltIn(_Replies):
             [legs if docs.isdisjoint(lost) else _keeping(legs, lambda hit: hit.doc not in lost) for legs, docs in pairs]
         )
 
-    def under(self, kind: Kind) -> list[Blocks] | Obstacle:
-        if kind is Kind.FIRST_CHUNK:
+    def under(self, kind: FaultKind) -> list[Blocks] | Obstacle:
+        if kind is FaultKind.FIRST_CHUNK:
             if not (later := self._later_chunks):
                 return Obstacle.ONE_CHUNK_EACH
             return self._finished([_keeping(legs, lambda hit: hit.key not in later) for legs in self._legs])
         fusion = self._pipeline.fusion
         only_leg = {0.0: BM25, 1.0: DENSE}.get(fusion.dense_weight) if fusion.kind == "weighted" else None
-        if kind is Kind.BM25_LOST:
+        if kind is FaultKind.BM25_LOST:
             if fusion.kind == "dense" or only_leg == DENSE:
                 return Obstacle.NO_SUCH_LEG
             return self._finished([legs._replace(bm25=[]) for legs in self._legs])
         if only_leg == BM25 and fusion.floor is None:
             return Obstacle.NO_SUCH_LEG
-        if kind is Kind.DENSE_LOST:
+        if kind is FaultKind.DENSE_LOST:
             return self._finished([legs._replace(dense=[]) for legs in self._legs])
         wrong = self._pipeline.fetch(self._cases, alter=_in_another_space)
         return self._finished([legs._replace(dense=other.dense) for legs, other in zip(self._legs, wrong, strict=True)])
@@ -196,10 +196,10 @@ def try_faults(runner: Runner, suite: Suite, cases: Sequence[Case]) -> Strength:
     judge, outcomes, not_tried = Judge(suite, cases, source.current), [], {}
     if suite.settings.rerank.model and suite.settings.reads("rerank.model") and type(source) is not _Replies:
         plain = runner.run(Variant(suite.with_values({"rerank.model": ""})), cases)
-        outcomes.append(judge.outcome(Fault(Kind.RERANKER_LOST), [(_best_replies(plain), ())]))
+        outcomes.append(judge.outcome(Fault(FaultKind.RERANKER_LOST), [(_best_replies(plain), ())]))
     folders = folders_of(_paths(suite, source.doc_ids))
     if len(folders) > MOST_TOP_FOLDERS:
-        not_tried[Kind.FOLDER_LOST] = Obstacle.MANY_FOLDERS
+        not_tried[FaultKind.FOLDER_LOST] = Obstacle.MANY_FOLDERS
         largest = sorted(folders, key=lambda name: -len(folders[name]))[:MOST_TOP_FOLDERS]
         folders = {name: folders[name] for name in sorted(largest)}
     with progress("Trying", _OTHER_FAULTS + max(1, len(folders)), "faults") as bar:
@@ -237,17 +237,17 @@ def _faults(source: _Replies, folders: dict[str, set[str]]) -> Iterator[tuple[Fa
     most_hits = max(len(blocks.doc_ids) for blocks in source.current)
     hits = max(1, round(most_hits * _HITS_LEFT))
     for fault, part in (
-        (Fault(Kind.REVERSED), slice(None, None, -1)),
-        (Fault(Kind.FEWER_HITS, hits=hits), slice(hits)),
+        (Fault(FaultKind.REVERSED), slice(None, None, -1)),
+        (Fault(FaultKind.FEWER_HITS, hits=hits), slice(hits)),
     ):
         replies = [Blocks(blocks.doc_ids[part], blocks.contents[part]) for blocks in source.current]
         yield fault, [(replies, ())] if most_hits > 1 else Obstacle.ONE_HIT
     shares = shares_of(source.doc_ids) or [set()]
-    yield Fault(Kind.SHARE_LOST), [(source.without(lost), lost) for lost in shares]
+    yield Fault(FaultKind.SHARE_LOST), [(source.without(lost), lost) for lost in shares]
     for folder, lost in folders.items():
-        yield Fault(Kind.FOLDER_LOST, folder), [(source.without(lost), lost)]
+        yield Fault(FaultKind.FOLDER_LOST, folder), [(source.without(lost), lost)]
     if not folders:
-        yield Fault(Kind.FOLDER_LOST), Obstacle.NO_FOLDERS
+        yield Fault(FaultKind.FOLDER_LOST), Obstacle.NO_FOLDERS
 
 
 def _paths(suite: Suite, doc_ids: Collection[str]) -> dict[str, str]:

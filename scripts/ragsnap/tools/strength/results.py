@@ -28,7 +28,7 @@ _MOST_FOLDERS = 30
 MOST_TOP_FOLDERS = 50
 
 
-class Kind(Enum):
+class FaultKind(Enum):
     DENSE_LOST = "dense-lost"
     BM25_LOST = "bm25-lost"
     RERANKER_LOST = "reranker-lost"
@@ -54,7 +54,7 @@ class Obstacle(Enum):
 
 
 class Fault(NamedTuple):
-    kind: Kind
+    kind: FaultKind
     # The folder that is lost, or how many hits are left.
     folder: str = ""
     hits: int = 0
@@ -64,7 +64,7 @@ class Fault(NamedTuple):
 Attempt = tuple[Sequence[Blocks], Collection[str]]
 
 
-class Outcome(NamedTuple):
+class FaultOutcome(NamedTuple):
     fault: Fault
     # A fault that is tried in several ways is caught only if all are. The rest describes the least noticed of them.
     tries: int
@@ -83,8 +83,8 @@ class Outcome(NamedTuple):
 class Strength(NamedTuple):
     metric: str
     results: Sequence[Result]
-    outcomes: list[Outcome]
-    not_tried: Mapping[Kind, Obstacle]
+    outcomes: list[FaultOutcome]
+    not_tried: Mapping[FaultKind, Obstacle]
 
     @property
     def scored_cases(self) -> int:
@@ -96,7 +96,9 @@ class Strength(NamedTuple):
 
         Folders are left out, or a corpus of many small ones would outvote the faults that touch every case.
         """
-        changes = [each.change for each in self.outcomes if each.change and each.fault.kind is not Kind.FOLDER_LOST]
+        changes = [
+            each.change for each in self.outcomes if each.change and each.fault.kind is not FaultKind.FOLDER_LOST
+        ]
         margins = [each.interval[1] - each.delta for each in changes if each.interval and each.wins + each.losses]
         # Where all cases moved alike, a fault says nothing of how they differ.
         margins = [margin for margin in margins if margin > 1e-9]
@@ -127,17 +129,17 @@ class Judge:
         evaluation = evaluation_of(self._suite.settings, results, lock, self._scorer)
         return Diff(recording_of(self._suite, evaluation, by_id.__getitem__), sides)
 
-    def outcome(self, fault: Fault, attempts: Sequence[Attempt]) -> Outcome:
+    def outcome(self, fault: Fault, attempts: Sequence[Attempt]) -> FaultOutcome:
         outcomes = [self._outcome(fault, *attempt) for attempt in attempts]
         least = min(outcomes, key=lambda each: (each.caught, len(each.newly_failing)))
         return least._replace(tries=len(outcomes), tries_caught=sum(each.caught for each in outcomes))
 
-    def _outcome(self, fault: Fault, replies: Sequence[Blocks], lost: Collection[str]) -> Outcome:
+    def _outcome(self, fault: Fault, replies: Sequence[Blocks], lost: Collection[str]) -> FaultOutcome:
         diff = self._diff(replies, lost, self._sides)
         failing, objections = {change.case_id for change in diff.changes[NEWLY_FAILING]}, diff.result_objections
         in_order = [case.case_id for case in self._cases if case.case_id in failing]
         unguarded = sorted(set(lost) - self._guarded)
-        return Outcome(fault, 1, int(bool(objections)), objections, diff.gate_change, in_order, unguarded)
+        return FaultOutcome(fault, 1, int(bool(objections)), objections, diff.gate_change, in_order, unguarded)
 
 
 def shares_of(doc_ids: Iterable[str]) -> list[set[str]]:

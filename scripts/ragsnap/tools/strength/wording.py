@@ -8,28 +8,28 @@ from ragsnap.render.findings import objections_text
 from ragsnap.render.report_json import metric_change_fields
 from ragsnap.render.tables import Table
 from ragsnap.render.terminal import paragraphs, section, table
-from ragsnap.tools.strength.results import Fault, Kind, Obstacle, Outcome, Strength
+from ragsnap.tools.strength.results import Fault, FaultKind, FaultOutcome, Obstacle, Strength
 
 _NAMES = {
-    Kind.DENSE_LOST: "dense leg lost",
-    Kind.BM25_LOST: "BM25 leg lost",
-    Kind.RERANKER_LOST: "reranker lost",
-    Kind.WRONG_MODEL: "wrong query model",
-    Kind.SHARE_LOST: "a fifth of the documents lost",
-    Kind.FOLDER_LOST: "folder lost",
-    Kind.FIRST_CHUNK: "documents cut to their first chunk",
-    Kind.REVERSED: "order reversed",
-    Kind.FEWER_HITS: "fewer hits",
+    FaultKind.DENSE_LOST: "dense leg lost",
+    FaultKind.BM25_LOST: "BM25 leg lost",
+    FaultKind.RERANKER_LOST: "reranker lost",
+    FaultKind.WRONG_MODEL: "wrong query model",
+    FaultKind.SHARE_LOST: "a fifth of the documents lost",
+    FaultKind.FOLDER_LOST: "folder lost",
+    FaultKind.FIRST_CHUNK: "documents cut to their first chunk",
+    FaultKind.REVERSED: "order reversed",
+    FaultKind.FEWER_HITS: "fewer hits",
 }
 _PARAPHRASES = "Add questions in a user's own words, which share no telling word with the document that answers them."
 _ADVICE = {
-    Kind.DENSE_LOST: _PARAPHRASES,
-    Kind.WRONG_MODEL: _PARAPHRASES,
-    Kind.BM25_LOST: "Add queries that are only an exact term, such as an error code or a flag, with a small maxRank.",
-    Kind.RERANKER_LOST: "Add questions that only the reranker gets right, with a maxRank of 1 to 3.",
-    Kind.FIRST_CHUNK: "Add questions that are answered far down a long document, with expectedKeywords from there.",
-    Kind.REVERSED: "Add cases whose document must come near the top, with a maxRank of 1 to 3.",
-    Kind.FEWER_HITS: 'Add broad questions that need several documents, with match "all", or harder ones.',
+    FaultKind.DENSE_LOST: _PARAPHRASES,
+    FaultKind.WRONG_MODEL: _PARAPHRASES,
+    FaultKind.BM25_LOST: "Add queries that are one exact term, such as an error code or a flag, with a small maxRank.",
+    FaultKind.RERANKER_LOST: "Add questions that only the reranker gets right, with a maxRank of 1 to 3.",
+    FaultKind.FIRST_CHUNK: "Add questions answered far down a long document, with expectedKeywords from there.",
+    FaultKind.REVERSED: "Add cases whose document must come near the top, with a maxRank of 1 to 3.",
+    FaultKind.FEWER_HITS: 'Add broad questions that need several documents, with match "all", or harder ones.',
 }
 _ROWS_SHOWN, _MISSES_SHOWN = 40, 12
 
@@ -40,7 +40,7 @@ def fault_name(fault: Fault) -> str:
     return f"{_NAMES[fault.kind]}: {fault.folder}" if fault.folder else _NAMES[fault.kind]
 
 
-def _advice(outcome: Outcome) -> str:
+def _advice(outcome: FaultOutcome) -> str:
     if outcome.fault.kind in _ADVICE:
         return _ADVICE[outcome.fault.kind]
     if outcome.unguarded:
@@ -76,8 +76,8 @@ def _resolution(strength: Strength) -> str:
     )
 
 
-def _rows(strength: Strength, outcomes: list[Outcome]) -> Table:
-    def verdict(outcome: Outcome) -> str:
+def _rows(strength: Strength, outcomes: list[FaultOutcome]) -> Table:
+    def verdict(outcome: FaultOutcome) -> str:
         if outcome.caught:
             return "caught"
         return f"MISSED in {outcome.tries - outcome.tries_caught} of {outcome.tries}" if outcome.tries > 1 else "MISSED"

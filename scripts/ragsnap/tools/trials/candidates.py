@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import product
+from operator import getitem
 from typing import Any, NamedTuple
 
 from ragsnap.base.errors import InputError
 from ragsnap.base.hints import command
 from ragsnap.base.text import listed, quoted
-from ragsnap.suite.settings.declarations import SEARCH_MODE, Settings, declaration_of
+from ragsnap.suite.settings.declarations import DECLARED, SEARCH_MODE, TABLE_PREFIXES, Settings
 from ragsnap.suite.settings.loading import parse_assignments
 from ragsnap.suite.settings.rules import MILVUS, OWN, SOURCE_NAMES
 from ragsnap.suite.suite import Suite
@@ -22,7 +24,7 @@ _RRF_CONSTANTS = (1, 5, 10, 20, 40, 60, 100)
 _DENSE_WEIGHTS = tuple(step / 10 for step in range(11))
 
 
-class Candidate(NamedTuple):
+class Contender(NamedTuple):
     # What to put in ragsnap.toml. A key may be that of an entry in a table.
     values: dict[str, Any]
     suite: Suite
@@ -64,23 +66,22 @@ def _split_at_commas(text: str) -> list[str]:
     return [*values, text[start:].strip()]
 
 
-def setups(suite: Suite, tried: Mapping[str, Sequence[str]], untold: Collection[str]) -> list[Candidate]:
+def setups(suite: Suite, tried: Mapping[str, Sequence[str]], untold: Collection[str]) -> list[Contender]:
     """The suite as it is, and then under each combination of the typed values that makes a difference."""
     if (count := math.prod(map(len, tried.values()))) > MOST_SETUPS:
         raise InputError(f"Those values make {count:,} combinations, and the limit is {MOST_SETUPS}. Try fewer.")
-    found = [Candidate({}, suite)]
+    found = [Contender({}, suite)]
     for texts in product(*tried.values()):
         other = suite.overridden(dict(zip(tried, texts, strict=True)))
-        found.append(Candidate({key: _value(other.settings, key) for key in tried}, other))
+        found.append(Contender({key: _value(other.settings, key) for key in tried}, other))
     possible = [each.suite.settings for setup in found[1:] for each in under_each_fusion(setup, suite.settings, tried)]
-    if idle := [
-        key for key in tried if key in untold or not any(settings.can_change_results(key) for settings in possible)
-    ]:
+    effective = {key for key in tried for settings in possible if settings.can_change_results(key)}
+    if idle := [key for key in tried if key in untold or key not in effective]:
         raise InputError(
             f"{listed(idle, 20)} cannot change the results of {SOURCE_NAMES[suite.settings.source]} with these "
             "settings, so there is nothing to try. docs/settings.md says where each setting applies."
         )
-    distinct: dict[str, Candidate] = {}
+    distinct: dict[str, Contender] = {}
     for setup in found:
         fusions = under_each_fusion(setup, suite.settings, tried)
         distinct.setdefault(repr([each.suite.settings.effect() for each in fusions]), setup)
@@ -88,8 +89,8 @@ def setups(suite: Suite, tried: Mapping[str, Sequence[str]], untold: Collection[
 
 
 def under_each_fusion(
-    setup: Candidate, current: Settings, tried: Collection[str], unreadable: bool = False
-) -> list[Candidate]:
+    setup: Contender, current: Settings, tried: Collection[str], unreadable: bool = False
+) -> list[Contender]:
     """The setup itself comes first. Where its model finds the corpus `unreadable`, a fusion needs the fallback off."""
     suite, settings = setup.suite, setup.suite.settings
     stays_dense = SEARCH_MODE in tried and settings.retrieval.mode == "dense"
@@ -100,7 +101,7 @@ def under_each_fusion(
     for fusion in _fusions(settings):
         other = suite.with_values({key: value for key, value in (lifted | fusion).items() if key not in tried})
         distinct.setdefault(other.settings.effect(), other)
-    return [Candidate(_described(setup, each.settings, current), each) for each in distinct.values()]
+    return [Contender(_described(setup, each.settings, current), each) for each in distinct.values()]
 
 
 def _fusions(settings: Settings) -> Iterator[dict[str, Any]]:
@@ -111,7 +112,7 @@ def _fusions(settings: Settings) -> Iterator[dict[str, Any]]:
             yield {_FUSION: "weighted", _DENSE_WEIGHT: weight, _DEPTH: depth}
 
 
-def _described(setup: Candidate, settings: Settings, current: Settings) -> dict[str, Any]:
+def _described(setup: Contender, settings: Settings, current: Settings) -> dict[str, Any]:
     values = {key: value for key, value in setup.values.items() if settings.can_change_results(key)}
     if settings.retrieval.mode == "dense":
         return values | {SEARCH_MODE: "dense"}
@@ -121,10 +122,10 @@ def _described(setup: Candidate, settings: Settings, current: Settings) -> dict[
 
 
 def _value(settings: Settings, key: str) -> Any:
-    declared = declaration_of(key)
-    if declared is None:
-        return None
-    value = settings.value(declared.key)
-    for step in key.split(".")[2:] if key != declared.key else ():
-        value = value[step]
-    return value
+    """`key` may be that of an entry in a table."""
+    if key in DECLARED:
+        return settings.value(key)
+    if not key.startswith(TABLE_PREFIXES):
+        return None  # A setting that is retired.
+    section, name, *steps = key.split(".")
+    return reduce(getitem, steps, settings.value(f"{section}.{name}"))

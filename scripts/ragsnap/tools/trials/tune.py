@@ -15,7 +15,7 @@ from ragsnap.gate.score.significance import MetricChange, compare_paired
 from ragsnap.suite.cases.golden import EXTRACTED, Case, labelled, load_cases
 from ragsnap.suite.settings.rules import INDEX_STAGES, SEEDED
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.trials.candidates import Candidate, setups, under_each_fusion
+from ragsnap.tools.trials.candidates import Contender, setups, under_each_fusion
 from ragsnap.tools.trials.floor import FLOOR, Floor, choose_floor
 
 FOLDS = 5
@@ -101,7 +101,7 @@ def tune(session: Session, suite: Suite, cases: Sequence[Case], tried: Mapping[s
     return Tuning(change, is_gain, len(outcomes), winner.best, winner.predicted, leaders, floor, advised)
 
 
-def _announce_work(session: Session, found: Sequence[Candidate], always: bool) -> None:
+def _announce_work(session: Session, found: Sequence[Contender], always: bool) -> None:
     """A setup that cannot work fails here, before anything is built."""
     seeded = [setup.suite for setup in found if setup.suite.settings.source == SEEDED]
     if not seeded:
@@ -117,7 +117,7 @@ def _announce_work(session: Session, found: Sequence[Candidate], always: bool) -
 
 
 def _sweep(
-    runner: Runner, setup: Candidate, current: Suite, cases: Sequence[Case], tried: Mapping[str, Sequence[str]]
+    runner: Runner, setup: Contender, current: Suite, cases: Sequence[Case], tried: Mapping[str, Sequence[str]]
 ) -> _Sweep:
     def scored(values: dict[str, Any], trial: Trial) -> Scored:
         tries = runner.scores(trial)
@@ -171,7 +171,7 @@ def _floor_values(floor: Floor | None) -> dict[str, Any]:
     return {FLOOR: floor.value} if floor and floor.is_gain else {}
 
 
-def _shallowness(candidate: Candidate) -> tuple[bool, int]:
+def _shallowness(candidate: Contender) -> tuple[bool, int]:
     """The deepest hybrid search goes first, so that its legs serve all the others."""
     retrieval = candidate.suite.settings.retrieval
     return retrieval.mode == "dense", -retrieval.depth
