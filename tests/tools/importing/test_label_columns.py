@@ -50,6 +50,7 @@ def bring_record(request, bring):
         {"question": Q, "doc_id": "17", "source_file": "boats.md"},
         {"question": Q, "topic": "bikes", "Quelle": "boats.md", "top_hit": "bikes.md"},
         {"question": Q, "expected_context": BOATS},
+        {"request": {"input.value": json.dumps({"query": Q}).replace(" ", "\u00a0")}, "expected": BOATS},
         {"question": Q, "Doc No": "boats", "rank": "1"},
         {"id": "1", "inputs": {"question": Q, "source": "bikes.md"}, "outputs": {"answer": "So.", "sources": BOATS}},
         {"input_question": Q, "output_doc_ids": BOATS, "metadata_source": "manual", "created_at": "2026-01-31"},
@@ -69,7 +70,7 @@ def bring_record(request, bring):
             "expected_retrieved_context": [{"doc_uri": "s3://kb/boats.md", "content": "A boat"}],
         },
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_the_labels_are_found(bring_record, by_query, record):
     bring_record(record).expect(0)
@@ -129,6 +130,10 @@ def test_json_text_in_a_cell_loses_its_quotes(bring, by_query):
 def test_json_that_someone_asked_about_is_a_query(bring, by_query):
     bring("a.csv", 'query,doc\n"{""error"": ""sunk""}",boats.md\nbikes,bikes.md\n').expect(0)
     assert by_query() == {'{"error": "sunk"}': BOATS, "bikes": BIKES}
+
+
+def test_json_that_is_cut_short_is_no_query(bring):
+    bring("a.csv", 'input,doc\n"{""question"": ""how is",boats.md\n').expect(2, "row 2", "--query-column input")
 
 
 def test_records_may_differ_in_their_keys(bring, by_query):

@@ -13,11 +13,11 @@ from typing import Any
 from ragsnap.base import jsonio
 from ragsnap.suite.corpus.files import kind_of
 from ragsnap.suite.tables import cells
-from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles, squeezed
+from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles, own_name, squeezed
 from ragsnap.suite.tables.records import Records
 from ragsnap.suite.tables.source import Source
 
-_JSON_START = re.compile(r"""\{\s*["']|\[\s*\{""")
+_JSON_START = re.compile(r"""(\[\s*)?\{\s*["']""")
 # These hold JSON of any type, so a plain text has quotes around it.
 JSON_COLUMNS = ("input", "inputs", "request", "output", "outputs", "expected", "expectedoutput")
 
@@ -26,28 +26,30 @@ def flattened(source: Source, records: Records) -> Records:
     chosen = set(map(squeezed, source.columns.values()))
     wants_nested = any("." in name for name in source.columns.values())
     # Among queries in plain words, one that looks like JSON is what someone pasted.
-    typed_queries = {
-        key
-        for _, record in records
-        for key, value in record.items()
-        if _role(key) == "query" and squeezed(key) not in JSON_COLUMNS and value and not _is_json(value)
-    }
+    typed = {key for _, record in records for key, value in record.items() if value and not _is_json(value)}
 
-    def leaves(record: dict[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    def leaves(place: str, record: dict[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
         for key, value in record.items():
             name, role = f"{prefix}{key}", _role(str(key))
             may_open = squeezed(name) not in chosen and role not in ("docs", "keywords", "tags", "params")
-            if may_open and not prefix and role != "note" and key not in typed_queries:
-                value = _decoded(source, key, value)
+            is_prose = role in ("query", "note") and own_name(name) not in JSON_COLUMNS and (prefix or key in typed)
+            if may_open and not is_prose:
+                value = _decoded(source, name, value)
+                if role == "query" and _is_json(value):
+                    raise source.error(
+                        place,
+                        f"{name} starts like JSON, and is not. Mend it, or take it as the query's own words with "
+                        f"--query-column {name}.",
+                    )
             # An object whose keys are files has a grade for each.
             if may_open and isinstance(value, dict) and not (value and all(kind_of(str(each)) for each in value)):
-                yield from leaves(value, f"{name}.")
+                yield from leaves(place, value, f"{name}.")
                 continue
             yield name, last_question(value) or value
             if wants_nested:
-                yield from _chosen_within(name, _decoded(source, key, value), chosen)
+                yield from _chosen_within(name, _decoded(source, name, value), chosen)
 
-    return [(place, dict(leaves(record, ""))) for place, record in records]
+    return [(place, dict(leaves(place, record, ""))) for place, record in records]
 
 
 @lru_cache(maxsize=4096)
@@ -59,11 +61,11 @@ def _is_json(value: Any) -> bool:
     return isinstance(value, str) and bool(_JSON_START.match(value))
 
 
-def _decoded(source: Source, key: str, cell: Any) -> Any:
-    if _is_json(cell) and (value := cells.literal(cell.strip())):
+def _decoded(source: Source, name: str, cell: Any) -> Any:
+    if _is_json(cell) and (value := cells.literal(cell.replace("\u00a0", " ").strip())):
         jsonio.check_nesting(value, source.path)
         return value
-    if isinstance(cell, str) and cell.startswith('"') and source.suffix == ".csv" and squeezed(key) in JSON_COLUMNS:
+    if isinstance(cell, str) and cell.startswith('"') and source.suffix == ".csv" and own_name(name) in JSON_COLUMNS:
         with suppress(ValueError):
             return json.loads(cell)
     return cell
