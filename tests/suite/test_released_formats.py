@@ -114,3 +114,14 @@ def test_a_sheet_with_a_draft_a_hit_and_a_query_merges(lock2):
     assert "reviewed" in golden["draft-refund"]["tags"]
     assert golden["disk"]["expectedDocs"] == {"disk.md": 2, "logs.md": 0}
     assert list(golden["old-logs-1b80a7"]["expectedDocs"]) == ["logs.md"]
+
+
+def test_drafts_that_the_baseline_does_not_mark_stay_green_and_can_take_up_following_edits(tmp_path, model):
+    drafts = copy_of("v1-lock2-drafts", tmp_path)
+    drafts.run("loop").expect(0)
+    assert drafts.json("reports/diff.json")["moved"] == []
+    drafts.settings(drafts.text("ragsnap.toml") + "\n[gate]\ndrafts-follow-edits = true\n")
+    drafts.run("baseline-update", "--note=upgrade").expect(0)
+    drafts.corpus({"billing/refund.md": "# Refunds\n\n## When do I get my money back?\n\nIt takes up to a week.\n"})
+    drafts.run("loop").expect(0)
+    assert [row["caseId"] for row in drafts.json("reports/diff.json")["outdated"]] == ["draft-refund"]
