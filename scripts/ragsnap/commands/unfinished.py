@@ -25,7 +25,11 @@ def withdraw_reports(verb: str, root: Path, message: str) -> None:
         for name in _OUTDATED.get(verb, ()):
             (suite.reports / name).unlink(missing_ok=True)
         is_a_suite = any(path.exists() for path in (suite.golden, suite.settings_file, suite.reports))
-        if (verb in ("diff", "ci") and is_a_suite) or (verb == "loop" and any(suite.reports.glob("diff.*"))):
+        if verb == "ci" and is_a_suite:
+            from ragsnap.commands.ci import publish_cannot_tell
+
+            publish_cannot_tell(suite, message)
+        elif (verb == "diff" and is_a_suite) or (verb == "loop" and any(suite.reports.glob("diff.*"))):
             say_cannot_tell(suite, message)
 
 
