@@ -319,7 +319,7 @@ def test_marks_follow_the_checks_own_folding():
 def test_a_flaky_case_is_listed_with_its_tries(project, serve, open_report):
     hits = cycle(["a", "x", "a"])
     service = serve(lambda request: blocks(next(hits)))
-    project.cases(case("q")).settings(f'[lookup]\nurl = "{service.url}"\nrepeats = 3\n')
+    project.cases(case("q")).settings(f'[lookup]\nsource = "http"\nurl = "{service.url}"\nrepeats = 3\n')
     for verb in ("snapshot", "baseline-update"):
         project.run(verb).expect(0)
     page = open_report()

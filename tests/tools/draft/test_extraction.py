@@ -22,6 +22,8 @@ def queries(cases, doc_id):
         ("---\ndescription: This page explains how to split a parcel. Read on.\n---\n# Orders\n\nPack two boxes.",
          "description", "how to split a parcel"),
         ("# Orders\n\nA locked basket fails with `ORD-4091`. RFC-7231 names the error status.", "code", "ORD-4091"),
+        ("# Orders\n\n| Name | Meaning |\n| - | - |\n| max_items | The size of a basket. |", "code",
+         "orders max_items"),
         ("# Orders\n\nTo reopen your archived order, press the green restore button.", "task",
          "how to reopen my archived order"),
         ("# OrderQueueStuck\n\nThis alert fires when the order queue (v2) is not draining, so customers wait.",

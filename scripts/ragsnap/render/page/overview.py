@@ -152,6 +152,8 @@ def _coverage(diff: Diff) -> list[str]:
     overall = evaluation.metrics.get(change.name)
     if diff.documents.renamed:
         lines[0] += " Those follow a renamed document."
+    if diff.accepted and not diff.since:
+        lines[0] += " An accepted loss counts as part of the baseline."
     if overall is not None and f"{overall:.4f}" != f"{change.after:.4f}":
         lines.append(f"`{command('eval')}` takes all cases as they are now, and gives {change.name} {overall:.4f}.")
     return lines

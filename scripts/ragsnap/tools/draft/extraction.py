@@ -102,7 +102,7 @@ class Extractor:
 
 def _keyword(page: Page, candidate: Candidate) -> Fact:
     """With no text where the passage has no fact, or is not the one that the query would find."""
-    if candidate.kind is Kind.CODE and page.chunks_with(candidate.query):
-        return Fact(candidate.query, 1)
+    if candidate.keyword and page.chunks_with(candidate.keyword):
+        return Fact(candidate.keyword, 1)
     found = page.keyword(candidate.query, candidate.answer)
     return found if found and found.steadiness >= _POOREST_KEYWORD else Fact("", 0)

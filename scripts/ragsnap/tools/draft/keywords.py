@@ -52,7 +52,7 @@ _FILLER = terms(
     "note way thing case different various several specific certain given additional general common simple best good "
     "new use using want need like make sure possible available able first next last previous later please let one lot "
     "kind number time reason result appropriate proper necessary existing latest current bad soon altogether actual "
-    "correct corresponding included desired relevant particular"
+    "consist depend side two correct corresponding included desired relevant particular"
 )
 
 

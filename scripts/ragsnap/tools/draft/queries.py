@@ -33,6 +33,7 @@ _CODE = re.compile(
 )
 _STANDARD = re.compile(r"(?:RFC|ISO|SHA|AES|RSA|UTF|PEP|IEC|IEEE|CP|GB|EUR|USD|GBP)[-_]?\d")
 _ABOUT_ERRORS = re.compile(r"(?i)err|exception|fail|code|reject|refus|return|raise|status|fehler|错误|失败|报错")
+_OPTION_ROW = re.compile(r"(?m)^\| *`?([a-z][a-z0-9]+(?:[_.][a-z0-9]+|[A-Z][a-z0-9]+)+)`? *\|.*")
 _MOST_SENTENCES = 60
 
 
@@ -45,6 +46,8 @@ class Candidate(NamedTuple):
     passage: Passage | None = None
     # Whether it is the whole of the title.
     is_name: bool = False
+    # Where the query names the very fact that is looked for.
+    keyword: str = ""
 
 
 def candidates(page: Page) -> Iterator[Candidate]:
@@ -56,6 +59,7 @@ def candidates(page: Page) -> Iterator[Candidate]:
         yield from _questions(passage)
         yield from _of_sentences(passage, subject, is_opening=number == 0)
         yield from _codes(page, passage)
+        yield from _options(page, passage, subject)
         yield from _telling_words(page, passage, subject)
 
 
@@ -154,7 +158,14 @@ def _codes(page: Page, passage: Passage) -> Iterator[Candidate]:
                 # Any page may name a language's exception in passing.
                 is_passing = code.isalpha() and page.document.text.count(code) < 3
                 if not is_passing and not _STANDARD.match(code) and _ABOUT_ERRORS.search(f"{passage.heading} {source}"):
-                    yield Candidate(0.85, Kind.CODE, code, source, passage)
+                    yield Candidate(0.85, Kind.CODE, code, source, passage, keyword=code)
+
+
+def _options(page: Page, passage: Passage, subject: Subject) -> Iterator[Candidate]:
+    """The names in a table of options. On a page that is written to a pattern, little else is its own."""
+    for row in _OPTION_ROW.finditer(passage.body):
+        if page.is_telling(row[1]):
+            yield Candidate(0.5, Kind.CODE, subject.named_in(row[1]), row[0], passage, keyword=row[1])
 
 
 def _telling_words(page: Page, passage: Passage, subject: Subject) -> Iterator[Candidate]:

@@ -10,7 +10,7 @@ _SOURCES = {
     Kind.QUESTION: "A question that the document asks",
     Kind.LINK: "The words that another page links with",
     Kind.DESCRIPTION: "The document's description",
-    Kind.CODE: "An error code",
+    Kind.CODE: "An error code or an option",
     Kind.TASK: "A task that the document explains",
     Kind.STATEMENT: "A state of things that the document describes",
     Kind.HEADING: "A heading",
