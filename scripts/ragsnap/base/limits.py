@@ -12,6 +12,8 @@ PDF_PAGES = 5000
 UNPACKED_BYTES = 128 * MEBIBYTE
 DOCUMENT_ELEMENTS = 1_000_000
 DOCUMENT_CHARACTERS = 32_000_000
+# The readers of these two take longer for each piece.
+WORD_PIECES = 200_000
 RST_LINES = 100_000
 # Files that grow with the number of cases: the golden set, the baseline and imports.
 TABLE_BYTES = 512 * MEBIBYTE

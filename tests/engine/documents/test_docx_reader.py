@@ -154,6 +154,7 @@ def test_nothing_in_a_paragraph_is_lost_or_joined(xml, shown):
     assert read_docx(docx(f"<w:p>{xml}</w:p>")).text == shown
 
 
-def test_a_small_file_of_countless_paragraphs_is_refused():
-    with pytest.raises(UnreadableError, match="1,000,000"):
-        read_docx(docx("<w:p/>" * 1_000_001))
+@pytest.mark.parametrize("limit", [limits.WORD_PIECES, limits.DOCUMENT_ELEMENTS])
+def test_a_small_file_of_countless_paragraphs_is_refused(limit):
+    with pytest.raises(UnreadableError, match=f"{limit:,}"):
+        read_docx(docx("<w:p/>" * (limit + 1)))

@@ -10,7 +10,8 @@ from typing import Any
 import mammoth
 from lxml import etree
 
-from ragsnap.engine.documents.converted import UNREAD_EMBEDDING, Converted, one_line
+from ragsnap.base import limits
+from ragsnap.engine.documents.converted import UNREAD_EMBEDDING, Converted, UnreadableError, one_line
 from ragsnap.engine.documents.readers import office
 from ragsnap.engine.documents.readers.elements import Element, empty, text_of, write_elements
 from ragsnap.engine.documents.readers.html import parse
@@ -30,6 +31,7 @@ _TEXT_PART = re.compile(r"word/(?:document|footnotes|endnotes)\d*\.xml")
 _EMBEDDING = re.compile(rb':altChunk |ProgID="(?:Excel|Word|PowerPoint|Visio|Acro)')
 # mammoth drops each of these with the text in it.
 _WRAPPERS = ("fldSimple", "dir", "bdo", "ruby", "rubyBase")
+_PIECES = ("p", "r", "tr", "tc", "br", "tab")
 _STAND_INS = {"cr": "br", "ptab": "tab"}
 _SYMBOL_FONTS = ("Symbol", "Webdings", "Wingdings", "Wingdings 2", "Wingdings 3")
 
@@ -77,6 +79,8 @@ def _described_image(image: Any) -> list[Any]:
 
 def _as_shown(name: str, parts: dict[str, bytes]) -> bytes:
     root, styles = office.parse_xml(parts[name]), Styles(parts.get("word/styles.xml", b""))
+    if len(list(root.iter(*(WORD + piece for piece in _PIECES)))) > limits.WORD_PIECES:
+        raise UnreadableError(f"it has more than {limits.WORD_PIECES:,} paragraphs, runs of text and cells. Split it")
     for part in list(root.iter(f"{WORD}sdt")):
         if value_at(part, "w:sdtPr/w:docPartObj/w:docPartGallery") == "Table of Contents":
             part.clear()

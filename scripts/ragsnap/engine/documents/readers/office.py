@@ -83,7 +83,7 @@ def formula_text(part: Element) -> str:
     if name == "rad":
         return f"{''.join(pieces[:-1])}√({''.join(pieces[-1:])})"
     if name == "nary":
-        return _sign(part, "chr", "∫") + " ".join(pieces)
+        return f"{_sign(part, 'chr', '∫')}{''.join(pieces[:-1])} {''.join(pieces[-1:])}"
     text = (" " if name in ("m", "mr", "eqArr", "func", "limLow", "limUpp") else "").join(pieces)
     if text and name in ("num", *_SIGN_BEFORE):
         return _SIGN_BEFORE.get(name, "") + operand(text)
