@@ -69,9 +69,20 @@ CONTENTS = (
         ("<w:p><w:r><w:t>one</w:t><w:cr/><w:t>two</w:t></w:r></w:p>", "one\ntwo"),
         (f'<w:p><w:pPr><w:outlineLvl w:val="1"/></w:pPr>{run("Rates")}</w:p>', "## Rates"),
         (word_paragraph("To the editor", "Remark"), ""),
+        (word_paragraph("Rates", "Heading3"), "### Rates"),
         (CONTENTS, ""),
     ],
-    ids=["field", "formula", "right to left", "ruby", "line end", "outline level", "hidden style", "contents"],
+    ids=[
+        "field",
+        "formula",
+        "right to left",
+        "ruby",
+        "line end",
+        "outline level",
+        "hidden style",
+        "heading",
+        "contents",
+    ],
 )
 def test_the_text_is_what_word_shows(xml, shown):
     assert read_docx(docx(xml)).text == shown

@@ -12,7 +12,7 @@ from ragsnap.base.errors import InputError
 from ragsnap.engine.documents.readers import rst
 from ragsnap.engine.documents.reading import read_corpus, why_passed_over
 from ragsnap.suite.suite import open_suite
-from support import ROOT, process
+from support import ROOT, case, process
 
 EVERY_FILE = '[corpus]\ninclude = ["**/*"]\nexclude = ["templates/**"]\n'
 FILES = {
@@ -189,3 +189,14 @@ def test_each_file_whose_encoding_is_guessed_is_named(project, model):
     names = [f"{number}.{suffix}" for number in range(4) for suffix in ("md", "html", "csv")]
     project.corpus(dict.fromkeys(names, "Un café noir".encode("cp1252")) | {"sound.md": "Un café"}).settings(EVERY_FILE)
     assert "sound.md" not in project.run("seed").expect(0, *names).text
+
+
+def test_a_table_makes_a_recording_stale_only_if_tables_were_read_then(project, model):
+    project.corpus({"a.md": "Hotels"}).cases(case("a", ["a.md"])).settings(EVERY_FILE)
+    project.run("snapshot").expect(0)
+    project.run("baseline-update").expect(0)
+    project.corpus({"rates [1].csv": "City,Rate\nOslo,180"}).run("diff").expect(2, "rates [1].csv")
+    project.write("fixtures/snapshot.lock", project.json("fixtures/snapshot.lock") | {"revision": 2})
+    project.run("diff").expect(0)
+    project.run("snapshot", "--check").expect(0, "rates [1].csv")
+    project.corpus({"a.md": "Hostels"}).run("diff").expect(2, "a.md")

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
-from ragsnap.engine.documents import converted, mdx
+from ragsnap.engine.documents import converted
 from ragsnap.engine.documents.converted import Heading
 from ragsnap.engine.documents.edits import Edit, EditedText
-from ragsnap.engine.documents.markup import MarkupScanner
+from ragsnap.engine.documents.markup import IMPORT, MarkupScanner, script_edits
 
 # Inline markup is parsed for headings alone. MDX has no indented code.
 _BLOCK_PARSERS = {
@@ -19,7 +19,7 @@ _BLOCK_PARSERS = {
 }
 _HEADING_PARSER = MarkdownIt(options_update={"html": False})
 # Plain Markdown may start a sentence with "import", so there only whole statements count.
-_ONLY_IMPORTS = re.compile(rf"(?:{mdx.IMPORT}\s*)++$")
+_ONLY_IMPORTS = re.compile(rf"(?:{IMPORT}\s*)++$")
 _MEDIA_TYPE = r"data:[\w.+-]+/[\w.+-]+"
 _ENCODED_DATA = re.compile(rf"{_MEDIA_TYPE}(?:;[\w=.-]+){{0,3}};base64,[\w+/%=-]{{64,}}+(?:\n[A-Za-z0-9+/=]{{40,}}+)*+")
 _DATA_ADDRESS = re.compile(rf"\]\((<{_MEDIA_TYPE}[^<>]*+>|{_MEDIA_TYPE}(?:[^()]|\([^()]*+\))*+)\)")
@@ -84,7 +84,7 @@ def _tidied(body: EditedText) -> EditedText:
 
 def _read_structure(text: str, kind: str) -> tuple[list[Heading], list[Edit]]:
     """The headings, and the edits that leave only what the parser would show."""
-    edits = list(mdx.script_edits(text)) if kind == "mdx" else []
+    edits = list(script_edits(text)) if kind == "mdx" else []
     # Blanks keep every offset as it is.
     blanks = [Edit(start, end, re.sub("[^\n]", " ", text[start:end])) for start, end, _ in edits]
     text = EditedText(text, blanks).text

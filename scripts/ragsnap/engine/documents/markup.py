@@ -1,4 +1,4 @@
-"""Finds the HTML and JSX in Markdown that a reader does not see: comments, scripts, styles and the tags themselves."""
+"""Finds what a reader does not see in Markdown: comments, scripts, styles, tags, and the JavaScript of MDX."""
 
 import re
 from bisect import bisect_left
@@ -23,6 +23,22 @@ _BETWEEN_WORDS = names(
     "article aside blockquote br caption center dd details div dl dt figcaption figure h1 h2 h3 h4 h5 h6 hr iframe "
     "img li ol p picture pre section summary svg table tbody td tfoot th thead tr ul video"
 )
+IMPORT = r"""import\s+(?:[\w\s{},*$]{1,4000}?\sfrom\s*)?["'][^"'\n]+["'];?"""
+_EXPORT = (
+    r"export(?:\s+(?:(?:const|let|var|default|function|async|class)\b|(?:type|interface|enum) \w+ ?[={<])|\s*[{*])"
+)
+_STATEMENT = re.compile(rf"{IMPORT}|import\s*\{{|{_EXPORT}")
+_LINE = re.compile(
+    r"(?m)^(?:[ \t>]*(?:[-*+] +|\d+[.)] +)?(?P<fence>`{3,}(?!.*`)|~{3,})|import\b|export\b"
+    r"|[ \t]*+(?:(?P<comment>\{/\*)|(?P<component><[A-Z][\w.]*+)(?=\s)))"
+)
+_SCRIPT_TOKEN = re.compile(
+    r"""(?<!\w)'(?:\\.|[^'\\\n]){0,2000}'|"(?:\\.|[^"\\\n]){0,2000}"|`(?:\\.|[^`\\])*+`|(?<![:\\])//[^\n]*|/\*.*?(?:\*/|\Z)"""
+    r"|(?P<open>[(\[{])|(?P<close>[)\]}])|(?P<end>\n[ \t]*(?=\n|#+ |\Z)|\Z)",
+    re.DOTALL,
+)
+_PLAIN_ATTRIBUTES = re.compile(r"""(?:[\s\w:/-]|=(?:"[^"]*+"|'[^']*+'|(?=\{)))*+""")
+_PARAGRAPH_END = re.compile(r"\n[ \t]*\n|\Z")
 
 
 class MarkupScanner:
@@ -71,7 +87,7 @@ class MarkupScanner:
             return Edit(*tag.span())
         if not (is_component or name in _BETWEEN_WORDS or "=" in attributes or tag["slash"]):
             return None
-        words = shown_attributes(attributes, is_component)
+        words = _shown_attributes(attributes, is_component)
         before = " " if self._text[tag.start() - 1 : tag.start()].strip() else ""
         after = " " if words and self._text[tag.end() : tag.end() + 1].strip() else ""
         return Edit(*tag.span(), before + words + after)
@@ -89,7 +105,7 @@ class MarkupScanner:
         return closers
 
 
-def shown_attributes(attributes: str, is_component: bool) -> str:
+def _shown_attributes(attributes: str, is_component: bool) -> str:
     found = _SHOWN_ATTRIBUTE.findall(attributes)
     return " ".join(double or single for key, double, single in found if is_component or key == "alt")
 
@@ -102,3 +118,62 @@ def _pipe_table(html: str) -> str:
     from ragsnap.engine.documents.readers.html import visible_fragment
 
     return write_elements(visible_fragment(html), with_links=False)
+
+
+def script_edits(text: str) -> Iterator[Edit]:
+    """Imports, exports, comments and components' tags that start a line.
+
+    They may hold blank lines, and what looks like Markdown.
+    """
+    position, is_balanced, last_comment_end = 0, True, text.rfind("*/}")
+    while found := _LINE.search(text, position):
+        start, position = found.span()
+        if fence := found["fence"]:
+            closing = re.compile(rf"(?m)^[ \t>]*{fence}{fence[0]}*[ \t]*$").search(text, position)
+            position = closing.end() if closing else len(text)
+        elif found["comment"]:
+            if position <= last_comment_end:
+                position = text.index("*/}", position) + 3
+                yield Edit(found.start("comment"), position)
+        elif found["component"]:
+            position, plain = _attributes(text, position) if is_balanced else (position, "")
+            is_balanced = is_balanced and position < len(text)
+            if text.startswith(">", position):
+                label = _shown_attributes(plain, is_component=True)
+                gap = " " if label and text[position + 1 : position + 2].strip() else ""
+                yield Edit(found.start("component"), position + 1, label + gap)
+            else:
+                position = found.end()
+        elif _STATEMENT.match(text, start):
+            # After one search in vain to the end of the file, there is no second.
+            end = _statement_end(text, start) if is_balanced else None
+            is_balanced = end is not None
+            position = end or next(_PARAGRAPH_END.finditer(text, start)).start()
+            yield Edit(start, position)
+
+
+def _attributes(text: str, position: int) -> tuple[int, str]:
+    """Where a tag's attributes end, and those that are not expressions."""
+    plain = []
+    while (found := _PLAIN_ATTRIBUTES.match(text, position)) is not None:
+        plain.append(found[0])
+        position = found.end()
+        if not text.startswith("{", position):
+            break
+        position = next((token.end() for token, depth in _tokens(text, position) if not depth), len(text))
+    return position, "".join(plain)
+
+
+def _statement_end(text: str, start: int) -> int | None:
+    """The first blank line or heading outside all brackets and strings."""
+    return next(
+        (token.start() for token, depth in _tokens(text, start) if token.lastgroup == "end" and depth <= 0), None
+    )
+
+
+def _tokens(text: str, start: int) -> Iterator[tuple[re.Match[str], int]]:
+    """Each with the number of brackets that are open after it."""
+    depth = 0
+    for token in _SCRIPT_TOKEN.finditer(text, start):
+        depth += {"open": 1, "close": -1}.get(token.lastgroup or "", 0)
+        yield token, depth

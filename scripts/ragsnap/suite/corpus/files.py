@@ -33,6 +33,7 @@ RECORD = "record"
 # Why a file in the corpus folder is no document.
 OTHER_TYPE, NOT_INCLUDED, EXCLUDED = "other-type", "not-included", "excluded"
 GOLDEN_SET = "it is a golden set or a judging sheet, and would answer its own queries"
+READ_LATER = "its type was not read when the fixtures were recorded, and the next snapshot will read it"
 ENCODING_OPTION = "the setting corpus.encoding"
 _GUESSED = "it is not UTF-8, and was read as Windows-1252. If that is wrong, save it as UTF-8 or set corpus.encoding"
 # A corpus of up to this size is kept in memory, so that a command reads it only once.
@@ -75,7 +76,7 @@ class Listing(NamedTuple):
 
     # Name -> path, in name order.
     chosen: dict[str, str]
-    # Name -> OTHER_TYPE, NOT_INCLUDED, EXCLUDED or GOLDEN_SET.
+    # Name -> one of the reasons above.
     passed_over: dict[str, str]
 
 
@@ -202,6 +203,7 @@ def listing(suite: Suite) -> Listing:
         return found
     include = suite.settings.corpus.include
     is_included, is_excluded = globs.matcher(include), globs.matcher(suite.settings.corpus.exclude)
+    read_later = suite.known.get((READ_LATER, selection(suite)), ())
     # A corpus at the suite's root must not take in the suite's own files.
     cases = suite.golden.parent
     own = (suite.reports, suite.settings_file, cases / "accept", *cases.glob("*.json"))
@@ -210,7 +212,7 @@ def listing(suite: Suite) -> Listing:
         stem, suffix = os.path.splitext(name)
         spellings = {name, stem + suffix.lower()}
         if any(map(is_excluded, spellings)):
-            found.passed_over[name] = EXCLUDED
+            found.passed_over[name] = READ_LATER if name in read_later else EXCLUDED
         elif not is_readable(name, include):
             found.passed_over[name] = OTHER_TYPE
         elif not any(map(is_included, spellings)):
@@ -228,7 +230,9 @@ def as_older_locks_saw_it(suite: Suite) -> Suite:
     if not newer:
         return suite
     patterns = (re.sub(r"[*?\[{\\]", "?", name) for name in newer)
-    return suite.with_values({"corpus.exclude": (*suite.settings.corpus.exclude, *patterns)})
+    older = suite.with_values({"corpus.exclude": (*suite.settings.corpus.exclude, *patterns)})
+    older.known[READ_LATER, selection(older)] = set(newer)
+    return older
 
 
 def _walk(folder: str, prefix: str, barred: set[str]) -> Iterator[tuple[str, str]]:

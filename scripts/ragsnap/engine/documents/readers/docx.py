@@ -25,6 +25,7 @@ _STYLE_MAP = [
     "p[style-name='table of figures'] => !",
     *(f"p[style-name='{name}'] => pre:separator('\\n')" for name in ("Source Code", "Code", "HTML Preformatted")),
     *(f"p.OutlineLevel{level} => h{min(level + 1, 6)}:fresh" for level in range(9)),
+    *(f"p.BulletLevel{level} => {'ul|ol > li > ' * level}ul > li:fresh" for level in range(9)),
     *(f"p.NumberedLevel{level} => {'ul|ol > li > ' * level}ol > li[type='none']:fresh" for level in range(9)),
 ]
 _TEXT_PART = re.compile(r"word/(?:document|footnotes|endnotes)\d*\.xml")
@@ -165,12 +166,18 @@ def _rewrite_paragraph(paragraph: Element, styles: Styles, numbering: Numbering)
     if not has_text and (value_at(properties, "w:rPr/w:vanish") or styles.value(paragraph, "w:rPr/w:vanish")) in ON:
         return
     style = ""
-    if (numbered := numbering.next_label(paragraph)) and has_text:
-        properties.addnext(_nested("r/t", f"{numbered[1]} "))
-        style = f"NumberedLevel{numbered[0]}"
+    item = numbering.next_item(paragraph)
+    if item and item.label is None:
+        style = f"BulletLevel{item.level}"
+    elif item and has_text:
+        properties.addnext(_nested("r/t", f"{item.label} "))
+        style = f"NumberedLevel{item.level}"
+    style_name = styles.value(paragraph, "w:name") or value_at(properties, "w:pStyle") or ""
+    if heading := re.fullmatch(r"(?i)heading ?([1-9])", style_name):
+        style = f"OutlineLevel{int(heading[1]) - 1}"
     if (level := styles.value(paragraph, "w:pPr/w:outlineLvl")) in tuple("012345678"):
         style = f"OutlineLevel{level}"
-    if style and not re.match(r"Title$|toc ", styles.value(paragraph, "w:name") or ""):
+    if style and not re.match(r"Title$|toc ", style_name):
         properties[:] = [_nested("pStyle", style)]
 
 

@@ -18,7 +18,7 @@ _NEVER_CONTENT = names(
 )
 _MENU_ROLES = names("navigation menu menubar search banner contentinfo toolbar doc-toc")
 # What the common site generators call their permalinks, line numbers, icons and previous/next bars.
-_FURNITURE = names(
+_DECORATIONS = names(
     "headerlink hash-link header-anchor linenos lineno navheader navfooter skip-link sr-only visually-hidden "
     "screen-reader-text mw-editsection viewcode-link cookie-banner cookie-consent material-icons "
     "material-symbols-outlined katex-html"
@@ -54,7 +54,7 @@ def read_html(data: bytes, decode: Callable[[bytes], str]) -> Converted:
     _remove(root, lambda element: _is_unseen(element) or _is_navigation(element))
     _drop_site_name(root)
     content = _main_content(root)
-    _remove(content, _is_furniture)
+    _remove(content, _surrounds_content)
     text, warnings = write_elements(content), []
     if 0 < len(text) < _LITTLE_TEXT and has_scripts and (_WAITING.search(text) or hidden_length > 2 * len(text)):
         warnings.append("it seems to be filled in by a script, and few words were read. Save it from a browser")
@@ -161,13 +161,13 @@ def _main_content(root: Element) -> Element:
     return content
 
 
-def _is_furniture(element: Element) -> bool:
+def _surrounds_content(element: Element) -> bool:
     tag, labels = element.tag, f"{element.get('class', '')} {element.get('id', '')}".split()
     if not labels and tag not in ("header", "footer", "aside", "button", "a") and element.get("role") is None:
         return False
     if tag in ("body", "main", "h1") or element.find(".//h1") is not None:
         return False
-    if element.get("role") in _MENU_ROLES or not _FURNITURE.isdisjoint(labels):
+    if element.get("role") in _MENU_ROLES or not _DECORATIONS.isdisjoint(labels):
         return True
     # Within an article, a header or a footer is its byline or its notes.
     if tag == "header":

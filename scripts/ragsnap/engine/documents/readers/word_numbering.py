@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from typing import NamedTuple
 
 from ragsnap.engine.documents.readers.elements import Element, counted_as
 from ragsnap.engine.documents.readers.office import parse_xml
@@ -38,6 +39,12 @@ class Styles:
         return None
 
 
+class ListItem(NamedTuple):
+    level: int
+    # Such as "4.2" or "(b)". A bullet has none.
+    label: str | None
+
+
 class Numbering:
     """It must be asked about each paragraph, in order."""
 
@@ -49,8 +56,7 @@ class Numbering:
         self._counts: dict[Element, dict[int, int]] = defaultdict(dict)
         self._started: set[tuple[str, int]] = set()
 
-    def next_label(self, paragraph: Element) -> tuple[int, str] | None:
-        """The level and the label, such as "4.2" or "(b)". A bullet has none."""
+    def next_item(self, paragraph: Element) -> ListItem | None:
         list_id = self._styles.value(paragraph, "w:pPr/w:numPr/w:numId")
         definition = self._definition(list_id)
         if list_id is None or definition is None:
@@ -59,7 +65,7 @@ class Numbering:
         self._count(list_id, definition, level)
         rule = self._rule(list_id, definition, level)
         if rule is None or value_at(rule, "w:numFmt") == "bullet":
-            return None
+            return ListItem(level, None)
 
         def number(found: re.Match[str]) -> str:
             shown = int(found[1]) - 1
@@ -68,7 +74,9 @@ class Numbering:
             return _spelled(count, None if value_at(rule, "w:isLgl") in ON else value_at(own_rule, "w:numFmt"))
 
         pattern = value_at(rule, "w:lvlText")
-        return level, re.sub(r"%(\d)", number, f"%{level + 1}." if pattern is None else pattern[:_LONGEST_LABEL])
+        if pattern is None:
+            pattern = f"%{level + 1}."
+        return ListItem(level, re.sub(r"%(\d)", number, pattern[:_LONGEST_LABEL]))
 
     def _definition(self, list_id: str | None) -> Element | None:
         definition = self._definitions.get(value_at(self._lists.get(list_id), "w:abstractNumId"))

@@ -25,7 +25,7 @@ class Bookmark(NamedTuple):
     title: str
 
 
-class Heading(NamedTuple):
+class PageHeading(NamedTuple):
     page: int
     level: int
     name: str
@@ -69,7 +69,7 @@ class HeadingFinder:
         # The size and level of each heading that the current line stands under.
         self._open: list[tuple[float, int]] = []
 
-    def runs(self, lines: list[Line]) -> Iterator[Heading | list[Line]]:
+    def runs(self, lines: list[Line]) -> Iterator[PageHeading | list[Line]]:
         """The headings of one page, and the runs of lines between them."""
         start = index = 0
         while index < len(lines):
@@ -92,7 +92,7 @@ class HeadingFinder:
             end += 1
         return lines[start:end]
 
-    def _heading(self, group: list[Line]) -> Heading | None:
+    def _heading(self, group: list[Line]) -> PageHeading | None:
         page, size = group[0].page, group[-1].size
         if size < self._large and (group[0].is_code or (page, group[0].text[-2:].lower()) not in self._endings):
             return None
@@ -109,7 +109,7 @@ class HeadingFinder:
         else:
             return None
         self._open.append((size, level))
-        return Heading(page, level, name)
+        return PageHeading(page, level, name)
 
 
 def _key(title: str) -> str:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ragsnap.engine.documents import converted
 from ragsnap.engine.documents.converted import legible, one_line
-from ragsnap.engine.documents.readers.pdf import furniture
-from ragsnap.engine.documents.readers.pdf.headings import Bookmark, Heading, HeadingFinder, body_size
+from ragsnap.engine.documents.readers.pdf import navigation
+from ragsnap.engine.documents.readers.pdf.headings import Bookmark, HeadingFinder, PageHeading, body_size
 from ragsnap.engine.documents.readers.pdf.lines import BROKEN_WORD, Line
 from ragsnap.engine.documents.readers.pdf.tables import Table, with_tables
 
@@ -27,12 +27,12 @@ class _Paragraph(NamedTuple):
     is_code: bool
 
 
-_Block = Heading | Table | _Paragraph
+_Block = PageHeading | Table | _Paragraph
 
 
 def write_pages(pages: list[list[Line]], bookmarks: list[Bookmark]) -> tuple[str, tuple[int, ...]]:
     size = body_size(pages)
-    pages = [furniture.without_contents(lines, len(pages)) for lines in furniture.without_margins(pages, size)]
+    pages = [navigation.without_contents(lines, len(pages)) for lines in navigation.without_margins(pages, size)]
     words = _WordJoiner(pages)
     written: list[str] = []
     starts: list[int] = []
@@ -56,7 +56,7 @@ def write_pages(pages: list[list[Line]], bookmarks: list[Bookmark]) -> tuple[str
 def _blocks(pages: list[list[Line]], bookmarks: list[Bookmark], size: float) -> Iterator[_Block]:
     finder, leading = HeadingFinder(bookmarks, size), _leading(pages)
     for run in (run for lines in pages for run in finder.runs(lines)):
-        if isinstance(run, Heading):
+        if isinstance(run, PageHeading):
             yield run
             continue
         for _, items in groupby(with_tables(run), key=type):
@@ -90,7 +90,7 @@ def _paragraphs(lines: list[Line], leading: float) -> Iterator[_Paragraph]:
 
 
 def _write(block: _Block, words: "_WordJoiner") -> str:
-    if isinstance(block, Heading):
+    if isinstance(block, PageHeading):
         return converted.write_heading(block.level, one_line(block.name))
     if isinstance(block, Table):
         return converted.write_table([[one_line(words.join(cell)) for cell in row] for row in block.rows])

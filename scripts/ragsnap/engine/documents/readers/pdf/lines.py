@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from ragsnap.engine.documents.readers.pdf import characters
-from ragsnap.engine.documents.readers.pdf.glyphs import Glyphs
+from ragsnap.engine.documents.readers.pdf.glyphs import Glyphs, mended_text, spelled_out
 
 # PDFium joins a word that a hyphen broke over two lines, and leaves this mark in it.
 BROKEN_WORD = "\x02"
@@ -52,7 +51,7 @@ class Line:
 
 def read_lines(text_page: Any, page: int, foot: float, top: float, with_all_words: bool) -> list[Line]:
     glyphs = Glyphs(text_page)
-    page_text = characters.page_text(glyphs).replace("\ufffe", BROKEN_WORD)
+    page_text = mended_text(glyphs).replace("\ufffe", BROKEN_WORD)
     lines: list[Line] = []
     # Line -> its first glyph, for those that are upright.
     starts: dict[int, int] = {}
@@ -77,7 +76,7 @@ def read_lines(text_page: Any, page: int, foot: float, top: float, with_all_word
         _measure_words(glyphs, lines, starts, sparse, _spells_out_spaces(glyphs, page_text))
     for line in lines:
         if not line.text.isascii():
-            line.text = characters.spelled_out(line.text)
+            line.text = spelled_out(line.text)
     return lines
 
 
@@ -137,7 +136,7 @@ def _words(glyphs: Glyphs, start: int, line: Line, has_spaces: bool) -> list[Wor
             left, right = glyphs.edges(start, end - 1)
             gap = (left - before) / line.size
             starts_cell = gap > _CELL_GAP or (has_spaces and gap > NARROW_CELL_GAP and glyphs.is_inferred(start - 1))
-            words.append(Word(left, right, characters.spelled_out(word), starts_cell))
+            words.append(Word(left, right, spelled_out(word), starts_cell))
             before = right
         start = end + 1
     return words

@@ -20,7 +20,7 @@ from ragsnap.engine.documents.converted import (
     one_line,
 )
 from ragsnap.engine.documents.readers.pdf import forms
-from ragsnap.engine.documents.readers.pdf.characters import is_garbled, is_mostly_signs
+from ragsnap.engine.documents.readers.pdf.glyphs import is_garbled, is_mostly_signs
 from ragsnap.engine.documents.readers.pdf.headings import Bookmark
 from ragsnap.engine.documents.readers.pdf.layout import write_pages
 from ragsnap.engine.documents.readers.pdf.lines import Line, read_lines, with_marks_in_place
