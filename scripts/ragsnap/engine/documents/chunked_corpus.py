@@ -64,7 +64,7 @@ class ChunkedCorpus:
         digest = _digest(content.name, content.comparable)
         if content.problem or digest not in self._known:
             document = read_document(self._suite, content)
-            if ".rst" in content.name.lower():  # It may include other files, so its own bytes do not tell.
+            if document.has_includes:  # Its own bytes do not tell whether it changed.
                 digest = _digest(digest, repr(document._replace(origin="", warnings=())))
         entry = self._known.get(digest) or self._chunk(document, digest)
         self.entries.append(entry)

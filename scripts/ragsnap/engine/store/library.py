@@ -1,5 +1,6 @@
 """pymilvus and gRPC, imported so that they neither read the user's environment nor write to the terminal."""
 
+import gc
 import importlib
 import logging
 import os
@@ -24,6 +25,7 @@ def _import_pymilvus() -> Any:
     for name in ("pymilvus", "pymilvus.milvus_client", "milvus_lite"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     logging.getLogger("jieba").disabled = True
+    gc.freeze()  # It brings pandas and more, whose objects never go, and each full collection would walk them all.
     return pymilvus
 
 
