@@ -105,6 +105,38 @@ def test_a_file_is_read_again_when_one_that_it_includes_changes(project, model):
     assert {block["docId"] for block in project.blocks("q") if "twenty" in block["content"]} == {"a.rst", "b.rst"}
 
 
+def test_another_encoding_has_unchanged_files_read_again(project, model):
+    project.settings('[corpus]\ninclude = ["*.html"]\n')
+    project.corpus({"a.html": "<p>Диск полон</p>".encode("cp1251")}).cases(case("q", ["a.html"]))
+    project.run("snapshot", "--set=corpus.encoding=latin-1").expect(0)
+    project.run("snapshot", "--set=corpus.encoding=cp1251").expect(0)
+    assert "Диск полон" in project.blocks("q")[0]["content"]
+
+
+def test_vectors_of_another_length_are_refused_before_any_row_is_touched(project, serve, empty_cache):
+    def vectors_of(length):
+        return lambda request: {"data": [{"embedding": [1.0] * length} for _ in request.body["input"]]}
+
+    api = serve(vectors_of(2))
+    project.settings(f'[embedding]\nprovider = "openai"\nmodel = "m"\nbase-url = "{api.url}"\n')
+    project.corpus(HANDBOOK).run("seed").expect(0)
+    api.answer = vectors_of(3)
+    project.corpus(SMALL_EDIT).run("seed").expect(2, "embedding.revision")
+    project.corpus(HANDBOOK).run("seed").expect(0, "Nothing to seed")
+
+
+def test_the_same_rows_edited_until_lite_merges_their_files(handbook, before_calls):
+    calls = Counter()
+    handbook.run("seed").expect(0)
+    before_calls(lambda method, args: calls.update([method]))
+    for number in range(12):
+        name = ["ops/tls.md", "ops/disk.md", "ops/tls.md"][number % 3]
+        handbook.corpus({name: HANDBOOK[name].replace("lapsed", f"v{number}").replace("logs", f"v{number}")})
+        handbook.run("seed").expect(0)
+    assert (calls["delete"], calls["create_collection"]) == (12, 0)
+    assert record(handbook) == from_nothing(handbook)
+
+
 class Editor:
     """Random edits, of every kind that a seed tells apart."""
 

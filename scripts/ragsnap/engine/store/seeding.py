@@ -51,7 +51,9 @@ class Seeder:
         stemmer = version("PyStemmer") if suite.settings.corpus.stemming else ""
         revisions = [__version__, _LAYOUT_REVISION, CHUNKER_REVISION, TERMS_REVISION, stemmer]
         model = [embedder.model.identity, embedder.document_prefix]
-        self._recipe = _digest(revisions, milvus.is_at_least(WITH_SPARSE), inputs, model)
+        # The lock leaves out how files are found and decoded. Of that, only which files are found changes no row.
+        reading = suite.settings.cache_key(Stage.DOCUMENTS, without=("corpus.path", "corpus.include", "corpus.exclude"))
+        self._recipe = _digest(revisions, milvus.is_at_least(WITH_SPARSE), inputs, reading, model)
         self.fingerprint = _digest(self._recipe, documents)
 
     def current_mark(self) -> Mark | None:
@@ -209,6 +211,11 @@ class _Change:
                 done = bar.n + len(batch)
                 texts, names = [row.text for row in batch], [row.doc for row in batch]
                 vectors = self._embedder.embed_documents(texts, bar.update, names)
+                if self._old and len(vectors[0]) != self._old.mark.dimensions:
+                    raise InputError(
+                        "The model gives vectors of another length than it did under the same name, so old and new "
+                        "ones cannot be mixed. Set embedding.revision to a new value, and all is embedded again."
+                    )
                 yield from (row._replace(vector=vector) for row, vector in zip(batch, vectors, strict=True))
                 bar.update(done - bar.n)
 
