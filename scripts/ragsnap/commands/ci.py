@@ -10,7 +10,7 @@ from ragsnap.base.errors import BLOCKED, CANNOT_TELL, PASSED, WORSE, BlockedErro
 from ragsnap.base.files import shown
 from ragsnap.base.git import Repository
 from ragsnap.base.hints import command, portable
-from ragsnap.base.secrets import mask_known
+from ragsnap.base.secrets import MILVUS_TOKEN, from_environment, mask_known
 from ragsnap.commands import baseline_update, report, snapshot
 from ragsnap.commands.diff import add_base_flag, fresh, write_reports
 from ragsnap.commands.refresh import live_session, needing_extra
@@ -22,7 +22,7 @@ from ragsnap.render.terminal import diff_text
 from ragsnap.suite.baseline.reviewed import absence_notice
 from ragsnap.suite.cases.golden import EXTRACTED, load_cases
 from ragsnap.suite.reports import write_report
-from ragsnap.suite.settings.declarations import KB_SCOPE, SEARCH_MODE
+from ragsnap.suite.settings.declarations import DECLARED, KB_SCOPE, SEARCH_MODE
 from ragsnap.suite.suite import Suite
 from ragsnap.tools.ci import services
 from ragsnap.tools.ci.comment import Comment, about_main
@@ -73,8 +73,9 @@ def _check(suite: Suite, args: Namespace, pull: PullRequest | None) -> tuple[Dif
     base = _base(suite, args.base, pull)
     chosen = {SEARCH_MODE: args.search_mode, KB_SCOPE: args.kb_scope}
     typed = args.typed | {key: value for key, value in chosen.items() if value is not None}
-    # A team's code can fail in any way where its secrets are missing.
-    unreachable = (BlockedError, InputError) if pull and pull.has_no_secrets else (BlockedError,)
+    # Where a secret is missing, a service or a team's own code can fail in any way.
+    lacks_secrets = (pull and pull.has_no_secrets) or _lacks_a_token(suite)
+    unreachable = (BlockedError, InputError) if lacks_secrets else (BlockedError,)
     with services.tokens_withheld():
         was_stale, notes, problems = is_stale(suite), [], []
         try:
@@ -100,6 +101,15 @@ def _base(suite: Suite, ref: str, pull: PullRequest | None) -> MergeBase | None:
         branch = ref.removeprefix("origin/")
         return find_base(suite, branch, [ref, f"origin/{branch}"], must_fetch=False)
     return find_base(suite, pull.base_branch, pull.base_refs, must_fetch=True) if pull else None
+
+
+def _lacks_a_token(suite: Suite) -> bool:
+    """Whether the suite asks a service whose token is not set."""
+    settings = suite.settings
+    variables = [each.rule.secret for key, each in DECLARED.items() if settings.reads(key) and settings.value(key)]
+    if settings.milvus.is_server:
+        variables.append(MILVUS_TOKEN)
+    return any(name and not from_environment(name) for name in variables)
 
 
 def _disproofs(suite: Suite) -> list[str]:

@@ -121,12 +121,13 @@ def test_the_branchs_code_is_not_taken_for_main(repo, monkeypatch):
     assert repo.listed() == ["disk"]
 
 
-def test_an_ingest_runs_in_a_copy_only_where_its_index_is_local(repo, tmp_path):
+@pytest.mark.parametrize(("is_local", "code"), [("true", 0), ("false", 1)])
+def test_an_ingest_runs_in_a_copy_only_where_its_index_is_local(repo, tmp_path, is_local, code):
     log = tmp_path / "ingests"
     ingest = json.dumps([sys.executable, "-c", f"import os; print(os.getcwd(), file=open({str(log)!r}, 'a'))"])
-    repo.settings(f"{SETTINGS}ingest = {ingest}\n")
-    repo.accept().corpus(HARMS_DISK).commit().branch().corpus(HARMLESS).commit().ci().expect(1, "lookup.local-index")
-    assert set(log.read_text().splitlines()) == {str(repo.root)}
+    repo.settings(f"{SETTINGS}ingest = {ingest}\nlocal-index = {is_local}\n")
+    repo.accept().corpus(HARMS_DISK).commit().branch().corpus(HARMLESS).commit().ci().expect(code, "disk")
+    assert (set(log.read_text().splitlines()) == {str(repo.root)}) == (is_local == "false")
 
 
 def test_fresh_fixtures_are_proved(repo):
@@ -140,6 +141,13 @@ def test_a_source_that_cannot_be_reached(repo, monkeypatch):
     repo.branch().ci().expect(0, "offline")
     repo.corpus(HARMLESS).run("snapshot").expect(3)
     repo.commit().ci().expect(2, "stale")
+
+
+def test_a_refusal_is_excused_only_where_the_token_is_missing(team, monkeypatch):
+    team.service.answer = lambda request: (401, {})
+    team.branch("work").run("ci", "--base=main").expect(0, "offline")
+    monkeypatch.setenv("RAGSNAP_LOOKUP_TOKEN", "a-wrong-t0ken")
+    team.run("ci", "--base=main").expect(2, "401")
 
 
 def test_a_refresh_commits_the_suite_alone_and_never_a_loss(repo):
@@ -270,6 +278,14 @@ def test_a_comment_that_cannot_be_posted_is_a_warning(repo, api, tmp_path, monke
     monkeypatch.delenv("GITHUB_TOKEN")
     monkeypatch.delenv("GH_TOKEN")
     job.run("ci").expect(0, "GITHUB_TOKEN")
+
+
+def test_settings_that_cannot_be_read_take_back_a_pass(repo, api, tmp_path, monkeypatch):
+    job = job_on("github", repo.branch(), api, tmp_path, monkeypatch)
+    job.run("ci").expect(0)
+    job.settings("[lookup")
+    job.run("ci").expect(2)
+    assert "CANNOT TELL" in api.comments[5]["body"].splitlines()[0] and "<error" in job.text("reports/junit.xml")
 
 
 def test_a_fork_with_no_secrets(repo, api, tmp_path, monkeypatch):

@@ -29,8 +29,8 @@ def about_main(judgement: Judgement) -> list[str]:
         return [f"What {ref} changed since its baseline could not be told apart, and counts as this branch's. {doubt}"]
     if not (main and main.objections):
         return []
-    cases = f" ({listed(list(main.lost), 20)})" if main.lost else ""
-    return [f"Already wrong on {ref}, and not held against this branch: {objections_text(main.objections)}{cases}."]
+    cases = f" The cases: {listed(list(main.lost), 20)}." if main.lost else ""
+    return [f"Already wrong on {ref}, and not held against this branch: {objections_text(main.objections)}.{cases}"]
 
 
 class Comment:

@@ -159,7 +159,8 @@ def _state_of(suite: Suite, was_recorded: bool) -> CommitState:
     lines = _accept_lines(suite, known_ids(diff))
     if lines:
         diff = accepting(diff, {case_id: note for _, case_id, note in lines})
-    baseline = accepted_whole(diff)
+    # A loss that main has not accepted is no drift.
+    baseline = accepted_whole(diff, reset_drift=bool(diff.objections))
     old = diff.baseline.all_entries if diff.baseline else {}
     lost = {case_id: old.get(case_id) for case_id in cases_to_accept(diff)}
     return CommitState(baseline, diff.objections, lost, lines, was_recorded)
