@@ -60,17 +60,21 @@ compare: $(VENV)/live.txt ## Dense against hybrid, or WITH='key=value' against t
 tune: $(VENV)/live.txt ## Search for better settings (TRY='key=a,b').
 	@$(LIVE) $(SCRIPTS)/run.py $@ $(FLAGS) $(call flag,TRY,make-try)
 
-.PHONY: test test-torch lint reproduce bench
+.PHONY: test test-fast test-torch lint reproduce bench
+FAST_TESTS := tests/base tests/suite tests/gate tests/render tests/test_layers.py tests/test_docs.py
 ##@ Work on ragsnap
 test: $(VENV)/dev.txt ## Run the tests.
 	cd $(HERE) && .venv/bin/python -m pytest -q -n 2 --dist worksteal
+test-fast: $(VENV)/dev.txt ## Run the quick tests, which need no model, Milvus or browser.
+	cd $(HERE) && .venv/bin/python -m pytest -q -n 2 --dist worksteal -m 'not live' $(FAST_TESTS)
 test-torch: $(HERE)/.venv-torch/torch.txt ## Run the tests that need PyTorch, in an environment of their own.
 	cd $(HERE) && .venv-torch/bin/python -m pytest -q tests/torch_extra
 lint: $(VENV)/dev.txt ## Run ruff and mypy.
 	cd $(HERE) && .venv/bin/ruff check . && .venv/bin/ruff format --check . && .venv/bin/mypy
 reproduce: $(VENV)/live.txt ## Check the published SciFact figures (DATA=BEIR folder).
 	@$(LIVE) $(HERE)/benchmarks/reproduce.py $(call flag,DATA,data)
-bench: $(VENV)/live.txt $(HERE)/.venv-bench/bench.txt ## Time ragsnap against the alternatives (DATA=folder).
+# The quick set needs none of the alternatives.
+bench: $(VENV)/live.txt $(if $(filter quick,$(RAGSNAP_ARGS)),,$(HERE)/.venv-bench/bench.txt) ## Time ragsnap (DATA=folder, ARGS=quick).
 	@$(LIVE) $(HERE)/benchmarks/bench.py $(call flag,DATA,data) $(call flag,ARGS,only)
 
 # An environment holds a copy of each list of pins that it was built from.

@@ -13,6 +13,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "live: needs the model, Milvus or a browser")
+
+
+@pytest.hookimpl(tryfirst=True)  # Ahead of -m.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"model", "browser"} & set(getattr(item, "fixturenames", ())):
+            item.add_marker("live")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
