@@ -108,10 +108,10 @@ def scenarios(chance: random.Random) -> Iterator[Scenario]:
     yield Scenario("IVF with 4 probes, then 1", lambda: approximate(chance, 4), lambda: approximate(chance, 1))
 
 
-def run(verb: str, suite: Path) -> int:
+def run(verb: str, suite: Path, *flags: str) -> int:
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as errors:
-        code = cli.main([verb, "--suite", str(suite)])
-    assert code in (0, 1), errors.getvalue()
+        code = cli.main([verb, "--suite", str(suite), *flags])
+    assert code in (0, 1) or "--check" in flags, errors.getvalue()
     return code
 
 
@@ -129,13 +129,17 @@ def accepted_suite(suite: Path, scenario: Scenario) -> None:
 
 def measure(suite: Path, scenario: Scenario) -> tuple[str, bool]:
     accepted_suite(suite, scenario)
-    red = rewritten = locks = Source.calls = 0
+    red = rewritten = locks = asked = refused = 0
     for _ in range(RECORDINGS):
         if scenario.after:
             shutil.copytree(suite / "accepted", suite / "fixtures", dirs_exist_ok=True)
         Source.answer = (scenario.after or scenario.before)()
         before = {path: path.read_bytes() for path in (suite / "fixtures").iterdir()}
+        if not scenario.after:
+            refused += run("snapshot", suite, "--check") != 0
+        Source.calls = 0
         run("snapshot", suite)
+        asked += Source.calls
         changed = [path.suffix for path, data in before.items() if path.read_bytes() != data]
         rewritten, locks = rewritten + changed.count(".json"), locks + changed.count(".lock")
         is_red = run("diff", suite) == 1
@@ -144,9 +148,9 @@ def measure(suite: Path, scenario: Scenario) -> tuple[str, bool]:
             named = [each["caseId"] for each in report["newlyFailing"]]
             is_red &= named == [scenario.broken] and "noisier" not in str(report["objections"])
         red += is_red
-    calls = Source.calls / CASES / RECORDINGS
+    calls = asked / CASES / RECORDINGS
     is_met = red >= RECORDINGS - 1 if scenario.after else red <= 2 and rewritten <= 5 * RECORDINGS
-    figures = f"{red} | {rewritten / RECORDINGS:.2f} | {locks} | {calls:.1f}"
+    figures = f"{red} | {rewritten / RECORDINGS:.2f} | {locks} | {calls:.1f} | {'' if scenario.after else refused}"
     return figures, is_met and calls <= scenario.most_calls
 
 
@@ -155,8 +159,8 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", default="", help="the rows whose name has this text")
     args = parser.parse_args()
-    print(f"| Pipeline | Red of {RECORDINGS} | Fixtures rewritten, each time | Locks rewritten | Calls for a case | |")
-    print("| --- | ---: | ---: | ---: | ---: | --- |")
+    print(f"| Pipeline | Red of {RECORDINGS} | Fixtures rewritten | Locks rewritten | Calls a case | Checks failed | |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | --- |")
     all_met = True
     for scenario in scenarios(random.Random(args.seed)):
         if args.only in scenario.name:

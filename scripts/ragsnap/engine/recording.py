@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import Enum, auto
-from functools import partial
+from functools import cache, partial
 from typing import Any
-
-import jsonschema
 
 from ragsnap.base.errors import BlockedError, InputError
 from ragsnap.base.schema import load_schema
@@ -103,14 +101,13 @@ class Recording:
 
     def finish(self) -> Written:
         documents = self._documents()
-        _validate(documents, _fixture_schema(self._suite.settings.source in MILVUS))
         # Paths that eval could not follow are refused before anything is written.
         for document in documents:
             self._reader.read(document["lookupResult"])
         if self._purpose is Purpose.CHECK:
             written = try_tree(self._suite, documents, self._stays)
         else:
-            written = write_tree(self._suite, documents, self.lock, self._stays)
+            written = write_tree(self._suite, documents, self.lock, self._stays, self._validate)
         if self.log:
             self.log.discard()
         if self._suite.settings.lookup.repeats == 1 and self.changed_parts == set():
@@ -141,15 +138,21 @@ class Recording:
         noise = repeater.run(known, anew=is_rewrite)
         self.lock = self.lock._replace(noise=noise)
         self.understated = repeater.rise_over(known or Noise(noise.tries, {}, {}), noise)
+        is_lenient = self._purpose is Purpose.CHECK and any(tries.blocks_vary for tries in repeater.tries)
         for tries in repeater.tries:
             self._lookups[tries.case.case_id] = tries.choice()
-            if not is_rewrite and tries.keeps_fixture(inputs_changed):
+            if (not is_rewrite and tries.keeps_fixture(inputs_changed)) or (is_lenient and tries.bears_out_fixture()):
                 self._kept.add(tries.case.case_id)
 
     def _recorded(self, old: FixtureJson | None) -> Recorded | None:
-        with suppress(InputError):
-            return Recorded(self._reader.read(old["lookupResult"]), partial(self._is_recorded, old)) if old else None
-        return None
+        if old is None:
+            return None
+        noise = self._previous.noise if self._previous else None
+        losses = noise.cases.get(old["caseId"], ()) if noise else ()
+        try:
+            return Recorded(self._reader.read(old["lookupResult"]), partial(self._is_recorded, old), losses)
+        except InputError:
+            return None
 
     def _look_for_noise(self, written: Written) -> None:
         """The fixtures are settled by now, so a call that fails here costs only a hint."""
@@ -163,6 +166,11 @@ class Recording:
             for case, again in zip(cases, self._retriever.look_up(cases) if cases else (), strict=True):
                 if self._reader.read(again.result) != self._reader.read(self._lookups[case.case_id].result):
                     self.unsteady.append(case.case_id)
+
+    def _validate(self, document: FixtureJson) -> None:
+        if error := next(_checker(self._suite.settings.source in MILVUS).iter_errors(document), None):
+            name = f"fixture {printable(document['caseId'])}"
+            raise InputError(f"The {name} breaks its schema at {error.json_path}: {shorten(error.message, 200)}")
 
     def _stays(self, old: FixtureJson, new: FixtureJson) -> bool:
         return new["caseId"] in self._kept or self._is_recorded(old, self._lookups[new["caseId"]])
@@ -200,16 +208,12 @@ def _agrees_with_trace(recorded: Any, trace: Trace | None) -> bool:
     return all(old[doc].ranks == new[doc].ranks for doc in old.keys() & new.keys())
 
 
-def _fixture_schema(from_milvus: bool) -> dict[str, Any]:
+@cache
+def _checker(from_milvus: bool) -> Any:
+    import jsonschema  # It is slow to load, and most recordings write few fixtures or none.
+
     schema = load_schema("fixture")
     exact = {"trace": schema["$defs"]["trace"]}
-    exact |= {"lookupResult": schema["$defs"]["milvusResult"]} if from_milvus else {}
-    return schema | {"properties": schema["properties"] | exact}
-
-
-def _validate(documents: list[FixtureJson], schema: dict[str, Any]) -> None:
-    checker = jsonschema.Draft202012Validator(schema)
-    for document in documents:
-        if error := next(iter(checker.iter_errors(document)), None):
-            name = f"fixture {printable(document['caseId'])}"
-            raise InputError(f"The {name} breaks its schema at {error.json_path}: {shorten(error.message, 200)}")
+    if from_milvus:
+        exact["lookupResult"] = schema["$defs"]["milvusResult"]
+    return jsonschema.Draft202012Validator(schema | {"properties": schema["properties"] | exact})

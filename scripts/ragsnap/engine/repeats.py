@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ragsnap.base.errors import InputError
 from ragsnap.engine.payloads import same_but_for_noise
 from ragsnap.engine.sources.lookup import Lookup, Retriever
-from ragsnap.gate.diff.noise import MUCH_NOISIER, Noisier, rise, shifts, typical
+from ragsnap.gate.diff.noise import MUCH_NOISIER, Noisier, of_passing, rise, shifts, typical
 from ragsnap.gate.score.evaluation import result_of, scorer_for
 from ragsnap.gate.score.unlabelled import TOP, rank_biased_overlap
 from ragsnap.suite.baseline.reviewed import BaselineCase
@@ -25,6 +25,8 @@ from ragsnap.suite.suite import Suite
 _SAMPLE = 2
 # Where the sample is this many standard errors from the noise on record, the noise is measured again.
 _DOUBT = 2.0
+# A run of tries that all score below or above the fixture is put down to luck if it is at least this likely.
+_LUCK = 0.001
 # Once so many cases are named as flaky, one more is no reason to rewrite the lock.
 _MANY_FLAKY = 10
 
@@ -50,6 +52,8 @@ class Recorded(NamedTuple):
     blocks: Blocks
     # Whether a lookup would leave it as it is, with no allowance for noise.
     is_same: Callable[[Lookup], bool]
+    # Its row of the noise in the lock.
+    losses: Sequence[float | None]
 
 
 class Tries:
@@ -76,8 +80,12 @@ class Tries:
         return sum(not reply.merit.passed for reply in self.replies)
 
     @property
-    def varies(self) -> bool:
+    def merit_varies(self) -> bool:
         return len({reply.merit for reply in self.replies}) > 1
+
+    @property
+    def blocks_vary(self) -> bool:
+        return any(reply.blocks != self.replies[0].blocks for reply in self.replies)
 
     @property
     def is_flaky(self) -> bool:
@@ -107,7 +115,20 @@ class Tries:
             return None
         scores = [reply.merit.score for reply in alike]
         nearest = min(alike, key=lambda reply: abs(reply.merit.score - old.score))
-        return nearest if abs(nearest.merit.score - old.score) <= max(scores) - min(scores) else None
+        is_near = abs(nearest.merit.score - old.score) <= max(scores) - min(scores)
+        return nearest if is_near or self._is_luck() else None
+
+    def _is_luck(self) -> bool:
+        """Whether every passing try is on one side of the fixture, where many tries on record were too."""
+        if not (self.old and self._recorded and 0 < len(self._recorded.losses) <= len(self.replies)):
+            return False
+        now, past = of_passing(self.losses(self.old)), of_passing(self._recorded.losses)
+        as_far = 0
+        if now and min(now) > 0:
+            as_far = sum(loss >= min(now) for loss in past)
+        elif now and max(now) < 0:
+            as_far = sum(loss <= max(now) for loss in past)
+        return as_far > 0 and ((as_far + 1) / (len(past) + 2)) ** len(now) >= _LUCK
 
     @property
     def is_steady(self) -> bool:
@@ -132,7 +153,7 @@ class Tries:
         def agreement(reply: Reply) -> float:
             return sum(rank_biased_overlap(reply.blocks.docs[:TOP], other) for other in rankings)
 
-        return max(alike, key=agreement).lookup if any(each != rankings[0] for each in rankings) else alike[0].lookup
+        return max(alike, key=agreement).lookup if self.blocks_vary else alike[0].lookup
 
     def keeps_fixture(self, inputs_changed: bool) -> bool:
         """Whether the fixture could be one more of these replies."""
@@ -140,17 +161,31 @@ class Tries:
             return False
         if any(self._recorded.is_same(reply.lookup) for reply in self.replies):
             return True
+        # Noise may bring in any block, but after an edit a fixture must not keep text that may be gone.
+        if not self._saw_again(self._recorded.blocks, all_blocks=inputs_changed):
+            return False
+        if self._is_luck():
+            return True
         first, ignored = self.replies[0].lookup.result, self._grader.ignored
         if all(same_but_for_noise(first, reply.lookup.result, ignored) for reply in self.replies):
             return False
-        old = list(zip(*self._recorded.blocks, strict=True))
-        rankings = [list(zip(*reply.blocks, strict=True)) for reply in self.replies]
-        # Noise may bring in any block, but text that decides the verdict, or may have been edited, must be seen again.
-        needed = old if inputs_changed else [block for block in old if block[0] in self.case.relevant][:1]
-        agreed = _common_start(rankings)
-        is_whole = all(len(ranking) == len(agreed) for ranking in rankings)
-        is_in_order = old == agreed if is_whole else old[: len(agreed)] == agreed
-        return is_in_order and {block for ranking in rankings for block in ranking}.issuperset(needed)
+        if not self.blocks_vary:
+            return self._recorded.blocks == self.replies[0].blocks
+        agreed = _common_start([_pairs(reply.blocks) for reply in self.replies])
+        return _pairs(self._recorded.blocks)[: len(agreed)] == agreed
+
+    def bears_out_fixture(self) -> bool:
+        """All that a check can ask of a noisy source: that some try gives the gate what the fixture does."""
+        if self._recorded is None or all(reply.merit != self.old for reply in self.replies):
+            return False
+        return self._saw_again(self._recorded.blocks, all_blocks=False)
+
+    def _saw_again(self, blocks: Blocks, all_blocks: bool) -> bool:
+        """Whether the tries had all these blocks, or else the first relevant one."""
+        needed = _pairs(blocks)
+        if not all_blocks:
+            needed = [(doc, text) for doc, text in needed if doc in self.case.relevant][:1]
+        return {pair for reply in self.replies for pair in _pairs(reply.blocks)}.issuperset(needed)
 
     def is_settled(self, inputs_changed: bool, is_noisy: bool) -> bool:
         if self.old is None or not self.is_steady or (is_noisy and self.is_behind):
@@ -163,6 +198,10 @@ class Tries:
         return [
             round(fixture.score - each.merit.score, 3) + 0.0 if each.merit.passed else None for each in self.replies
         ]
+
+
+def _pairs(blocks: Blocks) -> list[tuple[str, str]]:
+    return list(zip(blocks.doc_ids, blocks.contents, strict=True))
 
 
 def _common_start(rankings: Sequence[list[tuple[str, str]]]) -> list[tuple[str, str]]:
@@ -264,7 +303,7 @@ class Repeater:
             return not each.is_settled(self._changed, is_noisy)
 
         while True:
-            is_noisy = bool(known.cases or known.flaky) or any(each.varies for each in self.tries)
+            is_noisy = bool(known.cases or known.flaky) or any(each.merit_varies for each in self.tries)
             if not self._ask_again(each for each in self.tries if is_open(each, is_noisy)):
                 return
 

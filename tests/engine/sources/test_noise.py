@@ -105,6 +105,22 @@ def test_tries_that_pass_at_a_lower_rank_count_too(quiet):
     quiet.run("loop").expect(1, "noisier", "nDCG@10")
 
 
+def test_a_run_of_second_places_is_luck_only_where_that_was_common(quiet):
+    calls, second = Counter(), {"c1": 2}
+
+    def every_nth_second(request):
+        name = request.body["query"]
+        calls[name] += 1
+        is_second = name in second and calls[name] % second[name] == 0
+        return blocks(*(["p", name] if is_second else [name, "p"]))
+
+    quiet.service.answer = every_nth_second
+    quiet.accepted()
+    second.update(c1=1, c2=1)
+    quiet.run("loop").expect(1)
+    assert quiet.named("moved") == ["c2"]
+
+
 def test_one_flaky_case_is_named_and_is_not_red(quiet):
     quiet.accepted().miss["c5"] = 0.5
     quiet.chances["c5"] = random.Random(1)  # Its first try misses.

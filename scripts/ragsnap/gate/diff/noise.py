@@ -78,10 +78,10 @@ def shifts(before: Noise, after: Noise, case_ids: Iterable[str]) -> tuple[Shift,
     """In the share of tries that fail, and in what the other tries lose against their fixtures."""
     rows = [(before.losses_of(case_id), after.losses_of(case_id)) for case_id in case_ids]
     failing = shift(([loss is None for loss in old], [loss is None for loss in new]) for old, new in rows)
-    return failing, shift((_of_passing(old), _of_passing(new)) for old, new in rows)
+    return failing, shift((of_passing(old), of_passing(new)) for old, new in rows)
 
 
-def _of_passing(losses: Sequence[float | None]) -> list[float]:
+def of_passing(losses: Sequence[float | None]) -> list[float]:
     return [loss for loss in losses if loss is not None]
 
 

@@ -71,10 +71,20 @@ class _Previous(NamedTuple):
     is_conflicted: bool
 
 
-def write_tree(suite: Suite, documents: Sequence[FixtureJson], lock: Lock | None, same: SameTest) -> Written:
+def write_tree(
+    suite: Suite,
+    documents: Sequence[FixtureJson],
+    lock: Lock | None,
+    same: SameTest,
+    validate: Callable[[FixtureJson], None] = lambda document: None,
+) -> Written:
     """Writes one fixture for each document, unless the old one is the `same`, and removes all others."""
     with exclusive(suite.fixtures):
         written, changes, standing = _plan(suite, documents, same)
+        touched = {*written.added, *(new["caseId"] for _, new in written.changed)}
+        for document in documents:
+            if document["caseId"] in touched:
+                validate(document)
         lock_text = None
         if lock:
             reader = BlockReader(suite.settings.lookup)
