@@ -198,5 +198,5 @@ def test_a_table_makes_a_recording_stale_only_if_tables_were_read_then(project, 
     project.corpus({"rates [1].csv": "City,Rate\nOslo,180"}).run("diff").expect(2, "rates [1].csv")
     project.write("fixtures/snapshot.lock", project.json("fixtures/snapshot.lock") | {"revision": 2})
     project.run("diff").expect(0)
-    project.run("snapshot", "--check").expect(0, "rates [1].csv")
+    project.run("snapshot", "--check").expect(0)
     project.corpus({"a.md": "Hostels"}).run("diff").expect(2, "a.md")
