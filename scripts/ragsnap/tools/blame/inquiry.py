@@ -147,7 +147,11 @@ def find_blame(
     losses += [loss._replace(causes=[REAL_INDEX], need=Need.ANY) for loss in of_index]
     losses.sort(key=_worst_first)
     compared = [case for case in cases if referee.entry(case)]
-    unreproduced = [case.case_id for case in compared if not referee.is_reproduced(case, undone.get(case.case_id))]
+    unreproduced = [
+        case.case_id
+        for case in compared
+        if not referee.is_reproduced(case, undone.get(case.case_id), replayer.now[case.case_id])
+    ]
     others = _other_differences(past, replayer.resolved.get(everything)) if unreproduced else []
     tried = dict.fromkeys([*(frozenset([change]) for change in past.changes), *search.groups])
     effects = [_effect(trials, each, compared) for each in tried if each in trials.done]
@@ -208,4 +212,4 @@ def _effect(trials: Trials, undone: Undone, compared: Sequence[Case]) -> Effect:
             before.append([each.score or 0.0 for each in old.tries])
             after.append([each.score or 0.0 for each in new.tries])
     delta = fmean(map(fmean, after)) - fmean(map(fmean, before)) if before else None
-    return Effect(undone, delta, is_within_noise(before, after), broken, fixed, changed, without)
+    return Effect(undone, delta, is_within_noise(before, after) and not broken, broken, fixed, changed, without)

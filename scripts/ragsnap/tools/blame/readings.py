@@ -81,14 +81,14 @@ class Referee:
         old = self._entries[case.case_id]
         return (old.written or old.case).expectations() != self._renames.of_case(case).expectations()
 
-    def is_reproduced(self, case: Case, undone: Reading | None) -> bool:
-        """A noisy case need only do as well. One that was accepted alone is not of the baseline's own time."""
+    def is_reproduced(self, case: Case, undone: Reading | None, now: Reading) -> bool:
+        """A noisy case need only do as well once. One that was accepted alone is not of the baseline's own time."""
         before = self.in_baseline(case)
         if undone is None or before is None:
             return False
         if self._entries[case.case_id].accepted_alone or before.docs == undone.docs:
             return True
-        return undone.is_noisy and undone.tries[0].merit >= before.merit
+        return undone.is_noisy and max(undone.tries[0].merit, now.merit) >= before.merit
 
     def readings(self, cases: Sequence[Case], replies: Sequence[Blocks], undone: Undone) -> list[Reading]:
         """Of one reply to each case."""

@@ -71,6 +71,8 @@ def blame_markdown(blame: Blame) -> str:
 
 def trial_text(done: int, undone: Undone, values: Values) -> str:
     what = f"without {undone_text(undone, values)}" if undone else "as things are now"
+    if REAL_INDEX in undone:
+        what = "in an unchanged scratch copy"
     so_far = f"{counted(done, 'trial')} so far. " if done else ""
     return shorten(f"{so_far}Running the queries {what}", 160)
 
