@@ -27,11 +27,11 @@ def entries(page: Any, form: Any) -> list[Entry]:
     found = []
     for index in range(min(pdfium.FPDFPage_GetAnnotCount(page), _MOST_ANNOTATIONS)):
         annotation = pdfium.FPDFPage_GetAnnot(page, index)
-        text = one_line(_shown(annotation, form))
+        text = _shown(annotation, form).strip()
         if text and not pdfium.FPDFAnnot_GetFlags(annotation) & _UNSEEN:
             box = pdfium.FS_RECTF()
             pdfium.FPDFAnnot_GetRect(annotation, box)
-            found.append(Entry(text, *sorted((box.left, box.right)), *sorted((box.bottom, box.top))))
+            found.append(Entry(one_line(text), *sorted((box.left, box.right)), *sorted((box.bottom, box.top))))
         pdfium.FPDFPage_CloseAnnot(annotation)
     return sorted(found, key=lambda entry: -entry.top)
 

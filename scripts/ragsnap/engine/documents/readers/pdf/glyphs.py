@@ -14,10 +14,11 @@ from ragsnap.engine.documents.converted import raised
 
 _MONOSPACED = re.compile(rb"(?i)mono(?!type)|courier|consol|menlo|monaco|cmtt|sftt|typewriter|code")
 _LONGEST_FONT_NAME = 256
-_RIGHT_TO_LEFT_WORD = re.compile("[\u05d0-\u05ea\u0621-\u065f\u066e-\u06d3\ufb50-\ufdff\ufe70-\ufefc]{2,}")
+_RIGHT_TO_LEFT = "[\u05d0-\u05ea\u0621-\u065f\u066e-\u06d3\ufb50-\ufdff\ufe70-\ufefc]"
+_RIGHT_TO_LEFT_WORD = re.compile(f"{_RIGHT_TO_LEFT}{_RIGHT_TO_LEFT}+")
 _ALEF_BEFORE_LAM = re.compile("[\u0622\u0623\u0625\u0627]\u0644")
 # From the first digit of a word to its last.
-_DIGITS = re.compile(r"\d(?:\S*\d)?")
+_DIGITS = re.compile(r"[0-9](?:\S*[0-9])?")
 # Until a line is spelled out, private characters stand for its raised digits and signs.
 _RAISE = {ord(plain): 0xF0000 + at for at, plain in enumerate("0123456789+-−,")}
 _LOWER = {raised: plain for plain, raised in _RAISE.items()}
@@ -132,7 +133,7 @@ def _rounded(size: float) -> float:
 def mended_text(glyphs: Glyphs) -> str:
     """One character for each glyph. Each line of it must still be `spelled_out`."""
     text = _with_raised_digits(glyphs, glyphs.text())
-    return text if text.isascii() else _RIGHT_TO_LEFT_WORD.sub(lambda word: _in_reading_order(glyphs, word), text)
+    return _RIGHT_TO_LEFT_WORD.sub(lambda word: _in_reading_order(glyphs, word), text)
 
 
 def _with_raised_digits(glyphs: Glyphs, text: str) -> str:
@@ -174,7 +175,7 @@ def _is_turned(shape: str) -> bool:
 
 def spelled_out(text: str) -> str:
     """With ligatures as their letters, ^ before what is raised, and a letter and its accent as one character."""
-    if text.isascii() or not _MAY_NEED_SPELLING.search(text):
+    if not _MAY_NEED_SPELLING.search(text):
         return text
     return _RAISED_RUN.sub(_lowered, _LOOSE_ACCENT.sub(_accented, _ODD_CHARACTERS.sub(_plain, text)))
 
@@ -195,9 +196,9 @@ def _accented(found: re.Match[str]) -> str:
 
 def is_garbled(line: str) -> bool:
     """Its font does not say which letters it draws. A bullet or a ligature that is unknown does not make it so."""
-    if line.isascii() and line.isprintable():
+    runs = [] if line.isascii() and line.isprintable() else _JUNK.findall(line)
+    if not runs:
         return False
-    runs = _JUNK.findall(line)
     is_mostly_junk = sum(map(len, runs)) >= max(0.6 * len(line), 8) and len(set("".join(runs))) > 3
     return is_mostly_junk or len(runs) >= max(len(line) / 10, 4)
 

@@ -136,7 +136,7 @@ def _words(glyphs: Glyphs, start: int, line: Line, has_spaces: bool) -> list[Wor
             left, right = glyphs.edges(start, end - 1)
             gap = (left - before) / line.size
             starts_cell = gap > _CELL_GAP or (has_spaces and gap > NARROW_CELL_GAP and glyphs.is_inferred(start - 1))
-            words.append(Word(left, right, spelled_out(word), starts_cell))
+            words.append(Word(left, right, word if word.isascii() else spelled_out(word), starts_cell))
             before = right
         start = end + 1
     return words
