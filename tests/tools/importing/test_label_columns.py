@@ -154,10 +154,10 @@ def test_names_of_the_keywords(bring, by_query, name, is_taken):
     assert by_query("expectedKeywords") == {Q: ["by the hour"] if is_taken else None}
 
 
-@pytest.mark.parametrize("cell", ["None", "N/A", "null", "—", "(none)", "#N/A", "nan", "None (off-topic)", ["n/a"]])
+@pytest.mark.parametrize("cell", ["None", "N/A", "null", "—", "(none)", "#N/A", "nan", "N/A (off-topic, say)", ["n/a"]])
 def test_a_placeholder_is_a_blank(bring, by_query, cell):
     blanks = dict.fromkeys(("keywords", "scope", "maxRank"), "N/A")
-    records = [{"q": Q, "docs": ["boats.md", "None"], **blanks}, {"q": "moon", "docs": cell}, {"q": "us", "docs": "NA"}]
+    records = [{"q": Q, "docs": "boats.md; None", **blanks}, {"q": "moon", "docs": cell}, {"q": "us", "docs": "NA"}]
     bring("a.jsonl", [*records, {"q": "race", "docs": cell, "answerable": False}]).expect(0, "moon")
     assert by_query() == {Q: BOATS, "us": ["na.md"], "race": None}
     assert by_query("expectFound")["race"] is False

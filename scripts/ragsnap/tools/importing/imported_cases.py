@@ -77,9 +77,10 @@ def readable_id(query: str, scope: str, params: str = "") -> str:
     """The query's first words, and a digest, so that an id never depends on the other rows."""
     plain = re.sub("(?<=[A-Za-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", query))
     words = re.sub(r"[\W_]+", "-", folded(plain)).strip("-")
-    stem = words if len(words) <= 40 else words[:41].rpartition("-")[0] or words[:20]
+    if len(words) > 40:
+        words = words[:41].rpartition("-")[0] or words[:20]
     digest = hashlib.sha256(f"{query}\n{scope}{params}".encode(errors="replace")).hexdigest()[:6]
-    return f"{stem or 'case'}-{digest}"
+    return f"{words or 'case'}-{digest}"
 
 
 def is_case(roles: Iterable[str]) -> bool:
@@ -95,7 +96,7 @@ def imported_cases(source: Source, records: Records, names: Names, corpus: Corpu
     cases: dict[tuple[str, ...], ImportedCase] = {}
     for row in rows:
         place, values = row.place, row.values
-        _blank_placeholders(source, row, corpus)
+        _blank_placeholders(source, row)
         case_id, query, scope = (cells.text_of(values.get(role), source, place) for role in ("id", "query", "scope"))
         query, params = cells.tidy_query(query), _params(source, place, values.get("params"))
         key = (case_id,) if case_id else (query, scope, params_text(params))
@@ -105,7 +106,7 @@ def imported_cases(source: Source, records: Records, names: Names, corpus: Corpu
         case = cases.setdefault(key, ImportedCase(place, query, case_id))
         if query and query != case.query:
             raise source.error(place, f"the id {quoted(case_id)} has another query in {case.place}. Make them agree.")
-        _add_labels(source, row, case)
+        _add_labels(source, row, case, corpus)
         _add_options(source, place, values, case)
         if params:
             _set_option(source, place, case, "params", params)
@@ -145,30 +146,17 @@ def tags_of(source: Source, place: str, cell: Any) -> list[str]:
     return list(filter(None, tags))
 
 
-def names_no_document(label: Any) -> bool:
-    return isinstance(label, str) and bool(_NO_DOCUMENT.fullmatch(label.strip()))
+def names_no_document(label: str) -> bool:
+    return bool(_NO_DOCUMENT.fullmatch(label.strip()))
 
 
-def _blank_placeholders(source: Source, row: Row, corpus: Corpus) -> None:
-    """None, N/A and the like are no values, unless the corpus has a document of that name."""
-
-    def remark(role: str, value: str) -> None:
-        source.remark(f"Read as blank in {row.keys[role]}", f"{row.place} {quoted(value, 40)}")
-
-    if row.values.get("window") is cells.NAN:
-        remark("window", "NaN")
+def _blank_placeholders(source: Source, row: Row) -> None:
     for role in ("keywords", "grade", "tags", *_OPTION_KEYS):
-        if isinstance(row.values.get(role), str) and re.fullmatch(_NO_VALUE, row.values[role].strip(), re.IGNORECASE):
-            remark(role, row.values[role])
+        value = row.values.get(role)
+        is_placeholder = isinstance(value, str) and re.fullmatch(_NO_VALUE, value.strip(), re.IGNORECASE)
+        if is_placeholder or (role == "window" and value is cells.NAN):
+            source.remark(f"Read as blank in {row.keys[role]}", f"{row.place} {quoted(value or 'NaN')}")
             row.values[role] = None
-    labels = row.values.get("docs")
-    if isinstance(labels, str):
-        labels = cells.literal(labels) or [labels]
-    if isinstance(labels, list):
-        blanks = [each for each in labels if names_no_document(each) and not corpus.paths.is_whole_path(each)]
-        if blanks:
-            remark("docs", blanks[0])
-            row.values["docs"] = [each for each in labels if each not in blanks] or None
 
 
 def _params(source: Source, place: str, value: Any) -> dict[str, Any]:
@@ -188,7 +176,7 @@ def _params(source: Source, place: str, value: Any) -> dict[str, Any]:
     return value
 
 
-def _add_labels(source: Source, row: Row, case: ImportedCase) -> None:
+def _add_labels(source: Source, row: Row, case: ImportedCase, corpus: Corpus) -> None:
     place, values, keys = row
     docs, keywords = values.get("docs"), values.get("keywords")
     labels = cells.items_of(docs, _label_separators(source, row), source, place)
@@ -203,7 +191,10 @@ def _add_labels(source: Source, row: Row, case: ImportedCase) -> None:
     if not phrases and cells.is_blank(docs) and cells.is_blank(values.get("found")) and place != case.place:
         source.remark("Rows with no document", place)
     for doc, grade in _pairs(source, place, labels, values.get("grade", "1"), keys.get("docs", "")):
-        if grade is None:
+        # An object of grades, as from qrels, has only real ids. And the corpus may have a none.md.
+        if isinstance(labels, list) and names_no_document(doc) and not corpus.paths.is_whole_path(doc):
+            source.remark(f"Read as blank in {keys['docs']}", f"{place} {quoted(doc, 40)}")
+        elif grade is None:
             source.remark("Unjudged, since the grade is blank", place)
         elif case.grades.setdefault(doc, grade) != grade:
             both = f"{case.grades[doc]} and {grade}"
@@ -220,7 +211,7 @@ def _label_separators(source: Source, row: Row) -> str:
     place, cell = row.place, row.values.get("docs")
     if source.list_separator or "grade" in row.values or not isinstance(cell, str):
         return "" if source.list_separator == "none" else source.list_separator
-    if cell.startswith(("[", "{")) or not re.search("[,;|]", cell):
+    if cell.startswith(("[", "{")) or names_no_document(cell) or not re.search("[,;|]", cell):
         return "\n"
     # An id may have a comma of its own, so a comma splits only where a list is plainly meant.
     plural = squeezed(row.keys["docs"]).endswith("s") and not re.search("[;|\n]", cell)

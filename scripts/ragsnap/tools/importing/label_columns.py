@@ -125,11 +125,11 @@ class LabelColumns:
         if rivals and not is_certain:
             names = listed(list(map(quoted, [best.key, *rivals])))
             raise self._source.error("", f"the labels could be in any of {names}. Name one with --docs-column.")
+        beside_it = {key for _, record in self._records if best.key in record for key in record}
         if best.name is _Name.VAGUE and self._is_log and not is_certain:
             self._check_log(best)
-        elif len(possible) > 1 or _is_nested(best.key) or not _is_usual(best.key, "docs"):
+        elif len(possible.keys() & beside_it) > 1 or _is_nested(best.key) or not _is_usual(best.key, "docs"):
             self._source.remark("Taken as the expected documents (--docs-column says otherwise)", best.key)
-        beside_it = {key for _, record in self._records if best.key in record for key in record}
         return [best.key, *(key for key, each in possible.items() if each.name > _Name.ANY and key not in beside_it)]
 
     def _could_be_labels(self, column: _Column, is_certain: bool) -> bool:

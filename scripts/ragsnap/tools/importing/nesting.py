@@ -30,7 +30,11 @@ def flattened(source: Source, records: Records) -> Records:
 
     def leaves(place: str, record: dict[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
         for key, value in record.items():
-            name, role = f"{prefix}{key}", _role(str(key))
+            name = f"{prefix}{key}"
+            if isinstance(value, str) and not value.startswith(("{", "[", '"')):
+                yield name, value
+                continue
+            role = _role(str(key))
             may_open = squeezed(name) not in chosen and role not in ("docs", "keywords", "tags", "params")
             is_prose = role in ("query", "note") and own_name(name) not in JSON_COLUMNS and (prefix or key in typed)
             if may_open and not is_prose:
