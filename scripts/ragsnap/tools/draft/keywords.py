@@ -35,7 +35,7 @@ _NAMES = regex.compile(
 )
 # Versions, dates and hashes change with each release, and made-up names with each rewrite of an example.
 _UNSTEADY = re.compile(
-    r"(?i)\d\.[\dx]|\b20\d\d\b|[0-9a-f]{12}|\.\.\.|"
+    r"(?i)\d\.[\dx]|[a-z]\d{3}$|\b20\d\d\b|[0-9a-f]{12}|\.\.\.|"
     r"(?<![a-z])(?:foo|bar|baz|my|your|example|hello|xxx+|todo|true|false|none|null)(?![a-z])"
 )
 _ADDRESS = re.compile(r"https?://\S+|\{\{.*?\}\}|<[^<>\n]*>|(?<=\])\([^()\s]*\)")

@@ -37,7 +37,8 @@ _TROUBLE = re.compile(
     r"expire\w*|exceed\w*|reject\w*|refused|denied|crash\w*|too|unavailable|inconsistent|misconfigured|behind|"
     r"unreachable|degraded|dropp\w+|disappeared|broken|corrupt\w*|invalid|mismatch|over\w{4,}ed|(?:more|longer) than)\b"
 )
-_ADDRESSING = re.compile(
+# Orders to the reader, and openings that are no subject.
+_NO_STATEMENT = re.compile(
     r"(?i)^(?:check|see|use|make|ensure|verify|run|try|look|note|add|set|follow|refer|find|investigate|inspect|do|"
     r"please|if|when|once|after|before|in|on|for|to|as|by|with|from|at|since|while|because|maybe|however|usually|"
     r"depending|what|which|how|where|why|whether|although|unless|without|only|now|first|finally|thus|therefore)\b"
@@ -75,6 +76,8 @@ _VAGUE = terms(
     "highlight next step using used working getting started way thing object detail information"
 )
 _GENRE = re.compile(r"(?i)\s+(?:howto|guide|reference|manual|handbook|tutorial|cookbook|runbook|faq|overview)$")
+# "Configuring projects" is about projects, and "Using uv with Docker" about Docker.
+_BEFORE_THE_SUBJECT = re.compile(r"^(?:[a-z]{2,}ing (?:\S+ )?(?:with|on|in) |[a-z]{2,}ing (?!and ))")
 _BREAK = re.compile(r"\s+[-–—|]+\s+|[:：]\s+|：")
 # The title of a longer document is a book's, which nobody types in front of what they look for.
 _BOOK_BYTES = 150_000
@@ -102,7 +105,7 @@ def first_clause(sentence: str) -> str:
     if condition := _CONDITION.match(sentence):
         sentence = condition[1]
     clause = without_article(_CLAUSE_END.split(sentence)[0].rstrip(".!。！ "))
-    return clause if stands_alone(clause) and "," not in clause and not _ADDRESSING.search(clause) else ""
+    return clause if stands_alone(clause) and "," not in clause and not _NO_STATEMENT.search(clause) else ""
 
 
 def is_statement(clause: str) -> bool:
@@ -163,10 +166,9 @@ class Subject:
         # The title as it would be typed, or nothing where it says nothing, as a file's name often does.
         self.title = " ".join(parts)
         self.terms = terms(self.title)
-        self.is_book = page.survey.listed[page.doc_id].size > _BOOK_BYTES
-        name = _GENRE.sub("", parts[0]) if parts and not self.is_book else ""
-        # What "Configuring projects" is about is projects.
-        name = without_article(re.sub(r"^[a-z]{2,}ing (?:with |on )?(?!and )", "", name))
+        self._is_book = page.survey.listed[page.doc_id].size > _BOOK_BYTES
+        name = _GENRE.sub("", parts[0]) if parts and not self._is_book else ""
+        name = without_article(_BEFORE_THE_SUBJECT.sub("", name))
         self._name = name if len(words(name)) <= 3 and "?" not in name else ""
 
     def named_in(self, text: str) -> str:
@@ -175,7 +177,7 @@ class Subject:
         is_wanted = name and len(own) < 3
         if own and is_wanted and not terms(text) & name and len(words(f"{self._name} {text}")) <= 7:
             return f"{self._name} {text}"
-        return text if len(own) >= (2 if self.is_book or own & self.terms else 3) else ""
+        return text if len(own) >= (2 if self._is_book or own & self.terms else 3) else ""
 
 
 def _title_parts(page: Page) -> list[str]:
@@ -186,12 +188,8 @@ def _title_parts(page: Page) -> list[str]:
     # A name such as DaemonSet stays whole only where the text uses it.
     text = " ".join(passage.body for passage in page.passages).lower()
 
-    def typed(part: str) -> str:
-        return as_typed(
-            " ".join(
-                spelled_out(word) if word.isalpha() and word.lower() not in text else word for word in part.split()
-            )
-        )
+    def typed(word: str) -> str:
+        return as_typed(spelled_out(word) if word.isalpha() and word.lower() not in text else word)
 
     whole = title if "-" in title and title.lower() in text else spelled_out(title)
-    return [typed(part) for part in _BREAK.split(whole) if part.strip()]
+    return [" ".join(map(typed, part.split())) for part in _BREAK.split(whole) if part.strip()]

@@ -1,6 +1,5 @@
 """Every query that a document's own text offers, each with a guess at how much it reads like a person's."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -83,16 +82,14 @@ def _of_the_whole(page: Page, subject: Subject) -> Iterator[Candidate]:
     for sentence in prose.sentences(prose.plain(page.document.description))[:2]:
         if query := phrases.whole_start(_DESCRIBING.sub("", sentence)):
             yield Candidate(0.7, Kind.DESCRIPTION, as_typed(query), page.opening)
-    if _is_question(title := unnumbered(prose.plain(page.title))):
+    title = unnumbered(prose.plain(page.title))
+    if _is_question(title):
         yield Candidate(1.0, Kind.QUESTION, title, page.opening, is_name=True)
     elif _is_phrase(subject.title, 2):
         yield Candidate(0.55, Kind.TITLE, subject.title, page.opening, is_name=True)
     elif subject.title and (start := phrases.shortened(title)):
         yield Candidate(0.55, Kind.TITLE, as_typed(start), page.opening)
-    elif (
-        any(page.survey.rarity(term) > 0.1 for term in subject.terms)
-        and len(words(subject.title)) <= phrases.MOST_WORDS
-    ):
+    elif len(words(title)) <= phrases.MOST_WORDS and sum(map(page.survey.rarity, subject.terms)) > 0.1:
         yield Candidate(0.35, Kind.TITLE, subject.title, page.opening, is_name=True)
 
 
@@ -146,9 +143,8 @@ def _of_sentences(passage: Passage, subject: Subject, is_opening: bool) -> Itera
         if phrases.is_statement(clause):
             yield Candidate(worth, Kind.STATEMENT, as_typed(clause), passage.written, passage)
         elif is_first and not UNSPACED.search(clause):
-            yield Candidate(
-                min(worth, 0.55), Kind.WORDS, as_typed(phrases.in_keywords(clause)), passage.written, passage
-            )
+            query = as_typed(phrases.in_keywords(clause))
+            yield Candidate(min(worth, 0.55), Kind.WORDS, query, passage.written, passage)
 
 
 def _codes(page: Page, passage: Passage) -> Iterator[Candidate]:
@@ -169,25 +165,12 @@ def _options(page: Page, passage: Passage, subject: Subject) -> Iterator[Candida
 
 
 def _telling_words(page: Page, passage: Passage, subject: Subject) -> Iterator[Candidate]:
-    """Words that a section repeats together are a term of its subject. Other runs are as often half a clause."""
+    """The last resort: things that a section names, above all those that it repeats and few other pages have."""
     found = (fact.text for block in prose.blocks(passage.body) for fact in noun_phrases(prose.plain(block)))
-    uses = Counter(map(as_typed, found))
-
-    def worth(phrase: str) -> float:
-        return sum(map(page.survey.rarity, sorted(terms(phrase)))) * math.sqrt(min(uses[phrase], 4))
-
-    for phrase in sorted(uses, key=worth, reverse=True)[:3]:
+    for phrase, uses in Counter(map(as_typed, found)).most_common(3):
         query = subject.named_in(phrase) if specific_terms(phrase) - subject.terms else ""
-        if query and uses[phrase] > 1 and page.is_telling(phrase):
-            holders = [block for block in prose.blocks(passage.body) if phrase in as_typed(prose.plain(block))]
-            answer = "\n\n".join(holders)
-            # After an article, it is the name of a thing.
-            is_thing = re.search(rf"(?i)\b(?:the|an?) {re.escape(phrase)}", prose.plain(answer))
-            is_on_subject = subject.is_book or terms(query) & subject.terms
-            yield Candidate(
-                0.45 if is_thing and is_on_subject and uses[phrase] > 2 else 0.3, Kind.WORDS, query, answer, passage
-            )
-        yield Candidate(0.1, Kind.WORDS, query or phrase, "", passage)
+        is_topic = uses > 2 and terms(query) & subject.terms and page.is_telling(phrase)
+        yield Candidate(0.45 if is_topic else 0.1, Kind.WORDS, query or phrase, passage.written, passage)
 
 
 def _is_question(text: str) -> bool:
