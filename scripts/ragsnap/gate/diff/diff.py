@@ -191,7 +191,8 @@ class Diff:
     @cached_property
     def uncovered(self) -> list[str]:
         """The documents that no case expects."""
-        covered = {doc for result in self.evaluation.results for doc in result.case.relevant}
+        renamed = self.documents.renamed
+        covered = {renamed.get(doc, doc) for result in self.evaluation.results for doc in result.case.relevant}
         return [doc for doc in self.context.documents if doc not in covered]
 
     @property
