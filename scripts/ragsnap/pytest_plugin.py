@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from ragsnap.render.outcomes import Outcome
+    from ragsnap.render.junit import Outcome
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -45,7 +45,7 @@ class SuiteCollector(pytest.Collector):
         from ragsnap.base.text import printable_lines
         from ragsnap.gate.diff.verdict import diff_of
         from ragsnap.render.findings import warning_lines
-        from ragsnap.render.outcomes import case_outcomes, gate_outcome
+        from ragsnap.render.junit import case_outcomes, gate_outcome
         from ragsnap.suite.suite import open_suite
 
         try:

@@ -17,8 +17,7 @@ from ragsnap.suite.recording.fixtures import FixtureTree
 from ragsnap.suite.reports import prepare_reports
 from ragsnap.suite.suite import Suite
 from ragsnap.suite.tables.source import Source
-from ragsnap.tools.labels.answers import read_answers
-from ragsnap.tools.labels.judging import AnswerError, merge_answers, replace_sheet, weakened
+from ragsnap.tools.labels.judging import AnswerError, merge_answers, read_answers, replace_sheet, weakened
 from ragsnap.tools.labels.judging_wording import merge_text, sheet_text
 from ragsnap.tools.labels.label_check import check_labels
 from ragsnap.tools.labels.sheet import awaits_review, sheet_of_drafts, sheet_of_results

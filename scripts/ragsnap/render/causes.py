@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted, listed, printable, quoted
 from ragsnap.gate.explain import causes
-from ragsnap.gate.explain.causes import Cause, Legs
+from ragsnap.gate.explain.causes import Cause, LegRanks
 from ragsnap.gate.score.checks import Failure
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus import files as corpus
@@ -71,7 +71,7 @@ def _floor(cause: causes.NotEmpty) -> str:
     return f", and the similarity floor (retrieval.min-similarity = {cause.floor:g}) is too low to hold it back"
 
 
-def _legs(legs: Legs | None) -> str:
+def _legs(legs: LegRanks | None) -> str:
     if legs is None:
         return ""
     return _ranks(legs.ranks, "not returned" if legs.is_own else f"not in {legs.depth} blocks")

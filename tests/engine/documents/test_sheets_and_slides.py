@@ -15,10 +15,9 @@ from pptx.enum.chart import XL_CHART_TYPE
 
 from ragsnap.engine.documents.chunking import SectionChunker
 from ragsnap.engine.documents.converted import UnreadableError
-from ragsnap.engine.documents.readers.cell_formats import cell_text
 from ragsnap.engine.documents.readers.sheets import read_csv
 from ragsnap.engine.documents.readers.slides import read_pptx
-from ragsnap.engine.documents.readers.workbooks import read_workbook
+from ragsnap.engine.documents.readers.workbooks import cell_text, read_workbook
 from ragsnap.suite.corpus.documents import Document
 
 RATES = "| City | Rate |\n| --- | --- |\n| Oslo, centre | 1,5 |\n| Bergen | 2 |"

@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ragsnap.base import limits
-from ragsnap.engine.documents.edits import Edit
+from ragsnap.engine.documents.edits import Replacement
 
 _LOOKS_LIKE_MARKUP = re.compile(r"(?m)^(?=\\*(?:#{1,6} |```))")
 _BLOCK = re.compile(
@@ -124,9 +124,9 @@ def write_table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(map(write_row, [rows[0], ["---"] * len(rows[0]), *rows[1:]]))
 
 
-def read_structure(text: str) -> tuple[list[Heading], list[Edit]]:
+def read_structure(text: str) -> tuple[list[Heading], list[Replacement]]:
     """The headings, and the edits that leave only what the file showed."""
-    edits: list[Edit] = []
+    edits: list[Replacement] = []
     headings, prose_start = [], 0
     for found in _BLOCK.finditer(text):
         if found["fence"]:
@@ -135,11 +135,11 @@ def read_structure(text: str) -> tuple[list[Heading], list[Edit]]:
         elif found["level"]:
             headings.append(Heading(*found.span(), len(found["level"]), _LINK.sub(r"\1", found["name"])))
         else:
-            edits.append(Edit(*found.span()))
+            edits.append(Replacement(*found.span()))
     return headings, [*edits, *_link_edits(text, prose_start, len(text))]
 
 
-def _link_edits(text: str, start: int, end: int) -> Iterator[Edit]:
+def _link_edits(text: str, start: int, end: int) -> Iterator[Replacement]:
     for link in _LINK.finditer(text, start, end):
-        yield Edit(link.start(), link.start(1))
-        yield Edit(link.end(1), link.end())
+        yield Replacement(link.start(), link.start(1))
+        yield Replacement(link.end(1), link.end())

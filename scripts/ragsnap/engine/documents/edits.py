@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 
-class Edit(NamedTuple):
+class Replacement(NamedTuple):
     start: int
     end: int
     replacement: str = ""
@@ -14,18 +14,21 @@ class Edit(NamedTuple):
 class EditedText:
     """Of two edits that overlap, the one that starts first is made, or else the longer."""
 
-    def __init__(self, source: "str | EditedText", edits: Iterable[Edit]) -> None:
+    def __init__(self, source: "str | EditedText", edits: Iterable[Replacement]) -> None:
         self._earlier = None if isinstance(source, str) else source
         original = source if isinstance(source, str) else source.text
         # The text is a row of stretches, each of them copied from a span of the source or standing for one.
         self._starts: list[int] = []
-        self._sources: list[Edit] = []
+        self._sources: list[Replacement] = []
         stretches, copied, length = [], 0, 0
         ordered = sorted(edits, key=lambda edit: (edit.start, -edit.end))
-        for edit in [*ordered, Edit(len(original), len(original))]:
+        for edit in [*ordered, Replacement(len(original), len(original))]:
             if edit.start < copied:
                 continue
-            for origin, text in ((Edit(copied, edit.start), original[copied : edit.start]), (edit, edit.replacement)):
+            for origin, text in (
+                (Replacement(copied, edit.start), original[copied : edit.start]),
+                (edit, edit.replacement),
+            ):
                 if text:
                     self._starts.append(length)
                     self._sources.append(origin)

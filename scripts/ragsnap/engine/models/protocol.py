@@ -59,7 +59,7 @@ class Model(Protocol):
     def close(self) -> None: ...
 
 
-class Scorer(Protocol):
+class RerankModel(Protocol):
     # As for a Model. Neither may need the model to be loaded.
     identity: str
     resolved: dict[str, Any]

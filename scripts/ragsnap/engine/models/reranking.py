@@ -10,13 +10,13 @@ import numpy as np
 from ragsnap.base.errors import InputError
 from ragsnap.engine.models.cache import Cache, Numbers
 from ragsnap.engine.models.model_files import model_source
-from ragsnap.engine.models.protocol import Pair, Scorer
+from ragsnap.engine.models.protocol import Pair, RerankModel
 from ragsnap.engine.progress import progress
 from ragsnap.suite.suite import Suite
 
 
 class Reranker:
-    def __init__(self, scorer: Scorer, cache: Cache) -> None:
+    def __init__(self, scorer: RerankModel, cache: Cache) -> None:
         self._scorer, self._cache = scorer, cache
         self.resolved = scorer.resolved
         self.newly_scored = 0
@@ -46,7 +46,7 @@ def open_reranker(suite: Suite) -> Iterator[Reranker]:
         yield Reranker(scorer, cache)
 
 
-def _scorer(suite: Suite) -> Scorer:
+def _scorer(suite: Suite) -> RerankModel:
     settings = suite.settings.rerank
     if settings.provider == "onnx":
         from ragsnap.engine.models.onnx_models import OnnxScorer

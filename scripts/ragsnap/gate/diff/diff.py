@@ -22,7 +22,7 @@ from ragsnap.gate.diff.changes import (
 from ragsnap.gate.diff.findings import Notice, Objection, TagFell
 from ragsnap.gate.diff.merged_baseline import merged_baseline
 from ragsnap.gate.diff.renames import renames_since
-from ragsnap.gate.diff.weakening import Weakening
+from ragsnap.gate.diff.weakening import Weakening, weakenings_since
 from ragsnap.gate.explain.diagnosis import Diagnosis
 from ragsnap.gate.score.evaluation import Evaluation, Result
 from ragsnap.gate.score.metrics import Scores
@@ -126,8 +126,6 @@ class Diff:
 
     @cached_property
     def weakenings(self) -> list[Weakening]:
-        from ragsnap.gate.diff.guard import weakenings_since  # eval starts faster without it.
-
         if self.baseline is None:
             return []
         renames = renames_since(self.baseline.lock, self.context.documents)

@@ -27,7 +27,7 @@ _NO_BLOCKS = Blocks([], [])
 _MOST_OF_IT = 0.5
 
 
-class Recorded(NamedTuple):
+class Evidence(NamedTuple):
     """What a draft's own fixture can add to the pages' text."""
 
     blocks: Blocks = _NO_BLOCKS
@@ -61,7 +61,7 @@ class PageEdits:
         edited = (doc for doc in case.relevant if doc in self._edited and doc in self._samples)
         return [doc for doc in edited if self._pages.is_emptied(doc, self._samples[doc])]
 
-    def followed(self, entry: BaselineCase, recorded: Recorded) -> BaselineCase | None:
+    def followed(self, entry: BaselineCase, recorded: Evidence) -> BaselineCase | None:
         """The draft as it is to be held from now on, or None where its page is lost and its text is nowhere else."""
         case, ranking = entry.case, recorded.blocks.docs
         kept = [doc for doc in case.relevant if doc in self._now and doc not in self.emptied(case)]
@@ -105,7 +105,7 @@ class PageEdits:
         passages = (text for other, text in zip(*blocks, strict=True) if other == doc)
         return self._pages.has(doc, keyword) or any(normalize(keyword) in normalize(text) for text in passages)
 
-    def _gone_keywords(self, entry: BaselineCase, doc: str, recorded: Recorded) -> list[str]:
+    def _gone_keywords(self, entry: BaselineCase, doc: str, recorded: Evidence) -> list[str]:
         missing = [word for word in entry.case.keywords if not self._has(doc, word, recorded.blocks)]
         if doc not in entry.case.relevant:
             return missing
@@ -182,7 +182,7 @@ def unrecorded_renewals(baseline: Baseline, suite: Suite) -> dict[str, Case | No
         entry = baseline.entries.get(case.case_id)
         if not (entry and entry.case.origin and _is_one_of(case, [entry.case, entry.written], renames)):
             continue
-        held = edits.followed(entry, Recorded()) if edits.touches(entry) else entry
+        held = edits.followed(entry, Evidence()) if edits.touches(entry) else entry
         if held and held.outdated:
             found[case.case_id] = None
         elif held and held.case.grades != case.grades:
@@ -202,11 +202,11 @@ def _is_one_of(case: Case, others: Sequence[Case | None], renames: Renames) -> b
     return any(other and renames.of_case(other).expectations() == expectations for other in others)
 
 
-def _recorded(entry: BaselineCase, result: Result | None, context: Context) -> Recorded:
+def _recorded(entry: BaselineCase, result: Result | None, context: Context) -> Evidence:
     if result is None:  # `draft` replaced it, and took its fixture away.
-        return Recorded(absent=entry.case.keywords)
+        return Evidence(absent=entry.case.keywords)
     absent = [word for word, traced in result.trace.keywords.items() if traced.state == "absent"]
-    return Recorded(context.blocks_of(entry.case.case_id), absent if context.lets_drafts_slip else ())
+    return Evidence(context.blocks_of(entry.case.case_id), absent if context.lets_drafts_slip else ())
 
 
 def _held_to(entry: BaselineCase, result: Result, scorer: Scorer, blocks_of: BlocksOf) -> Result:

@@ -25,7 +25,7 @@ class Block(NamedTuple):
     page: str
 
 
-class Recorded(NamedTuple):
+class ShownBlocks(NamedTuple):
     """A side is None where it has no fixture."""
 
     before: Sequence[Block] | None
@@ -41,7 +41,7 @@ def page_of(block: Any) -> str:
     return str(page) if type(page) in (int, str) else ""
 
 
-def recorded_blocks(suite: Suite, diff: Diff, case_ids: Sequence[str]) -> Iterator[Recorded]:
+def recorded_blocks(suite: Suite, diff: Diff, case_ids: Sequence[str]) -> Iterator[ShownBlocks]:
     cases = {each.case.case_id: each.case for each in (*diff.evaluation.results, *diff.evaluation.unlabelled)}
     tree = FixtureTree(suite, list(cases.values()))
     base = _BaseFixtures(suite, diff) if diff.shown is not diff else None
@@ -50,7 +50,7 @@ def recorded_blocks(suite: Suite, diff: Diff, case_ids: Sequence[str]) -> Iterat
         old = base.read(batch) if base else {}
         for case_id in batch:
             new = _blocks(tree.load(case_id).document, tree.reader, {}) if case_id in cases else None
-            yield Recorded(old.get(case_id), new)
+            yield ShownBlocks(old.get(case_id), new)
 
 
 def _blocks(fixture: dict[str, Any], reader: BlockReader, renamed: Mapping[str, str]) -> list[Block]:

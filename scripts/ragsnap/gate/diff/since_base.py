@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from ragsnap.base.git import Repository
 from ragsnap.gate.diff.changes import ADDED, LISTED, NEWLY_FAILING, Changes, every_change
 from ragsnap.gate.diff.diff import AcceptedLoss, Diff, Since
-from ragsnap.gate.diff.guard import is_same_backend
 from ragsnap.gate.diff.renames import Renames, renames_since
-from ragsnap.gate.diff.weakening import Weakening, case_edits, gate_edits
+from ragsnap.gate.diff.weakening import Weakening, case_edits, gate_edits, is_same_backend
 from ragsnap.suite.baseline.history import baseline_at
 from ragsnap.suite.baseline.reviewed import Acceptance, Baseline
 from ragsnap.suite.baseline.sides import Sides

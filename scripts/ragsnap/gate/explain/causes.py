@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ragsnap.suite.recording.trace import Ranks
 
 
-class Legs(NamedTuple):
+class LegRanks(NamedTuple):
     """Where the stages that search have a document."""
 
     ranks: Ranks
@@ -56,13 +56,13 @@ class OutOfScope(NamedTuple):
 
 class UnderFloor(NamedTuple):
     doc: str
-    legs: Legs
+    legs: LegRanks
 
 
 class CutByTopK(NamedTuple):
     doc: str
     rank: int
-    legs: Legs
+    legs: LegRanks
     # What was recorded.
     blocks: int
     docs: int
@@ -71,7 +71,7 @@ class CutByTopK(NamedTuple):
 class BelowWindow(NamedTuple):
     doc: str
     rank: int
-    legs: Legs | None
+    legs: LegRanks | None
     window: int
     is_near: bool
     ahead: Sequence[str]
@@ -83,12 +83,12 @@ class BelowWindow(NamedTuple):
 
 class Missed(NamedTuple):
     doc: str
-    legs: Legs
+    legs: LegRanks
 
 
 class LostInFusion(NamedTuple):
     doc: str
-    legs: Legs
+    legs: LegRanks
     finders: Sequence[str]
     rank: int | None
     overtakers: Sequence[str] = ()

@@ -6,7 +6,7 @@ from functools import cached_property
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import normalize
 from ragsnap.gate.diff.renames import renames_since
-from ragsnap.gate.score.near_match import near_match
+from ragsnap.gate.score.checks import near_match
 from ragsnap.suite.corpus import files as corpus
 from ragsnap.suite.corpus.digests import document_digests
 from ragsnap.suite.corpus.documents import document_of, plain_yaml

@@ -1,14 +1,17 @@
 """Whether one lookup meets one case."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ragsnap.base.text import folded, normalize
-from ragsnap.gate.score.near_match import near_match
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import Blocks
 
 _NONE: Mapping[str, Any] = {}
+# Between two words there may be punctuation, the address of a link, or a tag.
+_GAP = r"(?:\]\([^()\s]{0,300}\)|<[^<>]{1,60}>|[\W_]){1,12}"
+_MOST_WORDS = 40
 
 
 class Failure(NamedTuple):
@@ -62,3 +65,12 @@ def _holders(keyword: str, blocks: Blocks, absent: Sequence[str]) -> list[str]:
         return []
     wanted = normalize(keyword)
     return list(dict.fromkeys(doc for doc, content in zip(*blocks, strict=True) if wanted in normalize(content)))
+
+
+def near_match(keyword: str, text: str) -> str:
+    """The keyword as the text spells it, or nothing."""
+    words = re.findall(r"[^\W_]+", keyword)
+    if not 1 < len(words) <= _MOST_WORDS or max(words, key=len).lower() not in text.lower():
+        return ""
+    found = re.search(rf"[*_`\[]{{0,3}}{_GAP.join(map(re.escape, words))}[*_`]{{0,3}}", text, re.IGNORECASE)
+    return " ".join(found[0].split()) if found else ""

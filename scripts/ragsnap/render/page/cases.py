@@ -10,7 +10,7 @@ from ragsnap.base.text import normalize, printable, quoted, shorten
 from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.diff.noise import Flaky
 from ragsnap.gate.diff.renames import Renames
-from ragsnap.gate.diff.shown_blocks import Block, Recorded
+from ragsnap.gate.diff.shown_blocks import Block, ShownBlocks
 from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.gate.score.unlabelled import TOP, Changed
 from ragsnap.render import phrases, tables
@@ -174,7 +174,7 @@ class _Passages:
         return self._numbers[key]
 
 
-def passages_data(stories: Sequence[Story], recorded: Iterable[Recorded]) -> dict[str, Any]:
+def passages_data(stories: Sequence[Story], recorded: Iterable[ShownBlocks]) -> dict[str, Any]:
     """`recorded` is in the order of the stories, and is read only as far as there is room."""
     passages, by_case = _Passages(), []
     for story, (before, after) in zip(stories, recorded, strict=True):

@@ -28,20 +28,20 @@ class NoHeaderError(InputError):
     """No row has the names that were sought."""
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     place: str
     # The record's value, and its own key, for each role that it has.
     values: dict[str, Any]
     keys: dict[str, str]
 
 
-def by_role(records: Records, names: Names, chosen: Mapping[str, str]) -> list[Row]:
+def by_role(records: Records, names: Names, chosen: Mapping[str, str]) -> list[TableRow]:
     """Records need not all have the same keys."""
     layouts = {keys: assign_roles(keys, names, chosen) for keys in {tuple(record) for _, record in records}}
     rows = []
     for place, record in records:
         roles = layouts[tuple(record)]
-        rows.append(Row(place, {role: record[key] for role, key in roles.items()}, roles))
+        rows.append(TableRow(place, {role: record[key] for role, key in roles.items()}, roles))
     return rows
 
 

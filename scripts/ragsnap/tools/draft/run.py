@@ -19,10 +19,9 @@ from ragsnap.suite.corpus.documents import Document
 from ragsnap.suite.reports import prepare_reports
 from ragsnap.suite.settings.rules import SEEDED
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.draft.chat import ChatModel
 from ragsnap.tools.draft.drafts import Drafting, Sending
 from ragsnap.tools.draft.extraction import Extractor
-from ragsnap.tools.draft.generation import REPLY_SCHEMA, Generator, real_queries
+from ragsnap.tools.draft.generation import REPLY_SCHEMA, ChatModel, Generator, real_queries
 from ragsnap.tools.draft.ledger import read_stored, save_drafts
 from ragsnap.tools.draft.page import Chunker
 from ragsnap.tools.draft.planning import Drafter, Plan, Taken, most_cases

@@ -18,9 +18,9 @@ from ragsnap.suite.tables.records import HeaderTest, NoHeaderError, Records, is_
 from ragsnap.suite.tables.source import Source, numbered_lines
 from ragsnap.tools.importing import beir, json_cases, queries, results, trec
 from ragsnap.tools.importing.imported_cases import COLUMN_ADVICE, ImportedCase, imported_cases, is_case
+from ragsnap.tools.importing.json_cases import JSON_COLUMNS, flattened
 from ragsnap.tools.importing.label_columns import LabelColumns, may_name_labels
 from ragsnap.tools.importing.label_paths import Corpus
-from ragsnap.tools.importing.nesting import JSON_COLUMNS, flattened
 from ragsnap.tools.importing.packaged import YAML_SUFFIXES, is_parquet, parse_yaml, read_parquet
 from ragsnap.tools.importing.queries import Queries
 

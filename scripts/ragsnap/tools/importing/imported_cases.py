@@ -14,7 +14,7 @@ from ragsnap.suite.cases.editing import Entry
 from ragsnap.suite.cases.golden import EXTRACTED, GENERATED, case_from, expected_docs, flaw, params_text
 from ragsnap.suite.tables import cells
 from ragsnap.suite.tables.columns import CASE_NAMES, Names, assign_roles, squeezed
-from ragsnap.suite.tables.records import Records, Row, by_role
+from ragsnap.suite.tables.records import Records, TableRow, by_role
 from ragsnap.suite.tables.source import Source
 from ragsnap.tools.importing.label_paths import Corpus
 
@@ -130,7 +130,7 @@ def known_keys(source: Source, records: Records) -> list[str]:
     return keys
 
 
-def rows_of(source: Source, records: Records, names: Names) -> list[Row]:
+def rows_of(source: Source, records: Records, names: Names) -> list[TableRow]:
     """The records by role. Each column that has values and no role is named."""
     rows = by_role(records, names, source.columns)
     used = {key for row in rows for key in row.keys.values()}
@@ -150,7 +150,7 @@ def names_no_document(label: str) -> bool:
     return bool(_NO_DOCUMENT.fullmatch(label.strip()))
 
 
-def _blank_placeholders(source: Source, row: Row) -> None:
+def _blank_placeholders(source: Source, row: TableRow) -> None:
     for role in ("keywords", "grade", "tags", *_OPTION_KEYS):
         value = row.values.get(role)
         is_placeholder = isinstance(value, str) and re.fullmatch(_NO_VALUE, value.strip(), re.IGNORECASE)
@@ -176,7 +176,7 @@ def _params(source: Source, place: str, value: Any) -> dict[str, Any]:
     return value
 
 
-def _add_labels(source: Source, row: Row, case: ImportedCase, corpus: Corpus) -> None:
+def _add_labels(source: Source, row: TableRow, case: ImportedCase, corpus: Corpus) -> None:
     place, values, keys = row
     docs, keywords = values.get("docs"), values.get("keywords")
     labels = cells.items_of(docs, _label_separators(source, row), source, place)
@@ -207,7 +207,7 @@ def _phrase_separators(source: Source, cell: Any) -> str:
     return "" if isinstance(cell, str) and _MARKDOWN_BLOCKS.search(cell) else ";|\n"
 
 
-def _label_separators(source: Source, row: Row) -> str:
+def _label_separators(source: Source, row: TableRow) -> str:
     place, cell = row.place, row.values.get("docs")
     if source.list_separator or "grade" in row.values or not isinstance(cell, str):
         return "" if source.list_separator == "none" else source.list_separator

@@ -132,7 +132,7 @@ def _moved(
 def _reworded(users: Sequence[Case], old: str, targets: list[str], texts: Texts) -> dict[str, Case]:
     """A case whose document still has the keyword keeps it, unless they all have."""
     losers = [case for case in users if not any(texts.has(doc, old) for doc in case.relevant)]
-    changed = {}
+    changed: dict[str, Case] = {}
     for case in losers or users:
         spelled = next(keyword for keyword in case.keywords if composed(keyword) == old)
         for new in filter(normalize, targets):

@@ -306,5 +306,5 @@ def _cause_of(item: Item, diff: Diff) -> Hashable:
     if edited := [doc for doc in case.relevant if doc in diff.context.rewritten]:
         return "edited", *edited
     if not only_documents(diff.setup):
-        return "settings", type(change.cause)
+        return "settings", type(change.cause).__name__
     return ("overtaken", overtaker) if overtaker else ("alone", item.case_id)

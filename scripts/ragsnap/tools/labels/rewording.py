@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ragsnap.base.text import normalize
 from ragsnap.engine.documents.function_words import FUNCTION_WORDS
-from ragsnap.gate.score.near_match import near_match
+from ragsnap.gate.score.checks import near_match
 from ragsnap.suite.cases.golden import Case
 
 # A letter of a script without spaces counts as a word.
