@@ -67,7 +67,7 @@ def approximate(chance: random.Random, probes: int) -> Search:
     queries = vectors[:CASES] + 0.5 * fixed.standard_normal((CASES, 32), dtype="float32")
     replicas = []
     for _ in range(8):
-        index = faiss.index_factory(32, "IVF32,Flat")
+        index: Any = faiss.index_factory(32, "IVF32,Flat")
         index.cp.seed, index.cp.niter, index.nprobe = chance.randrange(2**31), 4, probes
         index.train(vectors)
         index.add(vectors)
