@@ -15,8 +15,8 @@ from ragsnap.gate.diff import acceptance
 from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.diff.verdict import diff_of
 from ragsnap.render.baseline import baseline_texts
+from ragsnap.render.diff_text import diff_text
 from ragsnap.render.findings import difference_lines, objections_text
-from ragsnap.render.terminal import diff_text
 from ragsnap.suite.baseline.reviewed import absence_notice
 from ragsnap.suite.cases.accept_files import accept_files
 from ragsnap.suite.reports import prepare_reports

@@ -18,7 +18,7 @@ from ragsnap.commands.unfinished import say_cannot_tell, without_paths
 from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.diff.findings import AddedFailing
 from ragsnap.gate.diff.verdict import diff_of
-from ragsnap.render.terminal import diff_text
+from ragsnap.render.diff_text import diff_text
 from ragsnap.suite.baseline.reviewed import absence_notice
 from ragsnap.suite.cases.golden import EXTRACTED, load_cases
 from ragsnap.suite.reports import write_report

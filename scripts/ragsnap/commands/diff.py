@@ -7,10 +7,10 @@ from ragsnap.base.errors import PASSED, WORSE, InputError
 from ragsnap.base.hints import portable
 from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.diff.verdict import diff_of
+from ragsnap.render.diff_json import diff_json
+from ragsnap.render.diff_markdown import diff_markdown
+from ragsnap.render.diff_text import diff_text
 from ragsnap.render.findings import stale_notice
-from ragsnap.render.markdown import diff_markdown
-from ragsnap.render.report_json import diff_json
-from ragsnap.render.terminal import diff_text
 from ragsnap.suite.baseline.reviewed import absence_notice
 from ragsnap.suite.reports import write_report
 from ragsnap.suite.suite import Suite

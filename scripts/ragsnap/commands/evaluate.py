@@ -7,7 +7,7 @@ from ragsnap.base.errors import PASSED, WORSE
 from ragsnap.base.files import shown
 from ragsnap.base.hints import portable
 from ragsnap.base.text import printable
-from ragsnap.gate.diff.verdict import verdict_of
+from ragsnap.gate.diff.failures import verdict_of
 from ragsnap.render.markdown import latest_markdown
 from ragsnap.render.report_json import latest_json
 from ragsnap.render.terminal import eval_text

@@ -34,8 +34,8 @@ def withdraw_reports(verb: str, root: Path, message: str) -> None:
 
 
 def say_cannot_tell(suite: Suite, message: str) -> None:
-    from ragsnap.render.markdown import cannot_tell_markdown
-    from ragsnap.render.report_json import cannot_tell_json
+    from ragsnap.render.diff_json import cannot_tell_json
+    from ragsnap.render.diff_markdown import cannot_tell_markdown
 
     message = without_paths(suite, message)
     write_report(suite, "diff.json", cannot_tell_json(message))

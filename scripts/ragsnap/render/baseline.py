@@ -11,6 +11,7 @@ from ragsnap.render.causes import reason
 from ragsnap.render.findings import weakening_text
 from ragsnap.render.markdown import code, document, figures, section, text
 from ragsnap.render.report_json import report_head, result_row
+from ragsnap.render.tables import tally
 from ragsnap.suite.baseline.reviewed import (
     Acceptance,
     Baseline,
@@ -98,7 +99,7 @@ def _markdown(baseline: Baseline, evaluation: Evaluation, reasons: Mapping[str, 
     has_losses = any(entry.losses for entry in baseline.accepted)
     return document(
         "# ragsnap baseline",
-        f"{text(phrases.tally(evaluation))}. `make baseline-update` writes this file.",
+        f"{text(tally(evaluation))}. `make baseline-update` writes this file.",
         *figures(evaluation),
         "\n".join(["## Last change\n", *changes]) if changes else "",
         section(

@@ -8,11 +8,11 @@ from ragsnap.base.hints import command
 from ragsnap.base.jsonio import inline
 from ragsnap.base.text import counted, listed, printable, quoted, shorten
 from ragsnap.gate.diff import findings
-from ragsnap.gate.diff.diff import LOCK, MODE, SCOPE
 from ragsnap.gate.diff.findings import Notice, Objection
 from ragsnap.gate.diff.noise import Noisier
+from ragsnap.gate.diff.pairing import LOCK, MODE, SCOPE
 from ragsnap.gate.diff.weakening import Edit, Weakening
-from ragsnap.gate.score.evaluation import Evaluation
+from ragsnap.gate.score.evaluation import Blocked, Evaluation, FlakyCases, Stale
 from ragsnap.render.causes import reason
 from ragsnap.render.noise import flaky_text, noisier_text
 from ragsnap.suite.corpus.changes import DocumentChanges
@@ -77,11 +77,11 @@ def warning_lines(notices: Iterable[Notice]) -> list[str]:
 
 def _notice_lines(notice: Notice) -> Iterator[str]:
     match notice:
-        case findings.Blocked(outdated=True):
+        case Blocked(outdated=True):
             yield "reports/refresh-blocked.md was written for an earlier state of the suite, and excuses nothing now."
-        case findings.Blocked():
+        case Blocked():
             yield "The last refresh was blocked, so the fixtures may be out of date. See reports/refresh-blocked.md."
-        case findings.Stale():
+        case Stale():
             for line in difference_lines(notice.differences):
                 yield f"The fixtures are stale ({line}). Run `{command('snapshot')}`."
         case findings.UnsavedGain():
@@ -106,7 +106,7 @@ def _notice_lines(notice: Notice) -> Iterator[str]:
             )
         case findings.OverTopK(grew=False):
             yield f"As before, some cases got more blocks than top-k ({notice.top_k})."
-        case findings.FlakyCases():
+        case FlakyCases():
             yield flaky_text(notice.cases)
         case findings.Uncovered():
             if notice.added:
@@ -132,7 +132,7 @@ def _notice_lines(notice: Notice) -> Iterator[str]:
 
 def stale_notice(evaluation: Evaluation) -> str:
     differences = evaluation.stale
-    outdated = "\n" + warning_lines([findings.Blocked(outdated=True)])[0] if evaluation.blocked else ""
+    outdated = "\n" + warning_lines([Blocked(outdated=True)])[0] if evaluation.blocked else ""
     return (
         "The fixtures are stale: the suite no longer matches fixtures/snapshot.lock.\n"
         f"{bullets(difference_lines(differences))}\nRun `{command('snapshot')}` to record them again.{outdated}"

@@ -8,11 +8,11 @@ from ragsnap.base.text import printable, printable_lines, quoted
 from ragsnap.gate.diff.changes import Change, every_change
 from ragsnap.gate.diff.diff import Diff
 from ragsnap.render.causes import cause_text, reason
+from ragsnap.render.diff_text import diff_text
 from ragsnap.render.findings import (
     objections_text,
     stale_notice,
 )
-from ragsnap.render.terminal import diff_text
 from ragsnap.suite.baseline.reviewed import no_baseline
 
 _ELEMENTS = {"failed": "failure", "error": "error", "known": "skipped"}

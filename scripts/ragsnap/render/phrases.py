@@ -15,11 +15,16 @@ from ragsnap.gate.diff.changes import (
     Change,
 )
 from ragsnap.gate.diff.diff import AcceptedLoss, Diff
-from ragsnap.gate.diff.verdict import Verdict
-from ragsnap.gate.score.evaluation import JUDGED_DEPTH, Evaluation, Result
+from ragsnap.gate.score.evaluation import Result, TagSummary
 from ragsnap.gate.score.significance import ENOUGH_CHANGES, MetricChange
 from ragsnap.render.causes import reason
 from ragsnap.render.findings import IN_A_HEADLINE, difference_lines, objection_text, objections_text
+from ragsnap.render.tables import (
+    Table,
+    _group_row,
+    tag_table,
+    tally,
+)
 from ragsnap.suite.cases.golden import Case
 
 STATUS_TITLES = {
@@ -31,30 +36,6 @@ STATUS_TITLES = {
     SHUFFLED: "Shuffled",
     UNCHANGED: "Unchanged",
 }
-
-
-def run_label(evaluation: Evaluation) -> str:
-    return evaluation.mode + (f", scope {quoted(evaluation.scope)}" if evaluation.scope else "")
-
-
-def tally(evaluation: Evaluation) -> str:
-    total = len(evaluation.results)
-    unlabelled = counted(len(evaluation.unlabelled), "unlabelled case")
-    if not total:
-        return f"{unlabelled} recorded ({run_label(evaluation)})"
-    passed = f"{total - len(evaluation.failed):,} of {counted(total, 'case')} passed ({run_label(evaluation)})"
-    return f"{passed}, {unlabelled} recorded" if evaluation.unlabelled else passed
-
-
-def eval_headline(verdict: Verdict) -> tuple[str, str]:
-    parts = [tally(verdict.evaluation)]
-    parts += [f"{len(verdict.failing):,} failed"] if verdict.failing else []
-    parts += [counted(len(verdict.known), "known failure")] if verdict.known else []
-    if outdated := sum(result.outdated for result in verdict.evaluation.results):
-        parts.append(f"{counted(outdated, 'draft')} outdated")
-    if verdict.noisier:
-        parts.append(objection_text(verdict.noisier))
-    return "FAIL" if verdict.is_red else "PASS", ", ".join(parts)
 
 
 def diff_headline(diff: Diff) -> tuple[str, str]:
@@ -203,14 +184,6 @@ def confidence(change: MetricChange | None) -> str:
     return f"The change in {change.name} {'is unlikely to' if change.reliable else 'could well'} be chance."
 
 
-def shares(evaluation: Evaluation) -> list[str]:
-    named = {
-        "Off-topic cases that returned something": evaluation.off_topic_answered,
-        f"Unjudged hits in the top {JUDGED_DEPTH}": evaluation.unjudged_hits,
-    }
-    return [f"{name}: {part:,} of {whole:,} ({part / whole:.0%})." for name, (part, whole) in named.items() if whole]
-
-
 def expectation(case: Case) -> str:
     if case.unlabelled:
         return "no labels yet"
@@ -219,3 +192,19 @@ def expectation(case: Case) -> str:
     docs = f"{case.match + ' of ' if len(case.relevant) > 1 else ''}{listed(case.relevant, 10)}"
     parts = [part for part in (docs, listed([quoted(keyword) for keyword in case.keywords], 10)) if part]
     return f"{' with '.join(parts)} in the top {case.window}"
+
+
+def tag_change_table(diff: Diff) -> Table:
+    """The greatest fall first. The figures are the gate's own: over the cases that both sides have."""
+    evaluation = diff.evaluation
+    if diff.baseline is None:
+        return tag_table(evaluation)
+    figures = {
+        each.tag: [f"{each.before:.4f}", f"{each.after:.4f}", f"{each.after - each.before:+.4f}"] for each in diff.tags
+    }
+    rows = []
+    for tag in dict.fromkeys([*figures, *evaluation.tags]):
+        group = evaluation.tags.get(tag, TagSummary(0, 0, {}))
+        name, passed, mean = _group_row(tag, group, evaluation)
+        rows.append([name, passed, *figures.get(tag, ["-", mean, "-"])])
+    return [["tag", "passed", "baseline", evaluation.gate.metric, "change"], *rows]

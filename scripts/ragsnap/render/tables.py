@@ -1,12 +1,13 @@
-"""The tables that every format shares, as rows of plain text."""
+"""The figures and tables that every format shares, as plain text."""
 
 from collections.abc import Mapping, Sequence
 
-from ragsnap.base.text import printable
-from ragsnap.gate.diff.diff import Diff
-from ragsnap.gate.score.evaluation import Evaluation, TagSummary
+from ragsnap.base.text import counted, printable, quoted
+from ragsnap.gate.diff.failures import Verdict
+from ragsnap.gate.score.evaluation import JUDGED_DEPTH, Evaluation, TagSummary
 from ragsnap.gate.score.significance import MetricChange
 from ragsnap.render.causes import stage_label
+from ragsnap.render.noise import noisier_text
 from ragsnap.suite.cases.golden import EXTRACTED, GENERATED
 from ragsnap.suite.recording.trace import Ranks
 
@@ -43,22 +44,6 @@ def tag_table(evaluation: Evaluation) -> Table:
     return [["tag", "passed", metric], *rows]
 
 
-def tag_change_table(diff: Diff) -> Table:
-    """The greatest fall first. The figures are the gate's own: over the cases that both sides have."""
-    evaluation = diff.evaluation
-    if diff.baseline is None:
-        return tag_table(evaluation)
-    figures = {
-        each.tag: [f"{each.before:.4f}", f"{each.after:.4f}", f"{each.after - each.before:+.4f}"] for each in diff.tags
-    }
-    rows = []
-    for tag in dict.fromkeys([*figures, *evaluation.tags]):
-        group = evaluation.tags.get(tag, TagSummary(0, 0, {}))
-        name, passed, mean = _group_row(tag, group, evaluation)
-        rows.append([name, passed, *figures.get(tag, ["-", mean, "-"])])
-    return [["tag", "passed", "baseline", evaluation.gate.metric, "change"], *rows]
-
-
 def origin_table(evaluation: Evaluation) -> Table:
     """Drafts favour BM25 and nobody has reviewed them, so they stand apart from people's cases."""
     rows = [_group_row(_ORIGIN_TITLES[origin], each, evaluation) for origin, each in evaluation.origins.items()]
@@ -84,3 +69,43 @@ def leg_table(now: Mapping[str, Ranks], before: Mapping[str, Ranks]) -> Table:
     title = "rank of" + (" (baseline -> now)" if before else "")
     rows = [[printable(doc), *(cell(doc, stage) for stage in stages)] for doc in now]
     return [[title, *map(stage_label, stages)], *rows] if stages else []
+
+
+def run_label(evaluation: Evaluation) -> str:
+    return evaluation.mode + (f", scope {quoted(evaluation.scope)}" if evaluation.scope else "")
+
+
+def tally(evaluation: Evaluation) -> str:
+    total = len(evaluation.results)
+    unlabelled = counted(len(evaluation.unlabelled), "unlabelled case")
+    if not total:
+        return f"{unlabelled} recorded ({run_label(evaluation)})"
+    passed = f"{total - len(evaluation.failed):,} of {counted(total, 'case')} passed ({run_label(evaluation)})"
+    return f"{passed}, {unlabelled} recorded" if evaluation.unlabelled else passed
+
+
+def eval_headline(verdict: Verdict) -> tuple[str, str]:
+    parts = [tally(verdict.evaluation)]
+    parts += [f"{len(verdict.failing):,} failed"] if verdict.failing else []
+    parts += [counted(len(verdict.known), "known failure")] if verdict.known else []
+    if outdated := sum(result.outdated for result in verdict.evaluation.results):
+        parts.append(f"{counted(outdated, 'draft')} outdated")
+    if verdict.noisier:
+        parts.append(noisier_text(verdict.noisier))
+    return "FAIL" if verdict.is_red else "PASS", ", ".join(parts)
+
+
+def shares(evaluation: Evaluation) -> list[str]:
+    named = {
+        "Off-topic cases that returned something": evaluation.off_topic_answered,
+        f"Unjudged hits in the top {JUDGED_DEPTH}": evaluation.unjudged_hits,
+    }
+    return [f"{name}: {part:,} of {whole:,} ({part / whole:.0%})." for name, (part, whole) in named.items() if whole]
+
+
+def caveat_lines(evaluation: Evaluation) -> list[str]:
+    if not evaluation.warnings:
+        return []
+    from ragsnap.render.findings import warning_lines  # It imports all of the gate, which eval seldom needs.
+
+    return warning_lines(evaluation.warnings)

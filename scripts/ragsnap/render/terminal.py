@@ -1,30 +1,18 @@
-"""Terminal text: the verdict first, then the worst cases, at about a screen's length for any suite."""
+"""The parts that terminal text is made of, and the output of eval."""
 
 import unicodedata
 from collections.abc import Callable, Sequence
-from itertools import zip_longest
 from typing import TypeVar
 
 from ragsnap.base.text import listed, printable, quoted, shorten
-from ragsnap.gate.diff.changes import ADDED, LISTED, NEWLY_FAILING, Change
-from ragsnap.gate.diff.diff import AcceptedLoss, Diff
-from ragsnap.gate.diff.findings import Merging, UnsavedGain
-from ragsnap.gate.diff.verdict import Verdict
-from ragsnap.gate.diff.weakening import Weakening
+from ragsnap.gate.diff.failures import Verdict
 from ragsnap.gate.score.evaluation import Evaluation, Result
-from ragsnap.gate.score.unlabelled import Changed
-from ragsnap.render import advice, phrases, tables
+from ragsnap.render import tables
 from ragsnap.render.causes import cause_text, reason
-from ragsnap.render.findings import (
-    edit_text,
-    under_old_text,
-    warning_lines,
-    weakening_subject,
-)
 
 Item = TypeVar("Item")
 _COLOURS = {"PASS": "32", "FAIL": "31"}
-_DETAILED, _BRIEF, _WIDTH = 8, 5, 400
+DETAILED, BRIEF, _WIDTH = 8, 5, 400
 
 
 def headline(word: str, text: str, colour: bool) -> str:
@@ -67,95 +55,28 @@ def eval_text(verdict: Verdict, report: str, colour: bool) -> str:
     evaluation = verdict.evaluation
 
     def detailed(result: Result) -> list[str]:
-        return _failure_lines(result, cause_text(verdict.causes[result.case.case_id]), "")
+        return failure_lines(result, cause_text(verdict.causes[result.case.case_id]), "")
 
     def brief(result: Result) -> list[str]:
         return [f"{result.case.case_id}: {cause_text(verdict.causes[result.case.case_id])}"]
 
     return paragraphs(
-        [headline(*phrases.eval_headline(verdict), colour), *_warnings(warning_lines(evaluation.warnings))],
-        section("Failing", verdict.failing, detailed, lambda result: result.case.case_id, _DETAILED),
-        section("Known failures", verdict.known, brief, lambda result: result.case.case_id, _BRIEF),
+        [headline(*tables.eval_headline(verdict), colour), *as_warnings(tables.caveat_lines(evaluation))],
+        section("Failing", verdict.failing, detailed, lambda result: result.case.case_id, DETAILED),
+        section("Known failures", verdict.known, brief, lambda result: result.case.case_id, BRIEF),
         table([list(evaluation.metrics), [f"{value:.4f}" for value in evaluation.metrics.values()]], left=0),
         table(tables.origin_table(evaluation)),
         _tags(evaluation),
-        [*phrases.shares(evaluation), f"Full results: {report}"],
+        [*tables.shares(evaluation), f"Full results: {report}"],
     )
 
 
-def diff_text(diff: Diff, colour: bool, accepting: bool = False) -> str:
-    """One who is `accepting` the diff needs no advice to."""
-    shown, metric = diff.shown, diff.evaluation.gate.metric
-
-    def describe(change: Change) -> list[str]:
-        moved = phrases.movement(change, metric)
-        if change.new and change.cause and not change.known_failure:
-            return _failure_lines(change.new, cause_text(change.cause), f"  ({moved})" if moved else "")
-        line = change.case_id + (f": {moved}" if moved else "")
-        if not change.cause:
-            return [line]
-        return [line, f"  {'slipped' if change.slipped else 'still failing'}: {cause_text(change.cause)}"]
-
-    def accepted(loss: AcceptedLoss) -> list[str]:
-        return [f"{loss.case_id}: {phrases.accepted_text(loss, metric)}"]
-
-    def outdated(result: Result) -> list[str]:
-        return [f"{result.case.case_id}: {phrases.outdated_text(result)}"]
-
-    def listing(status: str) -> list[str]:
-        most = _DETAILED if status in (NEWLY_FAILING, ADDED) else _BRIEF
-        return section(phrases.STATUS_TITLES[status], shown.changes[status], describe, lambda each: each.case_id, most)
-
-    moved = any(change.wins or change.losses for change in shown.metrics)
-    warnings = [each for each in diff.warnings if not (accepting and isinstance(each, UnsavedGain | Merging))]
-    has_labels = bool(diff.baseline and diff.evaluation.results)
-    return paragraphs(
-        [
-            headline(*phrases.diff_headline(diff), colour),
-            *(f"  - {line}" for line in phrases.objection_lines(diff)),
-            *map(printable, phrases.setup_lines(diff)),
-            phrases.change_counts(shown) if has_labels else "",
-            *phrases.side_notes(shown),
-            *_warnings(warning_lines(warnings)),
-        ],
-        section("Weakened", shown.weakenings, _weakening_lines, weakening_subject, _DETAILED),
-        listing(NEWLY_FAILING),
-        section("Accepted losses", diff.accepted, accepted, lambda each: each.case_id, _DETAILED),
-        section("Outdated drafts", phrases.newly_outdated(shown), outdated, lambda each: each.case.case_id, _DETAILED),
-        *map(listing, LISTED[1:]),
-        section("Unlabelled cases that changed", shown.changed, _changed_lines, lambda each: each.case_id, _BRIEF),
-        table(tables.change_table(shown.metrics)) if moved else [],
-        table(tables.origin_table(diff.evaluation)) if moved else [],
-        [phrases.confidence(shown.gate_change) if has_labels else "", "" if accepting else advice.next_step(diff)],
-    )
-
-
-def _changed_lines(changed: Changed) -> list[str]:
-    """Old beside new, around the first difference."""
-    pairs = list(zip_longest(changed.before, changed.after, fillvalue=""))
-    first = next(at for at, (old, new) in enumerate(pairs) if old != new)
-    start = max(0, first - 1)
-    rows = [
-        [str(rank), shorten(old, 60), shorten(new, 60)]
-        for rank, (old, new) in enumerate(pairs[start : start + 3], start + 1)
-    ]
-    title = f"{changed.case_id}  {quoted(changed.case.query, 80)}  (overlap {changed.overlap:.2f})"
-    return [title, *table([["rank", "before", "now"], *rows], left=3)]
-
-
-def _failure_lines(result: Result, cause: str, suffix: str) -> list[str]:
+def failure_lines(result: Result, cause: str, suffix: str) -> list[str]:
     broken = reason(result.case, result.failure)
     return [f"{result.case.case_id}  {quoted(result.case.query, 80)}{suffix}", f"  {broken}", f"  cause: {cause}"]
 
 
-def _weakening_lines(weakening: Weakening) -> list[str]:
-    details = [*map(edit_text, weakening.edits[:_BRIEF]), under_old_text(weakening)]
-    if weakening.note:
-        details.append(f"accepted on this branch: {weakening.note}")
-    return [weakening_subject(weakening), *(f"  {line}" for line in details if line)]
-
-
-def _warnings(warnings: list[str]) -> list[str]:
+def as_warnings(warnings: list[str]) -> list[str]:
     return [f"Warning: {printable(warning)}" for warning in warnings]
 
 
@@ -167,8 +88,8 @@ def _tags(evaluation: Evaluation) -> list[str]:
 
 def findings_text(findings: dict[str, list[str]]) -> str:
     def shown(heading: str, lines: list[str]) -> list[str]:
-        rest = [f"  and {len(lines) - _DETAILED:,} more"] if len(lines) > _DETAILED else []
-        return [f"{heading}:", *(f"  {printable(shorten(line, _WIDTH))}" for line in lines[:_DETAILED]), *rest]
+        rest = [f"  and {len(lines) - DETAILED:,} more"] if len(lines) > DETAILED else []
+        return [f"{heading}:", *(f"  {printable(shorten(line, _WIDTH))}" for line in lines[:DETAILED]), *rest]
 
     return paragraphs(*(shown(heading, lines) for heading, lines in findings.items() if lines))
 

@@ -11,48 +11,24 @@ from ragsnap.gate.diff.changes import (
     MOVED,
     NEWLY_FAILING,
     SHUFFLED,
-    BlocksOf,
     Change,
     Changes,
-    Context,
-    case_changes,
     every_change,
     without_false_fixes,
 )
 from ragsnap.gate.diff.findings import Notice, Objection, TagFell
-from ragsnap.gate.diff.merged_baseline import merged_baseline
+from ragsnap.gate.diff.pairing import Pairing, Recording
 from ragsnap.gate.diff.renames import renames_since
 from ragsnap.gate.diff.weakening import Weakening, weakenings_since
-from ragsnap.gate.explain.diagnosis import Diagnosis
-from ragsnap.gate.score.evaluation import Evaluation, Result
+from ragsnap.gate.score.evaluation import Result
 from ragsnap.gate.score.metrics import Scores
 from ragsnap.gate.score.significance import MetricChange, compare_paired
 from ragsnap.gate.score.unlabelled import Changed, changed_cases, comparable
-from ragsnap.suite.baseline.reviewed import Baseline
 from ragsnap.suite.baseline.sides import Sides
 from ragsnap.suite.cases.golden import EXTRACTED
-from ragsnap.suite.corpus.changes import NO_CHANGES, DocumentChanges, document_changes
-from ragsnap.suite.recording.lock import INDEX
-from ragsnap.suite.recording.staleness import DOCUMENTS, Difference, lock_differences
-from ragsnap.suite.suite import Suite
 
-# The parts of a Difference that are no parts of the lock.
-MODE, SCOPE, LOCK = "search mode", "scope", "lock"
 # So many times the baseline's text for a query gets a warning.
 _MUCH_MORE = 1.5
-
-
-class Recording(NamedTuple):
-    """The results to judge, with all that the gate may need to look up about them."""
-
-    suite: Suite
-    evaluation: Evaluation
-    blocks_of: BlocksOf
-    diagnosis: Diagnosis
-
-
-def recording_of(suite: Suite, evaluation: Evaluation, blocks_of: BlocksOf) -> Recording:
-    return Recording(suite, evaluation, blocks_of, Diagnosis(suite, evaluation.lock))
 
 
 class Since(NamedTuple):
@@ -76,33 +52,16 @@ class AcceptedLoss(NamedTuple):
         return self.change.case_id
 
 
-class Diff:
+class Diff(Pairing):
     """Without a baseline, every case counts as added. Each part is worked out when it is first asked for."""
 
     def __init__(self, recording: Recording, sides: Sides | None) -> None:
-        self.recording, self.sides = recording, sides
+        super().__init__(recording, sides)
         self.is_merge = bool(sides and sides.theirs)
         self.since: Since | None = None
         # The losses that an accept file, or the branch since its base, took out of the verdict.
         self.accepted: list[AcceptedLoss] = []
         self.other_notices: list[Notice] = []
-        # The baseline as it was reviewed, with the documents' present ids.
-        self.reviewed = merged_baseline(sides, recording.evaluation) if sides else None
-        # The two sides, with each draft as it followed the edits between them.
-        self.baseline, self.evaluation = self.reviewed, recording.evaluation
-        self.newly_outdated: list[str] = []
-        if self.baseline and (self.baseline.gate.drafts_follow_edits or self.evaluation.gate.drafts_follow_edits):
-            from ragsnap.gate.diff.drafts import follow_edits
-
-            followed = follow_edits(self.baseline, self.evaluation, recording.suite, self.context)
-            self.baseline, self.evaluation, self.newly_outdated = followed
-
-    @cached_property
-    def context(self) -> Context:
-        lock = self.evaluation.lock
-        rewritten = {*self.documents.edited, *self.documents.removed}
-        lets_slip = self.evaluation.gate.drafts_follow_edits and any(self.documents) and only_documents(self.setup)
-        return Context(self.recording.blocks_of, lock.documents if lock else {}, rewritten, lets_slip)
 
     @cached_property
     def changes(self) -> Changes:
@@ -110,12 +69,6 @@ class Diff:
         if not changes[FIXED]:
             return changes
         return without_false_fixes(changes, {each.case_id for each in self.weakenings if each.would_fail})
-
-    def changes_of(self, results: Sequence[Result]) -> Changes:
-        """Of any results, such as a trial's. The baseline's other cases count as removed."""
-        entries, scorer = self.baseline.entries if self.baseline else {}, self.evaluation.scorer
-        explain = self.recording.diagnosis.explain
-        return case_changes(entries, results, scorer, self.evaluation.gate.metric, explain, self.context)
 
     def is_loss(self, change: Change) -> bool:
         """Whether a case has a part in what the gate objects to."""
@@ -137,18 +90,6 @@ class Diff:
     def metrics(self) -> list[MetricChange]:
         pairs = [change.scores for change in every_change(self.changes) if change.scores]
         return metric_changes(self.evaluation.scorer.names, pairs)
-
-    @cached_property
-    def setup(self) -> list[Difference]:
-        """Mode, scope, corpus and settings, where they differ from the baseline's."""
-        return _setup_changes(self.evaluation, self.baseline) if self.baseline else []
-
-    @cached_property
-    def documents(self) -> DocumentChanges:
-        before, now = self.baseline and self.baseline.lock, self.evaluation.lock
-        if before and now and before.documents and now.documents:
-            return document_changes(before.documents, now.documents)
-        return NO_CHANGES
 
     @cached_property
     def tags(self) -> list[rules.TagChange]:
@@ -196,10 +137,6 @@ class Diff:
     @property
     def flaky(self) -> list[noise.Flaky]:
         return noise.flaky_cases(self.evaluation)
-
-    @cached_property
-    def noisier(self) -> noise.Noisier | None:
-        return noise.noisier(self.baseline, self.evaluation)
 
     @property
     def shown(self) -> "Diff":
@@ -317,25 +254,8 @@ class Diff:
             yield findings.IrrelevantFirst(firsts)
 
 
-def only_documents(setup: Sequence[Difference]) -> bool:
-    return all(difference.name == DOCUMENTS or difference.part == INDEX for difference in setup)
-
-
 def metric_changes(names: tuple[str, ...], pairs: Sequence[tuple[Scores, Scores]]) -> list[MetricChange]:
     if not pairs:
         return []
     before, after = (zip(*side, strict=True) for side in zip(*pairs, strict=True))
     return [compare_paired(*column) for column in zip(names, before, after, strict=True)]
-
-
-def _setup_changes(evaluation: Evaluation, baseline: Baseline) -> list[Difference]:
-    found = []
-    if evaluation.mode != baseline.mode:
-        found.append(Difference(MODE, "", baseline.mode, evaluation.mode))
-    if evaluation.scope != baseline.scope:
-        found.append(Difference(SCOPE, "", baseline.scope, evaluation.scope))
-    if baseline.lock and evaluation.lock:
-        found += lock_differences(baseline.lock, evaluation.lock)
-    elif evaluation.lock:
-        found.append(Difference(LOCK, "", None, True))
-    return found

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ragsnap.gate.diff.noise import Flaky, Noisier
-from ragsnap.suite.recording.staleness import Difference
+from ragsnap.gate.diff.noise import Noisier
+from ragsnap.gate.score.evaluation import Blocked, FlakyCases, Stale
 
 
 class ManyOutdated(NamedTuple):
@@ -70,17 +70,6 @@ Objection = (
 )
 
 
-class Blocked(NamedTuple):
-    """The last refresh could not run."""
-
-    # The suite has changed since, so this excuses nothing.
-    outdated: bool
-
-
-class Stale(NamedTuple):
-    differences: Sequence[Difference]
-
-
 class UnsavedGain(NamedTuple):
     metric: str
     gain: float
@@ -125,10 +114,6 @@ class Slipped(NamedTuple):
     """Drafts that an edit of the documents pushed below their window, and that are still retrieved."""
 
     case_ids: Sequence[str]
-
-
-class FlakyCases(NamedTuple):
-    cases: Sequence[Flaky]
 
 
 class NotAcceptFiles(NamedTuple):

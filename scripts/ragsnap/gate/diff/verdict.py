@@ -1,43 +1,15 @@
-"""Reads a suite and gives the verdict: the gate's, and eval's."""
+"""Reads a suite, its accept files and its base, and gives the gate's verdict."""
 
 from contextlib import suppress
-from typing import NamedTuple
 
 from ragsnap.base.errors import InputError
-from ragsnap.gate.diff.changes import NEWLY_FAILING, every_change
-from ragsnap.gate.diff.diff import Diff, Recording, recording_of
+from ragsnap.gate.diff.changes import NEWLY_FAILING
+from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.diff.findings import NotAcceptFiles
-from ragsnap.gate.diff.noise import Noisier
-from ragsnap.gate.explain.causes import Cause
-from ragsnap.gate.score.evaluation import Evaluation, Result, evaluate, open_tree
+from ragsnap.gate.diff.pairing import read_recording
 from ragsnap.suite.baseline.sides import load_sides
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.suite import Suite
-
-
-class Verdict(NamedTuple):
-    """What eval concludes."""
-
-    evaluation: Evaluation
-    # Both lists have the worst case first.
-    failing: list[Result]
-    known: list[Result]
-    causes: dict[str, Cause]
-    # The fixtures hold the best of several tries, so they alone would pass a pipeline that often fails.
-    noisier: Noisier | None = None
-
-    @property
-    def is_red(self) -> bool:
-        return bool(self.failing or self.noisier)
-
-
-def read_recording(suite: Suite, all_traces: bool = True) -> Recording:
-    tree = open_tree(suite)
-    return recording_of(
-        suite,
-        evaluate(suite, tree, all_traces or suite.settings.gate.drafts_follow_edits),
-        lambda case_id: tree.load(case_id).blocks,
-    )
 
 
 def diff_of(
@@ -67,22 +39,6 @@ def with_accept_files(diff: Diff) -> Diff:
     if files.others:
         diff.other_notices.append(NotAcceptFiles([path.name for path in files.others]))
     return diff
-
-
-def verdict_of(suite: Suite, strict: bool) -> Verdict:
-    """Unless it is `strict`, a failure that the gate lets pass is excused."""
-    diff = diff_of(suite, finishing_merge=True, all_traces=False)
-    evaluation = diff.evaluation
-    failed = sorted(evaluation.failed, key=lambda result: evaluation.gate_score(result.scores) or 0.0)
-    changes = [change for change in every_change(diff.changes_of(failed)) if change.cause]
-    excused = set() if strict else {change.case_id for change in changes if change.known_failure}
-    return Verdict(
-        evaluation,
-        [result for result in failed if result.case.case_id not in excused],
-        [result for result in failed if result.case.case_id in excused],
-        {change.case_id: change.cause for change in changes if change.cause},
-        diff.noisier,
-    )
 
 
 def drafts_to_renew(suite: Suite) -> dict[str, Case | None]:

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ragsnap.gate.diff.findings import Blocked, FlakyCases, Notice, Stale
-from ragsnap.gate.diff.noise import flaky_cases
+from ragsnap.gate.diff.noise import Flaky, flaky_cases
 from ragsnap.gate.score.checks import Failure, check
 from ragsnap.gate.score.metrics import Scorer, Scores
 from ragsnap.suite.baseline.reviewed import Gate, Returned, gate_of
@@ -20,6 +19,24 @@ from ragsnap.suite.suite import Suite
 
 JUDGED_DEPTH = 10
 _NOTHING: Mapping[str, Any] = {}
+
+
+class Blocked(NamedTuple):
+    """The last refresh could not run."""
+
+    # The suite has changed since, so this excuses nothing.
+    outdated: bool
+
+
+class Stale(NamedTuple):
+    differences: Sequence[Difference]
+
+
+class FlakyCases(NamedTuple):
+    cases: Sequence[Flaky]
+
+
+Caveat = Blocked | Stale | FlakyCases
 
 
 class Result(NamedTuple):
@@ -95,8 +112,8 @@ class Evaluation(NamedTuple):
         return [result for result in self.results if result.failure]
 
     @property
-    def warnings(self) -> list[Notice]:
-        found: list[Notice] = [Blocked(outdated=bool(self.stale) and not self.excused)] if self.blocked else []
+    def warnings(self) -> list[Caveat]:
+        found: list[Caveat] = [Blocked(outdated=bool(self.stale) and not self.excused)] if self.blocked else []
         if self.stale:
             found.append(Stale(self.stale))
         if flaky := flaky_cases(self):

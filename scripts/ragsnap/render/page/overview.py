@@ -12,6 +12,8 @@ from ragsnap.gate.diff.worst import worst_case
 from ragsnap.render import advice, phrases, tables
 from ragsnap.render.findings import warning_lines, weakening_subject
 from ragsnap.render.page.cases import tries_text, weakening_lines
+from ragsnap.render.phrases import tag_change_table
+from ragsnap.render.tables import shares, tally
 from ragsnap.suite.corpus.changes import DocumentChanges
 
 
@@ -28,7 +30,7 @@ def summary_data(diff: Diff) -> dict[str, Any]:
 def _remarks(diff: Diff) -> Iterator[str]:
     """Explains what the verdict alone would leave a reader wondering about."""
     if diff.baseline:  # Otherwise the headline is the tally.
-        yield f"{phrases.tally(diff.evaluation)}."
+        yield f"{tally(diff.evaluation)}."
     if diff.since:
         yield phrases.setup_lines(diff)[0]
     accepted = {loss.case_id for loss in diff.accepted}
@@ -133,9 +135,9 @@ def figures_data(diff: Diff, trend: Sequence[Point]) -> dict[str, Any]:
             for row, change in zip(rows, compared, strict=True)
         ],
         "means": [[name, f"{value:.4f}"] for name, value in evaluation.metrics.items()],
-        "remarks": [*confidence, *(coverage if compared else []), *phrases.shares(evaluation)],
+        "remarks": [*confidence, *(coverage if compared else []), *shares(evaluation)],
         "origins": tables.origin_table(evaluation),
-        "tags": [list(map(printable, row)) for row in tables.tag_change_table(shown)],
+        "tags": [list(map(printable, row)) for row in tag_change_table(shown)],
         "uncovered": list(map(printable, diff.uncovered)),
         "draft": command("draft"),
         "trend": list(map(_point, trend)) if len(trend) > 1 else [],

@@ -18,7 +18,6 @@ from ragsnap.base.files import (
     unify_line_ends,
 )
 from ragsnap.base.text import composed
-from ragsnap.suite.corpus.golden_tables import is_golden_file
 from ragsnap.suite.suite import Suite
 
 # Suffix -> kind. engine/documents/reading.py has a reader for each kind that is not text.
@@ -201,6 +200,8 @@ def listing(suite: Suite) -> Listing:
     found = Listing({}, {})
     if not suite.corpus.is_dir():
         return found
+    from ragsnap.suite.corpus.golden_tables import is_golden_file
+
     include = suite.settings.corpus.include
     is_included, is_excluded = globs.matcher(include), globs.matcher(suite.settings.corpus.exclude)
     read_later = suite.known.get((READ_LATER, selection(suite)), ())

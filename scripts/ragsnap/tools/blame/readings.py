@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ragsnap.base.errors import InputError
 from ragsnap.gate.diff.changes import NEWLY_FAILING, case_changes, every_change
-from ragsnap.gate.diff.diff import Diff, recording_of
+from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.pairing import recording_of
 from ragsnap.gate.diff.verdict import with_accept_files
 from ragsnap.gate.score.checks import Failure
 from ragsnap.gate.score.evaluation import Result, evaluation_of, result_of, scorer_for

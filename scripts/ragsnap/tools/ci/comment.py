@@ -11,8 +11,9 @@ from ragsnap.base.git import GitError, Repository
 from ragsnap.base.text import listed, printable
 from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.diff.worst import cases_to_accept
+from ragsnap.render.diff_markdown import cannot_tell_markdown, diff_markdown
 from ragsnap.render.findings import objections_text
-from ragsnap.render.markdown import cannot_tell_markdown, code, diff_markdown, text
+from ragsnap.render.markdown import code, text
 from ragsnap.suite.suite import Suite
 from ragsnap.tools.ci.merge_base import Judgement
 from ragsnap.tools.ci.services import PullRequest

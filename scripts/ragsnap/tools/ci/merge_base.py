@@ -15,8 +15,9 @@ from ragsnap.engine.progress import notify
 from ragsnap.gate.diff.acceptance import accepted_whole, accepting, known_ids
 from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.diff.findings import Objection
+from ragsnap.gate.diff.pairing import read_recording
 from ragsnap.gate.diff.since_base import explain_since
-from ragsnap.gate.diff.verdict import diff_of, read_recording
+from ragsnap.gate.diff.verdict import diff_of
 from ragsnap.gate.diff.worst import cases_to_accept
 from ragsnap.suite.baseline.history import baseline_at
 from ragsnap.suite.baseline.reviewed import Baseline, BaselineCase

@@ -12,7 +12,8 @@ from ragsnap.base.errors import InputError
 from ragsnap.base.files import read_text
 from ragsnap.gate.diff.acceptance import needing_a_note
 from ragsnap.gate.diff.changes import Change, every_change
-from ragsnap.gate.diff.diff import Diff, only_documents
+from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.diff.pairing import only_documents
 from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.gate.diff.worst import cases_to_accept
 from ragsnap.gate.explain import causes

@@ -11,8 +11,9 @@ from typing import NamedTuple
 from ragsnap.base.errors import InputError
 from ragsnap.gate.diff.acceptance import accepted_whole
 from ragsnap.gate.diff.changes import NEWLY_FAILING
-from ragsnap.gate.diff.diff import Diff, recording_of
+from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.diff.findings import Objection
+from ragsnap.gate.diff.pairing import recording_of
 from ragsnap.gate.score.evaluation import Result, evaluation_of, result_of, scorer_for
 from ragsnap.gate.score.significance import ENOUGH_CHANGES, MetricChange
 from ragsnap.suite.baseline.sides import Sides, load_sides

@@ -4,8 +4,8 @@ from ragsnap.base.jsonio import SCHEMA_VERSION, layout
 from ragsnap.base.text import counted, listed, printable
 from ragsnap.gate.score.significance import ENOUGH_CHANGES
 from ragsnap.render import markdown
+from ragsnap.render.diff_json import metric_change_fields
 from ragsnap.render.findings import objections_text
-from ragsnap.render.report_json import metric_change_fields
 from ragsnap.render.tables import Table
 from ragsnap.render.terminal import paragraphs, section, table
 from ragsnap.tools.strength.results import Fault, FaultKind, FaultOutcome, Obstacle, Strength

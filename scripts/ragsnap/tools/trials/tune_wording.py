@@ -8,7 +8,7 @@ from ragsnap.base.jsonio import SCHEMA_VERSION, inline, layout
 from ragsnap.base.text import counted, printable
 from ragsnap.gate.score.significance import ENOUGH_CHANGES
 from ragsnap.render import tables
-from ragsnap.render.report_json import metric_change_fields
+from ragsnap.render.diff_json import metric_change_fields
 from ragsnap.render.terminal import paragraphs, table
 from ragsnap.tools.trials.floor import Floor, Silenced
 from ragsnap.tools.trials.tune import FOLDS, Tuning
