@@ -59,7 +59,8 @@ def test_an_entry_on_the_command_line_adds_to_the_default_request(asking):
     project = asking(None)
     project.run("compare", "--set=lookup.request.rerank=true").expect(0)
     default = {"query": "query q", "searchMode": "hybrid", "topK": 10}
-    assert bodies(project) == [default, default | {"rerank": True}]
+    # Each side is asked twice, to see whether the service is noisy.
+    assert bodies(project) == [default] * 2 + [default | {"rerank": True}] * 2
 
 
 def test_the_token_can_go_into_the_request(asking, monkeypatch):
