@@ -23,7 +23,7 @@ from ragsnap.suite.settings.rules import Stage
 from ragsnap.suite.suite import Suite
 
 if TYPE_CHECKING:
-    from ragsnap.engine.recording import Recording
+    from ragsnap.engine.recording import Recorder
 
 _CHANGES_SHOWN = 10
 _EDITED = {Stage.DOCUMENTS.value: "documents", CODE: "watched files"}
@@ -53,22 +53,22 @@ def run(suite: Suite, args: Namespace) -> int:
 
 def record(suite: Suite, cases: list[Case], seeding: bool = False, rewrite: bool = False, resume: bool = False) -> None:
     with live_session(suite) as session:
-        from ragsnap.engine.recording import Purpose, Recording
+        from ragsnap.engine.recording import Purpose, Recorder
 
         if seeding and suite.corpus.exists():
             document_digests(suite)  # One reading then serves the seed and the lock alike.
         if seeding:
             session.seed(suite)
         purpose = Purpose.REWRITE if rewrite else Purpose.RECORD
-        recording = Recording(suite, cases, session, previous_lock(suite.lock), purpose)
-        with _offering_resume(recording):
-            recording.ask(resume)
-            written = recording.finish()
+        recorder = Recorder(suite, cases, session, previous_lock(suite.lock), purpose)
+        with _offering_resume(recorder):
+            recorder.ask(resume)
+            written = recorder.finish()
     suite.blocked_record.unlink(missing_ok=True)
-    say("\n".join(_summary(suite, recording, written)))
-    if recording.unsteady:
-        warn(_unsteady_text(recording))
-    changed = recording.changed_parts or set()
+    say("\n".join(_summary(suite, recorder, written)))
+    if recorder.unsteady:
+        warn(_unsteady_text(recorder))
+    changed = recorder.changed_parts or set()
     edited = " and ".join(name for part, name in _EDITED.items() if part in changed)
     if edited and written.unchanged and not (written.changed or INDEX in changed or suite.settings.can_rebuild):
         warn(
@@ -83,35 +83,35 @@ def disproofs(suite: Suite, cases: list[Case]) -> list[str]:
     if lock is None:
         return [f"{shown(suite.lock)} is missing, so stale fixtures would go unnoticed."]
     with live_session(suite) as session:
-        from ragsnap.engine.recording import Purpose, Recording
+        from ragsnap.engine.recording import Purpose, Recorder
 
-        recording = Recording(as_recorded(suite, lock), cases, session, lock, Purpose.CHECK)
-        recording.ask()
-        tried = recording.finish()
-    differing = [recording.change_line(old, new) for old, new in tried.changed]
+        recorder = Recorder(as_recorded(suite, lock), cases, session, lock, Purpose.CHECK)
+        recorder.ask()
+        tried = recorder.finish()
+    differing = [recorder.change_line(old, new) for old, new in tried.changed]
     differing += [f"{printable(case_id)}: its fixture is missing or cannot be read" for case_id in tried.added]
     differing += [f"{printable(name)}: belongs to no case" for name in tried.removed]
     problems = []
     if differing:
-        problems += difference_lines([each for each in lock_differences(lock, recording.lock) if each.part == INDEX])
+        problems += difference_lines([each for each in lock_differences(lock, recorder.lock) if each.part == INDEX])
         count = counted(len(differing), "committed fixture differs", "committed fixtures differ")
         problems.append(f"{count} from what is recorded now:\n{bullets(differing, len(differing))}")
-    if recording.unsteady:
-        problems.append(_unsteady_text(recording))
-    if recording.understated:
-        problems.append(f"Against fixtures/snapshot.lock, {noisier_text(recording.understated)}.")
+    if recorder.unsteady:
+        problems.append(_unsteady_text(recorder))
+    if recorder.understated:
+        problems.append(f"Against fixtures/snapshot.lock, {noisier_text(recorder.understated)}.")
     if stale := staleness(suite, lock, cases):
         problems.append(f"The suite no longer matches fixtures/snapshot.lock:\n{bullets(difference_lines(stale))}")
     return problems
 
 
 @contextmanager
-def _offering_resume(recording: "Recording") -> Iterator[None]:
+def _offering_resume(recorder: "Recorder") -> Iterator[None]:
     try:
         yield
     except (BlockedError, InputError, KeyboardInterrupt) as error:
-        if recording.log and recording.log.count:
-            kept = counted(recording.log.count, "reply is", "replies are")
+        if recorder.log and recorder.log.count:
+            kept = counted(recorder.log.count, "reply is", "replies are")
             offer = f"{kept} kept. To go on from there, run `{command('snapshot', '--resume')}` with the same settings."
             if isinstance(error, KeyboardInterrupt):
                 complain(offer)
@@ -120,7 +120,7 @@ def _offering_resume(recording: "Recording") -> Iterator[None]:
         raise
 
 
-def _summary(suite: Suite, recording: "Recording", written: Written) -> Iterator[str]:
+def _summary(suite: Suite, recorder: "Recorder", written: Written) -> Iterator[str]:
     retrieval = suite.settings.retrieval
     total = len(written.added) + len(written.changed) + written.unchanged
     scope = f", scope {quoted(retrieval.kb_scope)}" if retrieval.kb_scope else ""
@@ -129,18 +129,18 @@ def _summary(suite: Suite, recording: "Recording", written: Written) -> Iterator
         f"{len(written.added):,} new, {len(written.changed):,} changed, {written.unchanged:,} unchanged."
     )
     for old, new in written.changed[:_CHANGES_SHOWN]:
-        yield "  " + recording.change_line(old, new)
+        yield "  " + recorder.change_line(old, new)
     if rest := written.changed[_CHANGES_SHOWN:]:
         yield f"  also: {listed([new['caseId'] for _, new in rest], 10)}"
     if written.removed:
         yield f"Removed the fixtures of deleted cases: {listed(written.removed, 1000)}"
-    if seconds := sorted(recording.seconds):
+    if seconds := sorted(recorder.seconds):
         median, slow = (1000 * seconds[math.ceil(share * len(seconds)) - 1] for share in (0.5, 0.95))
         yield f"{counted(len(seconds), 'call')}: median {median:,.1f} ms, 95th percentile {slow:,.1f} ms."
 
 
-def _unsteady_text(recording: "Recording") -> str:
+def _unsteady_text(recorder: "Recorder") -> str:
     return (
-        f"The source is noisy: no input changed, yet {listed(recording.unsteady)} moved, and then answered otherwise "
+        f"The source is noisy: no input changed, yet {listed(recorder.unsteady)} moved, and then answered otherwise "
         "when asked again. Set lookup.repeats = 8, so that the gate can tell noise from a loss."
     )

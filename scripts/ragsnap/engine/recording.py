@@ -10,7 +10,7 @@ from ragsnap.base.errors import BlockedError, InputError
 from ragsnap.base.schema import load_schema
 from ragsnap.base.text import printable, shorten
 from ragsnap.engine.payloads import describe_change, same_but_for_noise, same_but_for_scores
-from ragsnap.engine.repeats import Recorded, Repeater
+from ragsnap.engine.repeats import PresentFixture, Repeater
 from ragsnap.engine.session import Session
 from ragsnap.engine.sources.ingest import named_inputs
 from ragsnap.engine.sources.lookup import Lookup, scope_of
@@ -46,7 +46,7 @@ class Purpose(Enum):
     CHECK = auto()
 
 
-class Recording:
+class Recorder:
     """One pass over the golden set: `ask`, then `finish`."""
 
     def __init__(
@@ -144,13 +144,13 @@ class Recording:
             if (not is_rewrite and tries.keeps_fixture(inputs_changed)) or (is_lenient and tries.bears_out_fixture()):
                 self._kept.add(tries.case.case_id)
 
-    def _recorded(self, old: FixtureJson | None) -> Recorded | None:
+    def _recorded(self, old: FixtureJson | None) -> PresentFixture | None:
         if old is None:
             return None
         noise = self._previous.noise if self._previous else None
         losses = noise.cases.get(old["caseId"], ()) if noise else ()
         try:
-            return Recorded(self._reader.read(old["lookupResult"]), partial(self._is_recorded, old), losses)
+            return PresentFixture(self._reader.read(old["lookupResult"]), partial(self._is_recorded, old), losses)
         except InputError:
             return None
 

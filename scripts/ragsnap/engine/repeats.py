@@ -46,7 +46,7 @@ class Reply(NamedTuple):
     merit: Merit
 
 
-class Recorded(NamedTuple):
+class PresentFixture(NamedTuple):
     """A case's present fixture."""
 
     blocks: Blocks
@@ -59,7 +59,7 @@ class Recorded(NamedTuple):
 class Tries:
     """The replies for one case, beside its fixture and its row of the baseline."""
 
-    def __init__(self, case: Case, grader: "_Grader", first: Lookup, recorded: Recorded | None) -> None:
+    def __init__(self, case: Case, grader: "_Grader", first: Lookup, recorded: PresentFixture | None) -> None:
         row = grader.baseline_row(case)
         # The gate holds a draft to where its text went.
         self.case = row.case if row and row.written == case else case
@@ -252,7 +252,7 @@ class Repeater:
         self,
         suite: Suite,
         retriever: Retriever,
-        first: Sequence[tuple[Case, Lookup, Recorded | None]],
+        first: Sequence[tuple[Case, Lookup, PresentFixture | None]],
         ignored: Sequence[str],
         inputs_changed: bool,
     ) -> None:
