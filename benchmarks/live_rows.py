@@ -27,21 +27,23 @@ def _stage_seconds(cost: Cost) -> float:
     return float(re.findall(r"stage (\S+)", cost.output)[0])
 
 
-def _fixtures(suite: Path) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in (suite / "fixtures").iterdir()}
+def _recording(suite: Path) -> tuple[dict[str, bytes], list[float]]:
+    """The fixtures without their time and scores, and the scores."""
+    files = {path.name: path.read_bytes() for path in sorted((suite / "fixtures").iterdir())}
+    scores = [float(score) for data in files.values() for score in re.findall(rb'"score": ([-+.e\d]+)', data)]
+    return {
+        name: re.sub(rb'"retrievedAt": "[^"]+"|"score": [-+.e\d]+', b"", data) for name, data in files.items()
+    }, scores
 
 
 def _same_after_rebuild(suite: Path, cache: Path) -> bool:
-    """Records into an empty tree, so that nothing old can be kept, and compares all but the time."""
-
-    def timeless() -> dict[str, bytes]:
-        return {name: re.sub(rb'"retrievedAt": "[^"]+"', b"", data) for name, data in _fixtures(suite).items()}
-
-    before = timeless()
+    """Records into an empty tree. A dense score's last digit depends on where in the collection its row lies."""
+    files, scores = _recording(suite)
     for folder in (".ragsnap", "fixtures"):
         shutil.rmtree(suite / folder)
     once(ragsnap("snapshot", suite), cache)
-    return before == timeless()
+    rebuilt_files, rebuilt_scores = _recording(suite)
+    return files == rebuilt_files and np.allclose(scores, rebuilt_scores, rtol=0, atol=1e-5)
 
 
 def _first_seed(name: str, suite: Path, runs: int) -> Row:
