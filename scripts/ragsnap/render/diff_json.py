@@ -8,11 +8,7 @@ from ragsnap.gate.diff.diff import Diff, Since
 from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.gate.score.significance import MetricChange
 from ragsnap.render.causes import reason
-from ragsnap.render.findings import (
-    difference_lines,
-    objection_text,
-    warning_lines,
-)
+from ragsnap.render.findings import difference_lines, objection_text, warning_lines
 from ragsnap.render.noise import flaky_json
 from ragsnap.render.phrases import outdated_text
 from ragsnap.render.report_json import cause_fields, report_head, returned_fields, rounded

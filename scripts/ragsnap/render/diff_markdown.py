@@ -10,10 +10,7 @@ from ragsnap.gate.score.evaluation import Result
 from ragsnap.gate.score.unlabelled import Changed
 from ragsnap.render import advice, phrases, tables
 from ragsnap.render.causes import cause_text
-from ragsnap.render.findings import (
-    warning_lines,
-    weakening_text,
-)
+from ragsnap.render.findings import warning_lines, weakening_text
 from ragsnap.render.markdown import code, document, failure, section, table, text, warning
 from ragsnap.render.phrases import tag_change_table
 from ragsnap.render.tables import shares

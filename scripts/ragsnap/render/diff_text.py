@@ -11,12 +11,7 @@ from ragsnap.gate.score.evaluation import Result
 from ragsnap.gate.score.unlabelled import Changed
 from ragsnap.render import advice, phrases, tables
 from ragsnap.render.causes import cause_text
-from ragsnap.render.findings import (
-    edit_text,
-    under_old_text,
-    warning_lines,
-    weakening_subject,
-)
+from ragsnap.render.findings import edit_text, under_old_text, warning_lines, weakening_subject
 from ragsnap.render.terminal import BRIEF, DETAILED, as_warnings, failure_lines, headline, paragraphs, section, table
 
 

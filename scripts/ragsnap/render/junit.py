@@ -9,10 +9,7 @@ from ragsnap.gate.diff.changes import Change, every_change
 from ragsnap.gate.diff.diff import Diff
 from ragsnap.render.causes import cause_text, reason
 from ragsnap.render.diff_text import diff_text
-from ragsnap.render.findings import (
-    objections_text,
-    stale_notice,
-)
+from ragsnap.render.findings import objections_text, stale_notice
 from ragsnap.suite.baseline.reviewed import no_baseline
 
 _ELEMENTS = {"failed": "failure", "error": "error", "known": "skipped"}

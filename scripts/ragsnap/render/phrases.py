@@ -3,28 +3,13 @@
 from collections.abc import Container, Sequence
 
 from ragsnap.base.text import counted, listed, printable, quoted
-from ragsnap.gate.diff.changes import (
-    ADDED,
-    FIXED,
-    LISTED,
-    MOVED,
-    NEWLY_FAILING,
-    REMOVED,
-    SHUFFLED,
-    UNCHANGED,
-    Change,
-)
+from ragsnap.gate.diff.changes import ADDED, FIXED, LISTED, MOVED, NEWLY_FAILING, REMOVED, SHUFFLED, UNCHANGED, Change
 from ragsnap.gate.diff.diff import AcceptedLoss, Diff
 from ragsnap.gate.score.evaluation import Result, TagSummary
 from ragsnap.gate.score.significance import ENOUGH_CHANGES, MetricChange
 from ragsnap.render.causes import reason
 from ragsnap.render.findings import IN_A_HEADLINE, difference_lines, objection_text, objections_text
-from ragsnap.render.tables import (
-    Table,
-    _group_row,
-    tag_table,
-    tally,
-)
+from ragsnap.render.tables import Table, _group_row, tag_table, tally
 from ragsnap.suite.cases.golden import Case
 
 STATUS_TITLES = {

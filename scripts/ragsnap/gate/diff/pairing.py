@@ -5,12 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ragsnap.gate.diff import noise
-from ragsnap.gate.diff.changes import (
-    BlocksOf,
-    Changes,
-    Context,
-    case_changes,
-)
+from ragsnap.gate.diff.changes import BlocksOf, Changes, Context, case_changes
 from ragsnap.gate.diff.merged_baseline import merged_baseline
 from ragsnap.gate.explain.diagnosis import Diagnosis
 from ragsnap.gate.score.evaluation import Evaluation, Result, evaluate, open_tree
