@@ -44,7 +44,8 @@ class Page:
         passages = [passage for part in parts for passage in _passages(part)]
         self.passages = passages[:: len(passages) // _MOST_PASSAGES + 1]
         self.opening = passages[0].written if passages else ""
-        self._chunk_texts = [normalize(fit_bytes(chunk.text, TEXT_BYTES)) for chunk in chunker(self.document)]
+        self._chunks = [fit_bytes(chunk.text, TEXT_BYTES) for chunk in chunker(self.document)]
+        self._chunk_texts = [normalize(text) for text in self._chunks]
 
     @cached_property
     def copies(self) -> frozenset[str]:
@@ -89,7 +90,7 @@ class Page:
 
     @cached_property
     def _chunk_terms(self) -> list[Counter[str]]:
-        return [Counter(term_list(text)) for text in self._chunk_texts]
+        return [Counter(term_list(text) + prose.terms_within_names(text)) for text in self._chunks]
 
     def best_chunks(self, query: str) -> set[int]:
         """The one or two chunks that clearly share most with the query, as BM25 within this document would have it."""

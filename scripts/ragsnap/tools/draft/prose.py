@@ -118,6 +118,11 @@ def term_list(text: str) -> list[str]:
     return [term for word in words(normalize(text.replace("’", "'"))) for term in word_terms(word)]
 
 
+def terms_within_names(text: str) -> list[str]:
+    """The search also finds DiskFull by "disk" and by "full"."""
+    return [term for word in words(text) if _HUMP.search(word) for term in term_list(spelled_out(word))]
+
+
 @lru_cache(200_000)
 def word_terms(word: str) -> frozenset[str]:
     """Of one word in lower case."""
