@@ -7,7 +7,7 @@ That kind is masked in messages and in a reply's echo of the request, and never 
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -46,6 +46,8 @@ _ASSIGNMENT = (
 # Output may repeat a setting that was typed, up to the end of its line.
 _TYPED_SETTING = r"\b(?:lookup|milvus|embedding|rerank|draft)\.(?:ur[il]|base-url|headers|request|options)[\w.-]*=.*"
 _PLACEHOLDER = r"\{[\w.-]+\}"
+# And not the first folder of an id.
+_WHOLE_WORD = r"(?:(?<=%20)|(?<![\w-])){}(?![\w-]|/\w)"
 # Masking anything shorter would shred ordinary words.
 _SHORTEST = 4
 _certain: set[str] = set()
@@ -160,31 +162,36 @@ class Masker:
     def __init__(self) -> None:
         tokens = {from_environment(name) for name in (*OWN_VARIABLES, "HF_TOKEN")}
         words = set(filter(_could_be_a_word, tokens))
-        self._certain = _pattern(frozenset(_certain | (tokens - words)), "{}")
-        # A whole word, and not the first folder of an id.
-        self._doubtful = _pattern(frozenset(_doubtful | words), r"(?:(?<=%20)|(?<![\w-])){}(?![\w-]|/\w)")
+        certain = frozenset(_certain | (tokens - words))
+        self._certain = _pattern(certain, frozenset())
+        self._all = _pattern(certain, frozenset(_doubtful | words))
 
     def certain(self, text: str) -> str:
         return self._certain.sub(MASK, text) if self._certain else text
 
     def all(self, text: str) -> str:
-        text = self.certain(text)
-        return self._doubtful.sub(MASK, text) if self._doubtful else text
+        return self._all.sub(MASK, text) if self._all else text
 
 
 @lru_cache(maxsize=8)
-def _pattern(secrets: frozenset[str], frame: str) -> re.Pattern[str] | None:
-    """Matches each secret in the forms in which a service may echo it."""
-    forms = {secret for secret in secrets if len(secret) >= _SHORTEST}
-    if not forms:
-        return None
-    import json
-    from urllib.parse import quote, quote_plus
+def _pattern(certain: frozenset[str], doubtful: frozenset[str]) -> re.Pattern[str] | None:
+    """The longest secret goes first, so that one that holds another is masked whole."""
+    patterns = {form: _WHOLE_WORD.format(re.escape(form)) for form in _echoes(doubtful)}
+    patterns |= {form: re.escape(form) for form in _echoes(certain)}
+    longest_first = sorted(patterns, key=len, reverse=True)
+    return re.compile("|".join(patterns[form] for form in longest_first)) if patterns else None
 
-    for secret in list(forms):
-        raw = secret.encode(errors="replace")
-        forms |= {quote(raw, safe=""), quote_plus(raw), json.dumps(secret)[1:-1], secret.replace("'", "'\"'\"'")}
-    return re.compile(frame.format(f"(?:{'|'.join(map(re.escape, sorted(forms, key=len, reverse=True)))})"))
+
+def _echoes(secrets: frozenset[str]) -> Iterator[str]:
+    """Each secret in the forms in which a service may repeat it."""
+    for secret in secrets:
+        if len(secret) >= _SHORTEST:
+            import json
+            from urllib.parse import quote, quote_plus
+
+            raw = secret.encode(errors="replace")
+            yield from (secret, quote(raw, safe=""), quote_plus(raw))
+            yield from (json.dumps(secret)[1:-1], secret.replace("'", "'\"'\"'"))
 
 
 def mask_known(text: str) -> str:

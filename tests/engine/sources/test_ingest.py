@@ -97,7 +97,8 @@ def test_a_command_that_cannot_start(indexed):
 def test_its_output_is_shown_without_secrets_and_it_gets_no_ci_token(indexed, monkeypatch):
     for name in ("GITHUB_TOKEN", "RAGSNAP_GITLAB_TOKEN", "MY_API_KEY"):
         monkeypatch.setenv(name, f"{name.lower()}-12345")
-    indexed.run("seed").expect(0, "indexing None None [redacted]")
+    monkeypatch.setenv("RAGSNAP_LOOKUP_TOKEN", "key-1234")  # One secret holds the other.
+    indexed.run("seed").expect(0, "indexing None None [redacted]\n")
 
 
 def test_a_named_file_that_it_writes_is_no_input(indexed):
