@@ -27,7 +27,7 @@ def copy_file(source: Path, path: Path) -> None:
 def _replacing(path: Path) -> Iterator[Path]:
     path = _behind_link(path)
     temporary = _temporary_beside(path)
-    with _explained(path):
+    with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary
@@ -67,7 +67,7 @@ def replace_together(changes: Mapping[Path, str | None], marker: Path) -> None:
         for number, (path, text) in enumerate(changes.items())
         if text is not None
     }
-    with _explained(marker.parent):
+    with writing_to(marker.parent):
         try:
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir(parents=True)
@@ -90,7 +90,7 @@ def replace_together(changes: Mapping[Path, str | None], marker: Path) -> None:
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
     """Makes writers of one folder take turns. The system lets go when a process dies."""
-    with _explained(folder):
+    with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
     if sys.platform == "win32":
         yield
@@ -116,7 +116,8 @@ def _write(path: Path, text: str, durable: bool) -> None:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def writing_to(path: Path) -> Iterator[None]:
+    """Turns a failed write into an error that names the file."""
     try:
         yield
     except OSError as error:

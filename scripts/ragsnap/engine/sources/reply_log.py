@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from ragsnap.base.atomic import write_text, writing_to
 from ragsnap.base.errors import InputError
 from ragsnap.base.hints import command
 from ragsnap.base.text import listed
@@ -65,16 +66,28 @@ class ReplyLog:
         with self._writing:
             if self._is_discarded:  # Calls that were under way may still come in.
                 return
-            if not self.count:
-                (local_folder(self._suite) / self._path.name).write_text(json.dumps(self._inputs))
-            with self._path.open("a") as file:
-                file.write("\n" + json.dumps([case.case_id, request_checksum(case), reply]))
+            line = "\n" + json.dumps([case.case_id, request_checksum(case), reply])
+            if self.count:
+                with writing_to(self._path), self._path.open("a") as file:
+                    file.write(line)
+            else:
+                self._start_with(line)
             self.count += 1
+
+    def _start_with(self, line: str) -> None:
+        try:
+            write_text(local_folder(self._suite) / self._path.name, json.dumps(self._inputs) + line, durable=False)
+        except InputError:
+            self._remove_unused_folder()
+            raise
 
     def discard(self) -> None:
         with self._writing:
             self._path.unlink(missing_ok=True)
             self.count, self._is_discarded = 0, True
-            with suppress(OSError):
-                if os.listdir(self._path.parent) == [".gitignore"]:
-                    shutil.rmtree(self._path.parent)
+            self._remove_unused_folder()
+
+    def _remove_unused_folder(self) -> None:
+        with suppress(OSError):
+            if os.listdir(self._path.parent) == [".gitignore"]:
+                shutil.rmtree(self._path.parent)
