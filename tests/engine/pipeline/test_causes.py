@@ -1,10 +1,11 @@
 """Makes each fault for real, then checks the cause that eval, diff and why name."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
-from support import HANDBOOK, HANDBOOK_CASES, case
+from support import HANDBOOK, HANDBOOK_CASES, case, commit, git
 
 DISK, TLS, _ = HANDBOOK_CASES
 NOISE = ["lunch menu", "parking rules", "holiday calendar", "office plants", "team photos", "coffee beans", "bike shed"]
@@ -38,9 +39,15 @@ def test_a_renamed_file(cause_after):
     )
 
 
-def test_a_file_that_was_renamed_and_edited(cause_after):
+def test_a_file_that_was_renamed_and_edited_is_found_by_its_text_and_not_by_its_name(cause_after, handbook):
+    git(handbook.root, "init", "-q")
+    commit(handbook.root)
     cause = cause_after(DISK, {"storage/disks.md": HANDBOOK["ops/disk.md"] + "Then rest."}, removed="ops/disk.md")
-    assert cause == "not-in-corpus: ops/disk.md is not in the corpus; the nearest id is storage/disks.md"
+    assert cause == "not-in-corpus: ops/disk.md is not in the corpus"
+    handbook.run("diff").expect(1, "relabel")
+    handbook.run("relabel").expect(0, "ops/disk.md=storage/disks.md")
+    shutil.rmtree(".git")
+    handbook.run("relabel").expect(0, "ops/disk.md", "neither git", "--map")
 
 
 def test_a_document_moved_to_another_scope(cause_after):

@@ -30,6 +30,7 @@ class Proposal(NamedTuple):
     moves: dict[str, list[str]]
     keywords: dict[str, Rewording | None]
     # A label -> each of its successors, with the share of its wording that the successor has.
+    # One whose old text is not known is left out.
     shares: dict[str, Mapping[str, float]]
 
     @property
@@ -71,7 +72,9 @@ def proposals(cases: Sequence[Case], texts: Texts) -> list[Proposal]:
         tracer = tracers[id(states[case.case_id, doc])]
         targets = tracer.successors(case, doc, holders)
         if targets or texts.is_gone(doc):
-            proposal.moves[doc], proposal.shares[doc] = targets, tracer.shares(doc)
+            proposal.moves[doc] = targets
+            if doc in states[case.case_id, doc]:
+                proposal.shares[doc] = tracer.shares(doc)
     for case in cases:
         proposal = found.get(case.case_id, Proposal(case, {}, {}, {}))
         if lost := _rewordings(proposal, texts):

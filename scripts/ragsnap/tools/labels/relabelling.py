@@ -188,7 +188,7 @@ def proposal_lines(proposal: Proposal) -> Iterator[str]:
     has_keywords = proposal.case.keywords and not proposal.keywords
     for old, targets in proposal.moves.items():
         reasons = ["the keywords"] if has_keywords and proposal.case.grades[old] > 0 else []
-        if share := sum(proposal.shares[old].get(doc, 0.0) for doc in targets):
+        if share := sum(proposal.shares.get(old, {}).get(doc, 0.0) for doc in targets):
             reasons.append(f"{min(share, 1.0):.0%} of its wording")
         which = f"which {'has' if len(targets) == 1 else 'have'} {' and '.join(reasons) or 'the passage'}"
         if targets:
@@ -200,7 +200,9 @@ def proposal_lines(proposal: Proposal) -> Iterator[str]:
 
 def loss_lines(proposal: Proposal) -> Iterator[str]:
     for old in (old for old, targets in proposal.moves.items() if not targets):
-        if proposal.shares[old]:
+        if old not in proposal.shares:
+            yield f"{printable(old)}: neither git nor a fixture has its old text. If it moved, give --map old=new"
+        elif proposal.shares[old]:
             yield f"{printable(old)}: parts of it are in {listed(list(proposal.shares[old]))}, but not this one"
         else:
             yield f"{printable(old)}: its text was found in no other document"
