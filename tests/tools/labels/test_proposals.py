@@ -51,6 +51,12 @@ def manual(team):
         ("reset the token", "To log in, reset the token.", "To log in, [renew the token](a.md).", "renew the token"),
         ("保存三十天", "日志会保存三十天。请联系我们。", "日志会保存九十天。请联系我们。", "保存九十天"),
         ("expand the data volume", "", "Call us. Then grow the data volume.", "grow the data volume"),
+        (
+            "all _old_ logs",
+            "It drops all _old_ logs. Keep all old logs.",
+            "It drops any _stale_ logs. Keep all old logs.",
+            "any _stale_ logs",
+        ),
         # The sentence was deleted: beside a like one, for an unrelated one, and while a like one was reworded.
         ("port 80", "HTTP uses port 80. HTTPS uses port 443.", "HTTPS uses port 443.", None),
         ("port 80", "Hello. HTTP uses port 80. Bye.", "Hello. Invoices go out monthly. Bye.", None),

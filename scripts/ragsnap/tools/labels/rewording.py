@@ -64,10 +64,12 @@ def query_fits(query: str, texts: Sequence[str]) -> list[float]:
 def reworded(keyword: str, old_text: str, new_text: str) -> Rewording | None:
     """What `new_text` says in the keyword's place. `old_text` is empty where it is not known."""
     old, new = _sentences(old_text), _sentences(new_text)
-    for sentence in new:
-        if (spelled := near_match(keyword, sentence)) and not _MARKUP.search(spelled):
-            return Rewording(spelled, sentence)
     places = [at for at, sentence in enumerate(old) if normalize(keyword) in normalize(sentence)]
+    # A sentence that stood beside the keyword's own is not what that became.
+    beside = set(old) if places else set()
+    for sentence in new:
+        if sentence not in beside and (spelled := near_match(keyword, sentence)) and not _MARKUP.search(spelled):
+            return Rewording(spelled, sentence)
     pairs = [(old[at], _successor(keyword, at, old, new)) for at in places] or [(keyword, _closest(keyword, old, new))]
     whole, most = normalize(new_text), max(1, normalize(old_text).count(normalize(keyword)))
     for before, after in pairs:
