@@ -130,6 +130,7 @@ def _refresh(suite: Suite) -> tuple[Diff, list[str]]:
             # A new draft that fails from the start has lost nothing.
             if not all(isinstance(each, AddedFailing) for each in renewed.objections):
                 diff = renewed
+            diff.uncovered = renewed.uncovered
         if diff.objections:
             return diff, ["Nothing was committed. Mend the loss, or merge a file that accepts it."]
         baseline_update.update(suite)

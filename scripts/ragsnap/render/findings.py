@@ -111,7 +111,7 @@ def _notice_lines(notice: Notice) -> Iterator[str]:
         case findings.Uncovered():
             if notice.added:
                 added = f"{counted(len(notice.added), 'new document')}: {listed(notice.added, 10)}"
-                yield f"No case covers {added}. `{command('draft')}` writes cases for them."
+                yield f"No case covers {added}. `{command('draft')}` writes what is missing."
             if notice.removed:
                 removed = f"{counted(len(notice.removed), 'deleted document')}: {listed(notice.removed, 10)}"
                 yield f"No case covered {removed}. `{command('draft')}` covers the rest, so that a loss would show."

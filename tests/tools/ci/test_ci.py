@@ -179,6 +179,7 @@ def test_the_built_in_source_with_drafts(tmp_path, model):
     run = repo.commit().ci().expect(0, "ops/deploy.md")
     assert "__base" not in run.text and repo.json("reports/diff.json")["documents"]["added"] == []
     repo.ci("--refresh").expect(0)
+    assert repo.json("reports/diff.json")["uncovered"] == []
     assert "ops/holidays.md" in repo.text("cases/golden.json") and repo.git("status", "--porcelain") == ""
     repo.run("diff").expect(0)
     assert repo.json("reports/diff.json")["outdated"] == []
