@@ -31,6 +31,7 @@ def test_a_bare_checkout_runs_the_gate_and_installs_nothing(tmp_path):
     for name in ("Makefile", "ragsnap.toml"):
         shutil.copy(ROOT / name, tmp_path)
     make("eval", "diff", "report", "judge", "export", "why", "CASE=disk-filling", cwd=tmp_path).expect(0, "PASS")
+    make("review", "relabel", "baseline-update", "CASE=disk-filling", cwd=tmp_path, input="").expect(0, "PASS")
     make("eval", "STRICT=1", cwd=tmp_path).expect(2, "Error 1")
     make("eval", "STRICT=0", "SEARCH_MODE=dense", cwd=tmp_path).expect(2, "Error 2")
     assert not (tmp_path / ".venv").exists()

@@ -122,7 +122,7 @@ def test_a_missing_document(project, hits, trace, cause):
             'keyword-differs: "don\'t push it" differs from the text in markup or punctuation: '
             'the text has "Don’t **push** it"',
         ),
-        ({"a.md": "Pull it."}, "Pull it.", None, 'keyword-gone: "don\'t push it" is no longer in a.md'),
+        ({"a.md": "Pull it."}, "Pull it.", None, 'keyword-gone: "don\'t push it" is not in a.md'),
         (
             {"a.md": "Pull it.", "b.md": "Don't push it."},
             "Pull it.",

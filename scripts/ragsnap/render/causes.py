@@ -158,7 +158,8 @@ def _keyword_wording(cause: causes.KeywordCause, word: str) -> Wording:
         case causes.KeywordSplit():
             return Wording("keyword-split", f"{word} is split between chunks: {listed(cause.chunks, 3)}")
         case causes.KeywordGone():
-            return Wording("keyword-gone", f"{word} is no longer in {listed(cause.docs, 3) or 'any document in scope'}")
+            where = listed(cause.docs, 3) or "any document in scope"
+            return Wording("keyword-gone", f"{word} is {'no longer' if cause.is_in_baseline else 'not'} in {where}")
         case causes.KeywordMoved():
             moved = f"{word} is no longer in {listed(cause.docs, 3)}"
             return Wording("keyword-gone", f"{moved}, and now stands in {listed(cause.holders, 3)}")

@@ -122,6 +122,8 @@ class KeywordSplit(NamedTuple):
 class KeywordGone(NamedTuple):
     keyword: str
     docs: Sequence[str]
+    # For a new case, it may never have been there.
+    is_in_baseline: bool
 
 
 class KeywordMoved(NamedTuple):

@@ -145,7 +145,7 @@ class Diagnosis:
         def interest(doc: str) -> tuple[bool, float]:
             return doc not in once_in_window, final_rank(doc, result, trace) or math.inf
 
-        of_keywords = [self._keyword_cause(word, failure, result, trace) for word in failure.missing_keywords]
+        of_keywords = [self._keyword_cause(word, failure, result, trace, before) for word in failure.missing_keywords]
         # A passage that moved to another document also explains why its old one is no longer found.
         yield from (cause for cause in of_keywords if isinstance(cause, causes.KeywordMoved))
         for doc in sorted(failure.missing_docs, key=interest):
@@ -187,7 +187,9 @@ class Diagnosis:
         keywords = result.case.keywords
         return causes.NotInCorpus(doc, likely, self._corpus.holders(keywords[0]) if keywords else ())
 
-    def _keyword_cause(self, keyword: str, failure: Failure, result: Result, trace: Trace) -> Cause:
+    def _keyword_cause(
+        self, keyword: str, failure: Failure, result: Result, trace: Trace, before: Sequence[str]
+    ) -> Cause:
         relevant, holders, traced = result.case.relevant, failure.missing_keywords[keyword], trace.keywords.get(keyword)
         if eligible := [doc for doc in holders if doc in relevant or not relevant]:
             return causes.KeywordBelowWindow(
@@ -205,7 +207,7 @@ class Diagnosis:
         if elsewhere := [doc for doc in elsewhere if doc not in relevant]:
             return causes.KeywordMoved(keyword, present, elsewhere)
         if traced or is_gone:
-            return causes.KeywordGone(keyword, relevant)
+            return causes.KeywordGone(keyword, relevant, bool(before))
         if found := [doc for doc in present if doc in result.docs and self._corpus.has(keyword, doc)]:
             return causes.KeywordNotReturned(keyword, found[0])
         return causes.KeywordUntraced(keyword, holders)
