@@ -93,10 +93,16 @@ class Validator:
             self._compiled[key] = names["accepts"]
         return self._compiled[key]
 
-    def _compiled_on_use(self, schema: Schema) -> Callable[[Any], bool]:
+    def _compiled_on_use(self, schema: Schema, names: dict[str, Any]) -> str:
         """Compiling is most of a small suite's run, and most definitions describe keys that a file does not have."""
-        compiled = cache(lambda: self._compile(schema))
-        return lambda value: compiled()(value)
+        name = f"c{len(names)}"
+
+        def first_use(value: Any) -> bool:
+            names[name] = accepts = self._compile(schema)
+            return accepts(value)
+
+        names[name] = first_use
+        return name
 
     def _statements(self, schema: Schema, depth: int, names: dict[str, Any]) -> list[str]:
         """Python statements that return False when the variable `v<depth>` breaks the schema."""
@@ -118,7 +124,7 @@ class Validator:
         for keyword, rule in schema.items():
             match keyword:
                 case "$ref":
-                    lines += demand(f"{constant(self._compiled_on_use(self._resolve(rule)))}({value})")
+                    lines += demand(f"{self._compiled_on_use(self._resolve(rule), names)}({value})")
                 case "type":
                     lines[:0] = demand(" or ".join(_TYPE_TESTS[kind].format(value) for kind in _as_list(rule)))
                 case "enum" if all(type(option) is str for option in rule):

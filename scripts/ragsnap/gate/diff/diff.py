@@ -130,6 +130,8 @@ class Diff(Pairing):
     @cached_property
     def uncovered(self) -> list[str]:
         """The documents that no case expects."""
+        if not self.context.documents:
+            return []
         renamed = self.documents.renamed
         covered = {renamed.get(doc, doc) for result in self.evaluation.results for doc in result.case.relevant}
         return [doc for doc in self.context.documents if doc not in covered]
@@ -169,6 +171,8 @@ class Diff(Pairing):
     def _booked(self, change: Change) -> float:
         """What is no loss under the new labels, as where the page that overtook is right too, is no drift."""
         assert change.old and change.new and change.delta is not None
+        if change.old.case.grades == change.new.case.grades:
+            return change.delta
         evaluation = self.evaluation
         before = evaluation.gate_score(evaluation.scorer.score(change.old.docs, change.new.case.grades))
         after = evaluation.gate_score(change.new.scores)
