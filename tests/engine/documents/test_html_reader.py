@@ -149,6 +149,7 @@ def test_a_generated_index_is_passed_over(index):
         ("euc-kr", "cp949", "똠얌"),
         ("iso-2022-jp", "iso2022_jp", "容量"),
         ("gb2312", "gb18030", "㐀"),
+        ("x-user-defined", "cp1252", "café"),
     ],
 )
 def test_an_encoding_is_read_as_browsers_read_it(declared, encoding, word):

@@ -49,6 +49,12 @@ def test_a_table_reads_the_same_however_it_was_saved(text):
     assert read_csv(text).text == RATES
 
 
+@pytest.mark.parametrize("row", ["Bergen,unlimited,by post", "Bergen,n/a,n/a"])
+def test_words_below_an_empty_row_may_be_values(row):
+    above = "City,Rate,Paid\nOslo,180," + ("12" if "n/a" in row else "by card")
+    assert read_csv(f"{above}\n\n{row}\nBodø,3,4").text == read_csv(f"{above}\n{row}\nBodø,3,4").text
+
+
 def test_a_title_is_no_header_and_a_second_table_has_its_own():
     assert read_csv("Rates\n\nCity,Rate\nOslo,180\n\nCars\nKind,Limit\nVan,3").text == (
         "Rates\n\n| City | Rate |\n| --- | --- |\n| Oslo | 180 |\n\n"

@@ -62,6 +62,8 @@ _SUBHEADINGS = ("h2", "h3", "h4", "h5", "h6")
 _SPHINX_INDEX = "//table[contains(@class, 'indextable')] | //div[@class='genindex-jumpbox']"
 _FOOTER_NAMES = names("footer site-footer page-footer")
 _HIDING_STYLE = re.compile(r"(?i)(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)")
+# Browsers take these declarations for other encodings.
+_READ_AS = {"gbk": "gb18030", "x-user-defined": "windows-1252"}
 _DECLARED_ENCODING = re.compile(rb"""(?i)(?:<meta[^<>]+charset|<\?xml[^<>]+encoding)\s*=\s*["']?\s*([\w:.-]+)""")
 # A page with less text than this may be a mere frame, which a script would fill.
 _LITTLE_TEXT = 200
@@ -235,8 +237,7 @@ def _declared_text(data: bytes) -> str:
     if not data.isascii():
         with contextlib.suppress(UnicodeDecodeError):
             return data.decode()
-    # Browsers read GBK as its superset.
-    text: str = webencodings.decode(data, "gb18030" if encoding.name == "gbk" else encoding)[0]
+    text: str = webencodings.decode(data, _READ_AS.get(encoding.name, encoding))[0]
     return text
 
 

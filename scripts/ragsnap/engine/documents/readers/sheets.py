@@ -57,7 +57,7 @@ def _figure_columns(row: Row) -> set[int]:
 
 
 def _tables(rows: list[Row]) -> Iterator[list[Row]]:
-    """An empty row ends a table only if a header follows: words alone, where the rows above had figures."""
+    """An empty row ends a table only if a header follows."""
     table: list[Row] = []
     # Rows of one cell below an empty row, which may be the next table's title.
     titles: list[Row] = []
@@ -69,7 +69,7 @@ def _tables(rows: list[Row]) -> Iterator[list[Row]]:
         elif after_gap and filled == 1:
             titles.append(row)
         else:
-            if after_gap and len(table) > 1 and _is_new_header(row, table[-1]):
+            if after_gap and len(table) > 1 and _is_new_header(row, table[-1], bool(titles)):
                 yield table
                 table = []
             table += [*titles, row]
@@ -77,8 +77,12 @@ def _tables(rows: list[Row]) -> Iterator[list[Row]]:
     yield table + titles
 
 
-def _is_new_header(row: Row, above: Row) -> bool:
-    return not _figure_columns(row) and any(column < len(row) and row[column] for column in _figure_columns(above))
+def _is_new_header(row: Row, above: Row, has_title: bool) -> bool:
+    """Words alone, where the row above has figures. One such word may be a value, as "unlimited" is."""
+    words = {row[column] for column in _figure_columns(above) if column < len(row)} - {""}
+    if _figure_columns(row) or not words:
+        return False
+    return has_title or len(words) > 1 or len(_filled(row)) != len(_filled(above))
 
 
 def _blocks(rows: list[Row]) -> Iterator[str]:
