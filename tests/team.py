@@ -28,9 +28,12 @@ class Team(Project):
         self.configure().corpus(TOPICS).cases(*CASES)
         git(self.repository, "init", "-q")
 
+    def texts(self):
+        corpus = self.root / "cases/corpus"
+        return {path.relative_to(corpus).as_posix(): path.read_text() for path in corpus.rglob("*.md")}
+
     def _search(self, request):
-        corpus, words = self.root / "cases/corpus", request.body["query"].split()
-        texts = {path.relative_to(corpus).as_posix(): path.read_text() for path in corpus.rglob("*.md")}
+        texts, words = self.texts(), request.body["query"].split()
         counts = {doc: sum(word in words for word in re.findall(r"\w+", text.lower())) for doc, text in texts.items()}
         ranked = sorted((doc for doc in texts if counts[doc]), key=lambda doc: (-counts[doc], doc))
         return {"blocks": [{"docId": doc, "content": texts[doc]} for doc in ranked], "searchMode": "hybrid"}

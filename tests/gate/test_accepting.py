@@ -153,3 +153,8 @@ def test_drift_gets_full_words_only_when_it_grows(project):
     assert "--reset-drift" not in project.run("diff").expect(0, "0.3691").out
     project.fixture("q", "x", "y", "a")
     project.run("diff").expect(1, "0.5000", "--reset-drift")
+
+
+def test_drift_that_an_accept_file_adds_gets_full_words(two_losses):
+    two_losses.write("cases/accept/a.txt", "disk: reworded\ntls: retired\n")
+    two_losses.run("diff").expect(0, "0.2500", "--reset-drift")

@@ -1,5 +1,7 @@
 """gate.drafts-follow-edits, on a manual of forty pages with a draft each."""
 
+from functools import cache
+
 import pytest
 
 from support import case
@@ -29,6 +31,10 @@ def draft(n, **more):
 
 
 class Manual(Team):
+    def run(self, verb, *flags):
+        self.texts = cache(super().texts)  # Reading forty pages for each query would be most of a test.
+        return super().run(verb, *flags)
+
     def page(self, n, text):
         return self.corpus({f"p{n}.md": text})
 

@@ -53,7 +53,7 @@ def _diff_document(diff: Diff, most: int, notes: Sequence[str], title: str) -> s
         *notes,
         "\n".join(f"- {text(line)}" for line in (*phrases.setup_lines(diff), *phrases.side_notes(shown))),
         *map(warning, warning_lines(diff.warnings)),
-        table(tables.change_table(shown.metrics)),
+        table(tables.change_table(shown.metrics)) if shown.metrics_moved else "",
         phrases.confidence(shown.gate_change),
         section("Weakened", shown.weakenings, weakened, most),
         section("Accepted losses", diff.accepted, accepted, most),

@@ -38,7 +38,6 @@ def diff_text(diff: Diff, colour: bool, accepting: bool = False) -> str:
         most = DETAILED if status in (NEWLY_FAILING, ADDED) else BRIEF
         return section(phrases.STATUS_TITLES[status], shown.changes[status], describe, lambda each: each.case_id, most)
 
-    moved = any(change.wins or change.losses for change in shown.metrics)
     warnings = [each for each in diff.warnings if not (accepting and isinstance(each, UnsavedGain | Merging))]
     has_labels = bool(diff.baseline and diff.evaluation.results)
     return paragraphs(
@@ -56,8 +55,8 @@ def diff_text(diff: Diff, colour: bool, accepting: bool = False) -> str:
         section("Outdated drafts", phrases.newly_outdated(shown), outdated, lambda each: each.case.case_id, DETAILED),
         *map(listing, LISTED[1:]),
         section("Unlabelled cases that changed", shown.changed, _changed_lines, lambda each: each.case_id, BRIEF),
-        table(tables.change_table(shown.metrics)) if moved else [],
-        table(tables.origin_table(diff.evaluation)) if moved else [],
+        table(tables.change_table(shown.metrics)) if shown.metrics_moved else [],
+        table(tables.origin_table(diff.evaluation)) if shown.metrics_moved else [],
         [phrases.confidence(shown.gate_change) if has_labels else "", "" if accepting else advice.next_step(diff)],
     )
 

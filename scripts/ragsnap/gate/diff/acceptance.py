@@ -89,6 +89,7 @@ def accepting(diff: Diff, notes: Mapping[str, str]) -> Diff:
     """The diff as it would be once these cases were accepted. Its `reviewed` is the baseline to write."""
     after = Diff(diff.recording, Sides(accepted_cases(diff, notes)))
     after.is_merge, after.other_notices = diff.is_merge, diff.other_notices
+    after.earlier_drift = diff.earlier_drift
     losses = (change for change in every_change(diff.changes) if change.case_id in notes and diff.is_loss(change))
     after.accepted = [*diff.accepted, *(AcceptedLoss(change, notes[change.case_id]) for change in losses)]
     if diff.since:

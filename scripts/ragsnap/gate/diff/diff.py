@@ -62,6 +62,8 @@ class Diff(Pairing):
         # The losses that an accept file, or the branch since its base, took out of the verdict.
         self.accepted: list[AcceptedLoss] = []
         self.other_notices: list[Notice] = []
+        # As the committed baseline has it, before any accept file.
+        self.earlier_drift = self.baseline.drift if self.baseline else 0.0
 
     @cached_property
     def changes(self) -> Changes:
@@ -90,6 +92,10 @@ class Diff(Pairing):
     def metrics(self) -> list[MetricChange]:
         pairs = [change.scores for change in every_change(self.changes) if change.scores]
         return metric_changes(self.evaluation.scorer.names, pairs)
+
+    @property
+    def metrics_moved(self) -> bool:
+        return any(change.wins or change.losses for change in self.metrics)
 
     @cached_property
     def tags(self) -> list[rules.TagChange]:
@@ -219,8 +225,7 @@ class Diff(Pairing):
         if -delta <= max_drop + rules.ROUNDING:  # Otherwise the whole fell, which says more than its parts.
             yield from (tag for tag in self.shown.fallen_tags if tag.limit is None)
         if self.baseline and self.baseline.drift and self.drift > max_drop + rules.ROUNDING:
-            earlier = self.shown.baseline.drift if self.shown.baseline else 0.0
-            yield findings.Drift(metric, self.drift, max_drop, grew=self.drift > earlier)
+            yield findings.Drift(metric, self.drift, max_drop, grew=self.drift > self.shown.earlier_drift)
 
     def _size_warnings(self) -> Iterator[Notice]:
         evaluation, now = self.evaluation, self.evaluation.returned
