@@ -170,6 +170,8 @@ def _change(difference: Difference) -> str:
         return f"{printable(name)} {'is new' if before is None else 'is gone' if after is None else 'changed'}"
     if name == "revision" and part in ("chunking", "analyzer"):
         return f"this release of ragsnap has mended its {'chunker' if part == 'chunking' else 'analyzer'}"
+    if name == "readers":
+        return "this release of ragsnap has mended how it reads HTML, PDF and other such files"
     if name == "fingerprint":
         return "documents were edited, added or removed"
     if any(isinstance(value, str) and value.startswith("sha256:") for value in (before, after)):

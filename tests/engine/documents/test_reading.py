@@ -69,6 +69,15 @@ def test_every_format_is_found_and_the_rest_is_named(mixed, model):
     process(sys.executable, "-S", ROOT / "scripts" / "run.py", "diff", "--suite", mixed.root).expect(2, "corpus")
 
 
+def test_diff_names_mended_readers_as_a_difference(mixed, model):
+    mixed.run("snapshot").expect(0)
+    mixed.run("baseline-update").expect(0)
+    stored = mixed.json("reports/baseline.json")
+    del stored["lock"]["resolved"]["corpus"]["readers"]
+    mixed.write("reports/baseline.json", stored)
+    mixed.run("diff").expect(0, "this release", "PDF")
+
+
 def test_an_old_suite_is_told_how_to_read_the_new_types(project, model):
     project.corpus({"a.pdf": FILES["refunds.PDF"]})
     advice = 'a.pdf: corpus.include does not name it (add "**/*.pdf" to read it)'

@@ -17,6 +17,8 @@ from ragsnap.suite.corpus.documents import Document, FrontMatterError, document_
 from ragsnap.suite.corpus.files import Content
 from ragsnap.suite.suite import Suite
 
+# Raise this when a change to a reader moves results, so that diff can name it.
+READERS_REVISION = 1
 NO_TEXT = "it has no text"
 _OWN_FIELDS = re.compile(r"(?m)^(?:docId|kbScope|title)\s*:")
 
@@ -151,6 +153,12 @@ def why_passed_over(suite: Suite, doc_id: str) -> str:
     except InputError:
         return ""
     return document.unreadable or ("" if whole_chunk(document) else NO_TEXT)
+
+
+def needs_readers(suite: Suite) -> bool:
+    """Whether the corpus has more than Markdown and plain text."""
+    names = _listing(suite).chosen if suite.corpus.is_dir() else ()
+    return any(corpus.kind_of(name) not in corpus.TEXT_KINDS for name in names)
 
 
 def _listing(suite: Suite) -> corpus.Listing:

@@ -138,7 +138,7 @@ class Engine:
             seeder = self.seeder(suite)
             own, mark = seeder.collection, seeder.ensure_current()
         collection = SeededCollection(own, mark, suite.settings.milvus.search_params)
-        origin = Origin(resolved_by(mark), mark.unreadable, partial(why_passed_over, suite))
+        origin = Origin(resolved_by(mark, suite), mark.unreadable, partial(why_passed_over, suite))
         return own.name, Index(collection, self.embedder(suite), origin, self._keeps_legs)
 
 

@@ -18,6 +18,7 @@ from ragsnap.engine.documents.chunked_corpus import ChunkedCorpus
 from ragsnap.engine.documents.chunking import CHUNKER_REVISION
 from ragsnap.engine.documents.conversion_cache import converter_identity
 from ragsnap.engine.documents.language import choose_analyzer, language_of, unreadable_share
+from ragsnap.engine.documents.reading import READERS_REVISION, needs_readers
 from ragsnap.engine.documents.terms import TERMS_REVISION
 from ragsnap.engine.models.embedding import Embedder
 from ragsnap.engine.progress import notify, progress, warn
@@ -245,11 +246,12 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def resolved_by(mark: Mark) -> Parts:
+def resolved_by(mark: Mark, suite: Suite) -> Parts:
     """What the lock records of a seed."""
     scope = {"seed-scope": mark.scope} if mark.scope and mark.unscoped else {}
+    readers = {"readers": READERS_REVISION} if needs_readers(suite) else {}
     return {
-        "corpus": {"documents": mark.documents, "chunks": mark.chunks} | scope,
+        "corpus": {"documents": mark.documents, "chunks": mark.chunks} | scope | readers,
         "chunking": {"revision": CHUNKER_REVISION},
         "analyzer": {"chosen": mark.analyzer, "revision": TERMS_REVISION},
     }
