@@ -50,6 +50,12 @@ def test_a_tool_imports_no_other(tool):
             assert not name.startswith("ragsnap.tools.") or name.split(".")[2] == tool, (path, name)
 
 
+@pytest.mark.parametrize("layer", LAYERS[1:-1])
+def test_nothing_below_the_commands_prints(layer):
+    for path in modules(layer):
+        assert not any(name.startswith("ragsnap.base.console.") for name in imports(path)), path
+
+
 def test_render_reads_no_file():
     for path in modules("render"):
         assert not re.search(r"\b(open|read_text|read_bytes|FixtureTree|Suite)\b[(:]", path.read_text("utf-8")), path

@@ -17,7 +17,7 @@ from ragsnap.base.errors import BLOCKED, CANNOT_TELL, INTERRUPTED, BlockedError,
 from ragsnap.base.hints import flag_for, set_invocation
 from ragsnap.base.secrets import remember_in
 from ragsnap.suite.settings.declarations import KB_SCOPE, SEARCH_MODE
-from ragsnap.suite.settings.loading import parse_assignments, split_assignments, warn_of_idle
+from ragsnap.suite.settings.loading import idle_warnings, parse_assignments, split_assignments
 from ragsnap.suite.suite import Suite, open_suite
 
 # Verb -> its module in ragsnap.commands, and what it does. Only the module in use is imported.
@@ -125,7 +125,8 @@ def _dispatch(argv: list[str]) -> int:
 def _run_verb(verb: str, command: ModuleType, suite: Suite, args: argparse.Namespace) -> int:
     remember_in(suite.settings)
     if verb not in _TRIALS:
-        warn_of_idle(suite.settings)
+        for warning in idle_warnings(suite.settings):
+            warn(warning)
     code: int = command.run(suite, args)
     return code
 

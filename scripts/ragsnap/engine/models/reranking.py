@@ -19,7 +19,6 @@ class Reranker:
     def __init__(self, scorer: RerankModel, cache: Cache) -> None:
         self._scorer, self._cache = scorer, cache
         self.resolved = scorer.resolved
-        self.newly_scored = 0
 
     def score(self, pairs: Sequence[Pair]) -> list[float]:
         """Higher is better. The scale is the model's own: some give logits, and others 0 to 1."""
@@ -34,7 +33,6 @@ class Reranker:
             for key, score in zip(pairs, self._scorer.score(list(pairs.values())), strict=True):
                 if not math.isfinite(score):
                     raise InputError("rerank.model gave a score that is not a number. Check the model.")
-                self.newly_scored += 1
                 bar.update()
                 yield key, np.array(score)
 

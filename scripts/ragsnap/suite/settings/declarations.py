@@ -285,6 +285,7 @@ class Settings(NamedTuple):
     # The values that ragsnap.toml gives, by key, and the keys that the command line set.
     in_file: Table = _EMPTY
     flagged: frozenset[str] = frozenset()
+    has_retired_key: bool = False
 
     @property
     def source(self) -> str:

@@ -7,7 +7,6 @@ from typing import Any
 
 from ragsnap.base import limits, secrets
 from ragsnap.base.conflicts import refuse_conflict
-from ragsnap.base.console import warn
 from ragsnap.base.errors import InputError, suggestion
 from ragsnap.base.files import decode_guessing, read_bytes, shown, unify_line_ends
 from ragsnap.base.text import listed
@@ -36,7 +35,7 @@ def parse_settings(data: bytes, origin: str) -> Settings:
     values: dict[str, Any] = {}
     for key, value in entries:
         _assign(values, key, value, origin, Settings())
-    return Settings(in_file=values).with_values(values)
+    return Settings(in_file=values, has_retired_key=_RETIRED in dict(entries)).with_values(values)
 
 
 def with_typed(settings: Settings, typed: Mapping[str, str]) -> Settings:
@@ -44,16 +43,21 @@ def with_typed(settings: Settings, typed: Mapping[str, str]) -> Settings:
     values: dict[str, Any] = {}
     for key, text in typed.items():
         _assign(values, key, _from_typed(key, text), "the command line", settings)
-    return settings.with_values(values)._replace(flagged=settings.flagged | frozenset(values))
+    return settings.with_values(values)._replace(
+        flagged=settings.flagged | frozenset(values), has_retired_key=settings.has_retired_key or _RETIRED in typed
+    )
 
 
-def warn_of_idle(settings: Settings) -> None:
+def idle_warnings(settings: Settings) -> Iterator[str]:
+    """Of the settings that were given, and do nothing."""
+    if settings.has_retired_key:
+        yield f"{_RETIRED} is not needed and is ignored. The mode is {SEARCH_MODE}."
     if idle := settings.idle_keys():
-        warn(f"{_do_nothing(idle)} for {SOURCE_NAMES[settings.source]}.")
+        yield f"{_do_nothing(idle)} for {SOURCE_NAMES[settings.source]}."
     # An empty model on the command line switches the reranker off on purpose.
     given = [key for key in settings.given_keys() if key.startswith("rerank.") and key not in idle]
     if given and "rerank.model" not in given:
-        warn(f"{_do_nothing(given)} without rerank.model.")
+        yield f"{_do_nothing(given)} without rerank.model."
 
 
 def _do_nothing(keys: list[str]) -> str:
@@ -124,10 +128,10 @@ def _toml_value(text: str) -> Any:
 def _assign(values: dict[str, Any], key: str, value: Any, origin: str, earlier: Settings) -> None:
     declared = declaration_of(key)
     if key == _RETIRED:
-        warn(f"{origin}: {_RETIRED} is not needed and is ignored. The mode is {SEARCH_MODE}.")
-    elif declared is None:
+        return
+    if declared is None:
         raise InputError(f"{origin}: unknown setting `{key}`.{_advice(key)}")
-    elif key != declared.key:
+    if key != declared.key:
         table = values.get(declared.key, earlier.value(declared.key))
         values[declared.key] = _with_entry(table, key.split(".")[2:], value)
     elif value is None:

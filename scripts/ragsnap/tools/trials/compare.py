@@ -21,7 +21,7 @@ from ragsnap.render.terminal import paragraphs, section, table
 from ragsnap.suite.cases.golden import EXTRACTED, Case, labelled, load_cases
 from ragsnap.suite.recording.trace import FUSED, Trace
 from ragsnap.suite.settings.declarations import SEARCH_MODE, Settings, declaration_of
-from ragsnap.suite.settings.loading import warn_of_idle
+from ragsnap.suite.settings.loading import idle_warnings
 from ragsnap.suite.settings.rules import HTTP, OWN, SHARED_STAGES, SOURCE_NAMES
 from ragsnap.suite.suite import Suite
 
@@ -104,7 +104,8 @@ def compare(session: Session, suite: Suite, on_trial: Mapping[str, str], cases: 
                 "Your lookup has no place for a search mode, so dense against hybrid would compare it with itself. "
                 f"Name a change to try: `{command('compare', WITH=f'{own_table(suite)}.name=value')}`."
             )
-        warn_of_idle(new.settings)
+        for warning in idle_warnings(new.settings):
+            warn(warning)
         comparison = _compared(runner, names, Variant(old), Variant(new), cases)
     if comparison.is_alike and not on_trial and suite.settings.source in OWN:
         warn("both modes ranked every case alike, so your lookup may ignore the mode. Check lookup.mode-names.")
