@@ -101,6 +101,12 @@ def test_an_outdated_draft_still_guards_its_page(manual, harm):
     manual.accept().verdict(0)
 
 
+def test_words_that_go_in_two_edits_are_no_more_a_loss_than_in_one(manual):
+    manual.reword(0).accept()
+    assert ids(manual.page(0, intro(0)).verdict(0)["outdated"]) == ["d0"]
+    assert ids(manual.accept().delete("p0.md").verdict(1)["newlyFailing"]) == ["d0"]
+
+
 @pytest.mark.parametrize("is_accepted_first", [False, True])
 def test_an_outdated_draft_is_replaced_with_no_note(manual, is_accepted_first):
     manual.branch("work").reword(0)

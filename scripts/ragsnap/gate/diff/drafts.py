@@ -23,7 +23,7 @@ from ragsnap.suite.recording.blocks import Blocks
 from ragsnap.suite.suite import Suite
 
 _NO_BLOCKS = Blocks([], [])
-# A page that is gone lives on where this share of its text does.
+# A page that is gone lives on where this share of its text does. A query is gone with this share of its words.
 _MOST_OF_IT = 0.5
 
 
@@ -81,7 +81,8 @@ class PageEdits:
             keywords = tuple(keyword for keyword in case.keywords if keyword not in gone)
             held = held._replace(case=held.case._replace(keywords=keywords))
         if case.origin == EXTRACTED:
-            return held._replace(outdated=entry.outdated or bool(gone) or self._lost_its_query(entry, docs[0]))
+            lost_its_query = self._share_of_query_gone(entry, docs[0]) >= _MOST_OF_IT
+            return held._replace(outdated=entry.outdated or bool(gone) or lost_its_query)
         return entry if gone else held  # A model's question outlives a rewording, so it is never outdated.
 
     def _new_homes(self, case: Case, has_its_page: bool, has_its_keywords: bool, blocks: Blocks) -> list[str]:
@@ -114,11 +115,17 @@ class PageEdits:
         provable = [word for word in missing if (seen_before and word not in entry.unseen) or word in recorded.absent]
         return provable if doc in self._edited else []
 
-    def _lost_its_query(self, entry: BaselineCase, doc: str) -> bool:
+    def _share_of_query_gone(self, entry: BaselineCase, doc: str) -> float:
+        """Of the words that its page had in the baseline."""
         seen = [word for word in query_words(entry.case) if word not in entry.unseen]
-        gone = [word for word in seen if not self._pages.has(doc, word)]
-        is_comparable = self._samples and self._pages.is_known(doc) and doc in self._changed
-        return bool(is_comparable and gone) and 2 * len(gone) >= len(seen)
+        if not (seen and self._samples and self._pages.is_known(doc) and doc in self._changed):
+            return 0.0
+        return sum(not self._pages.has(doc, word) for word in seen) / len(seen)
+
+    def took_words(self, entry: BaselineCase, held: BaselineCase) -> bool:
+        """Whether any word that the draft still had in the baseline is gone."""
+        lost_keywords = held.case.keywords != entry.case.keywords
+        return lost_keywords or any(self._share_of_query_gone(entry, doc) for doc in held.case.relevant)
 
 
 class Followed(NamedTuple):
@@ -152,14 +159,13 @@ def follow_edits(baseline: Baseline, evaluation: Evaluation, suite: Suite, conte
             else:
                 held = followed
         entries[case_id] = held
-        is_newly_outdated = held.outdated and not entry.outdated
-        if is_newly_outdated:
+        if held.outdated and not entry.outdated:
             newly_outdated.append(case_id)
         if result and _is_one_of(result.case, [entry.case, entry.written, held.case], renames):
             result = _held_to(held, result, evaluation.scorer, context.blocks_of)
             if emptied:
                 result = result._replace(failure=(result.failure or Failure())._replace(emptied=emptied))
-            elif held.outdated and (is_newly_outdated or not context.is_loss(held, result)):
+            elif held.outdated and (edits.took_words(entry, held) or not context.is_loss(held, result)):
                 result = result._replace(failure=None)
             results[case_id] = result
     return Followed(baseline._replace(entries=entries), summed_up(evaluation, list(results.values())), newly_outdated)
