@@ -124,10 +124,6 @@ def case_changes(
     at = scorer.names.index(metric)
     for new in results:
         old = entries.get(new.case.case_id)
-        # Most cases passed and are just as they were.
-        if old and old.passed and new.scores and not new.failure and old.docs == new.docs and old.case == new.case:
-            changes[UNCHANGED].append(Change(new.case.case_id, UNCHANGED, old, new, (new.scores, new.scores), 0.0))
-            continue
         scores = _score_pair(old, new, scorer, context.rewritten) if old else None
         delta = scores[1][at] - scores[0][at] if scores else None
         status = _status(old, new, context)
