@@ -157,8 +157,7 @@ def why_passed_over(suite: Suite, doc_id: str) -> str:
 
 def needs_readers(suite: Suite) -> bool:
     """Whether the corpus has more than Markdown and plain text."""
-    names = _listing(suite).chosen if suite.corpus.is_dir() else ()
-    return any(corpus.kind_of(name) not in corpus.TEXT_KINDS for name in names)
+    return any(corpus.kind_of(name) not in corpus.TEXT_KINDS for name in _listing(suite).chosen)
 
 
 def _listing(suite: Suite) -> corpus.Listing:

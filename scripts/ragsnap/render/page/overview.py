@@ -125,8 +125,7 @@ def _blame(blame: Mapping[str, Any]) -> dict[str, Any]:
 def figures_data(diff: Diff, trend: Sequence[Point]) -> dict[str, Any]:
     shown, evaluation = diff.shown, diff.evaluation
     coverage = _coverage(shown)
-    has_moved = any(change.wins or change.losses for change in shown.metrics)
-    compared = shown.metrics if has_moved or len(coverage) > 1 else []
+    compared = shown.metrics if shown.metrics_moved or len(coverage) > 1 else []
     _, *rows = tables.change_table(compared)
     confidence = [phrases.confidence(shown.gate_change)] if shown.baseline and evaluation.results else []
     return {
