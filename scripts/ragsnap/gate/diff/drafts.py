@@ -23,8 +23,10 @@ from ragsnap.suite.recording.blocks import Blocks
 from ragsnap.suite.suite import Suite
 
 _NO_BLOCKS = Blocks([], [])
-# A page that is gone lives on where this share of its text does. A query is gone with this share of its words.
+# A page that is gone lives on where this share of its text does.
 _MOST_OF_IT = 0.5
+# A query is gone with this share of its words.
+_MOST_OF_A_QUERY = 0.5
 
 
 class Evidence(NamedTuple):
@@ -81,7 +83,7 @@ class PageEdits:
             keywords = tuple(keyword for keyword in case.keywords if keyword not in gone)
             held = held._replace(case=held.case._replace(keywords=keywords))
         if case.origin == EXTRACTED:
-            lost_its_query = self._share_of_query_gone(entry, docs[0]) >= _MOST_OF_IT
+            lost_its_query = self._share_of_query_gone(entry, docs[0]) >= _MOST_OF_A_QUERY
             return held._replace(outdated=entry.outdated or bool(gone) or lost_its_query)
         return entry if gone else held  # A model's question outlives a rewording, so it is never outdated.
 
