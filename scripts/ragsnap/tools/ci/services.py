@@ -153,14 +153,15 @@ def add_to_summary(markdown: str) -> None:
             summary.write(f"{markdown}\n")
 
 
-def keep_comment(pull: PullRequest, markdown: str, marker: str) -> None:
-    """Edits our comment that ends in the `marker`, or posts the first."""
+def keep_comment(pull: PullRequest, markdown: str, marker: str, *, only_if_there: bool = False) -> None:
+    """Edits our comment that ends in the `marker`. Where there is none it posts the first, unless `only_if_there`."""
     api, body = _Api(pull), {"body": f"{markdown}\n{marker}"}
     for comment in api.comments():
         if str(comment.get("body")).rstrip().endswith(marker) and api.is_own(comment):
             api.call(pull.service.edit_method, f"{pull.comment_path}/{comment.get('id')}", json=body)
             return
-    api.call("POST", pull.comments_path, json=body)
+    if not only_if_there:
+        api.call("POST", pull.comments_path, json=body)
 
 
 class _Api:
