@@ -13,8 +13,9 @@ def copy_of(name, folder):
     return Project(shutil.copytree(RELEASED / name, folder / "suite"))
 
 
-@pytest.fixture(params=sorted(path.name for path in RELEASED.iterdir()))
+@pytest.fixture(params=["v1", "v1-lock2", "v1-lock2-drafts"])
 def old(request, tmp_path):
+    """One whose fixtures are those of its baseline."""
     return copy_of(request.param, tmp_path)
 
 
@@ -26,6 +27,11 @@ def first(tmp_path):
 @pytest.fixture
 def lock2(tmp_path):
     return copy_of("v1-lock2", tmp_path)
+
+
+@pytest.fixture
+def lock3(tmp_path):
+    return copy_of("v1-lock3", tmp_path)
 
 
 def test_an_old_suite_opens_whole(old):
@@ -125,3 +131,33 @@ def test_drafts_that_the_baseline_does_not_mark_stay_green_and_can_take_up_follo
     drafts.corpus({"billing/refund.md": "# Refunds\n\n## When do I get my money back?\n\nIt takes up to a week.\n"})
     drafts.run("loop").expect(0)
     assert [row["caseId"] for row in drafts.json("reports/diff.json")["outdated"]] == ["draft-refund"]
+
+
+def test_a_suite_with_drafts_noise_an_accepted_loss_and_an_accept_file_opens_whole(lock3):
+    before = lock3.json("reports/baseline.json")
+    lock3.run("eval").expect(0)
+    assert lock3.json("reports/latest.json")["metrics"]["nDCG@10"] == 0.75
+    lock3.run("diff").expect(0, "the price went up")
+    diff = lock3.json("reports/diff.json")
+    named = {key: [row["caseId"] for row in diff[key]] for key in ("accepted", "outdated", "flaky")}
+    assert named == {"accepted": ["seat"], "outdated": ["draft-plans"], "flaky": ["noisy"]}
+    lock3.run("report").expect(0)
+    lock3.run("baseline-update").expect(0)
+    after = lock3.json("reports/baseline.json")
+    assert before["accepted"][0] in after["accepted"]
+    assert "the price went up" in [each["note"] for each in after["accepted"]][-1]
+    assert after["gate"]["repeats"] == 4
+    assert after["lock"]["noise"] == before["lock"]["noise"]
+    lock3.run("diff").expect(0)
+
+
+def test_its_loss_is_red_without_the_accept_file(lock3):
+    (lock3.root / "cases/accept/new-price.txt").unlink()
+    lock3.run("diff").expect(1)
+    assert [row["caseId"] for row in lock3.json("reports/diff.json")["newlyFailing"]] == ["seat"]
+
+
+def test_its_noisy_pipeline_records_the_same_fixtures(lock3):
+    before = lock3.stored("fixtures/*.json")
+    lock3.spawn("loop").expect(0)
+    assert lock3.stored("fixtures/*.json") == before
