@@ -52,6 +52,8 @@ def gate_edits(old: Gate, new: Gate, same_backend: bool) -> Iterator[Edit]:
         yield Edit("gate.metric changed", printable(old.metric), new.metric)
     if new.max_drop > old.max_drop:
         yield Edit("gate.max-drop raised", str(old.max_drop), str(new.max_drop))
+    if new.max_drift > old.max_drift:
+        yield Edit("gate.max-drift raised", str(old.max_drift), str(new.max_drift))
     limits = {"max-tag-drop": (old.max_tag_drop, new.max_tag_drop), "max-changed": (old.max_changed, new.max_changed)}
     for name, (before, after) in limits.items():
         if before is not None and (after is None or after > before):

@@ -32,6 +32,7 @@ class Gate(NamedTuple):
     drafts_follow_edits: bool = False
     repeats: int = 1
     version: str = ""
+    max_drift: float = 0.03
 
 
 # The fields of a Gate that are stored only where they are set, with their keys.
@@ -41,6 +42,7 @@ _OPTIONAL_GATE_KEYS = {
     "drafts_follow_edits": "draftsFollowEdits",
     "repeats": "repeats",
     "version": "version",
+    "max_drift": "maxDrift",
 }
 
 
@@ -147,6 +149,7 @@ def gate_of(settings: Settings) -> Gate:
         gate.drafts_follow_edits,
         lookup.repeats,
         lookup.version if settings.reads("lookup.version") else "",
+        gate.max_drift,
     )
 
 

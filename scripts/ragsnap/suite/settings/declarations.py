@@ -261,6 +261,7 @@ class EvalSettings(NamedTuple):
 class GateSettings(NamedTuple):
     metric: Annotated[str, Rule(Stage.GATE, lock=None)] = "nDCG@10"
     max_drop: Annotated[float, Rule(Stage.GATE, lock=None, most=1)] = 0.01
+    max_drift: Annotated[float, Rule(Stage.GATE, lock=None, most=1)] = 0.03
     max_tag_drop: Annotated[float | None, Rule(Stage.GATE, lock=None, most=1)] = None
     max_changed: Annotated[float | None, Rule(Stage.GATE, lock=None, most=1)] = None
     drafts_follow_edits: Annotated[bool, Rule(Stage.GATE, lock=None)] = False
