@@ -1,4 +1,7 @@
 import base64
+import socket
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -62,3 +65,17 @@ def strict(handbook, tmp_path, monkeypatch):
     yield watcher
     server.stop(0)
     database.close()
+
+
+@pytest.fixture
+def lite_server(handbook, tmp_path):
+    """The process of a `milvus-lite server` that the handbook is set to use. It may still be starting."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "milvus_lite", "server", "--data-dir", tmp_path / "data"]
+    server = subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port)], stdout=subprocess.DEVNULL)
+    handbook.settings(handbook.text("ragsnap.toml") + f'[milvus]\nuri = "http://127.0.0.1:{port}"\n')
+    yield server
+    server.kill()
+    server.wait()

@@ -3,9 +3,6 @@
 import json
 import shutil
 import signal
-import socket
-import subprocess
-import sys
 
 import pytest
 
@@ -16,26 +13,18 @@ from ragsnap.suite.suite import open_suite
 from support import HANDBOOK, case
 
 
-def test_a_real_server_process_that_then_freezes(handbook, tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "milvus_lite", "server", "--data-dir", tmp_path / "data"]
-    server = subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port)], stdout=subprocess.DEVNULL)
-    try:
-        handbook.run("snapshot").expect(0)
-        embedded = handbook.stored("fixtures/*.json")
-        handbook.settings(handbook.text("ragsnap.toml") + f'[milvus]\nuri = "http://127.0.0.1:{port}"\n')
-        handbook.run("snapshot", "--set=remote.retries=7").expect(2, "is missing", "ragsnap seed")
-        handbook.run("loop").expect(0, "Seeded", "3 of 3")
-        assert handbook.stored("fixtures/*.json") == embedded
-        handbook.corpus({"ops/new.md": "More."}).run("snapshot").expect(2, "out of date", "ragsnap seed")
-        before = handbook.stored()
-        server.send_signal(signal.SIGSTOP)
-        assert len(handbook.spawn("loop", "--set=remote.timeout=1").expect(3, "Milvus at").err.splitlines()) == 2
-    finally:
-        server.kill()
-        server.wait()
+def test_a_real_server_process_that_then_freezes(handbook, lite_server):
+    handbook.run("snapshot", "--set=milvus.uri=embedded.db").expect(0)
+    embedded = handbook.stored("fixtures/*.json")
+    handbook.run("snapshot", "--set=remote.retries=7").expect(2, "is missing", "ragsnap seed")
+    handbook.run("loop").expect(0, "Seeded", "3 of 3")
+    assert handbook.stored("fixtures/*.json") == embedded
+    handbook.corpus({"ops/new.md": "More."}).run("snapshot").expect(2, "out of date", "ragsnap seed")
+    before = handbook.stored()
+    lite_server.send_signal(signal.SIGSTOP)
+    assert len(handbook.spawn("loop", "--set=remote.timeout=1").expect(3, "Milvus at").err.splitlines()) == 2
+    lite_server.kill()
+    lite_server.wait()
     handbook.run("seed", "--set=remote.retries=1").expect(3, "cannot be reached", "2 attempts")
     assert handbook.stored() == before
 
