@@ -7,8 +7,8 @@ SCRIPTS := $(HERE)/scripts
 # -S keeps installed packages out of reach: the offline side needs none.
 OFFLINE := $(PYTHON) -S
 LIVE := $(VENV)/bin/python
-# import reads YAML and Parquet where the packages for them are at hand.
-IMPORTER := $(if $(wildcard $(VENV)/live.txt),$(LIVE),$(PYTHON))
+# import and judge need a few small packages, which the live environment has too.
+SMALL := $(VENV)/$(if $(wildcard $(VENV)/live.txt),live,small).txt
 
 ##@ Every day
 loop: $(VENV)/live.txt ## Seed, snapshot, eval and diff (ALLOW_BLOCKED=1).
@@ -43,10 +43,10 @@ search: $(VENV)/live.txt ## Run one query (QUERY='text').
 ##@ Build the golden set
 draft: $(VENV)/live.txt ## Draft cases from the documents (CORPUS=folder).
 	@$(LIVE) $(SCRIPTS)/run.py $@ $(FLAGS) $(call flag,CORPUS,corpus)
-import: ## Bring in cases, queries or results (FROM=path, CORPUS=folder).
-	@$(IMPORTER) $(SCRIPTS)/run.py $@ $(FLAGS) $(call flag,FROM,from) $(call flag,CORPUS,corpus)
-judge: ## Grade hits and review drafts in a spreadsheet; merge it with FROM=file.
-	@$(OFFLINE) $(SCRIPTS)/run.py $@ $(FLAGS) $(call flag,FROM,from) $(call flag,TO,to)
+import: $(SMALL) ## Bring in cases, queries or results (FROM=path, CORPUS=folder).
+	@$(LIVE) $(SCRIPTS)/run.py $@ $(FLAGS) $(call flag,FROM,from) $(call flag,CORPUS,corpus)
+judge: $(SMALL) ## Grade hits and review drafts in a spreadsheet; merge it with FROM=file.
+	@$(LIVE) $(SCRIPTS)/run.py $@ $(FLAGS) $(call flag,FROM,from) $(call flag,TO,to)
 relabel: ## Move labels to where their documents went.
 	@$(OFFLINE) $(SCRIPTS)/run.py $@ $(FLAGS)
 strength: $(VENV)/live.txt ## Try faults, to see whether the cases would notice them.
@@ -87,6 +87,8 @@ define install
 endef
 $(VENV)/live.txt: $(HERE)/requirements/live.txt
 	$(call install,--editable $(HERE))
+$(VENV)/small.txt: $(HERE)/requirements/small.txt
+	$(call install)
 $(VENV)/dev.txt: $(HERE)/requirements/dev.txt $(VENV)/live.txt
 	$(call install)
 # This environment sees the packages of .venv behind its own, since its pins lower one of them.

@@ -4,10 +4,14 @@ import sys
 
 import pytest
 
-from support import ROOT
+from support import ROOT, process
 
 PACKAGE = ROOT / "scripts" / "ragsnap"
 LAYERS = ["base", "suite", "gate", "engine", "render", "tools", "commands"]
+# What `import` and `judge` may use, and the modules that only they and the live commands need to run.
+SMALL_PACKAGES = {"charset_normalizer", "openpyxl", "xlrd", "yaml"}
+SMALL_SIDE = ("base/encodings.py", "suite/tables/", "tools/importing/")
+OFFLINE_COMMANDS = ["evaluate", "diff", "baseline_update", "review", "why", "report", "export", "relabel"]
 TOOLS = sorted(path.parent.name for path in PACKAGE.glob("tools/*/__init__.py"))
 
 
@@ -30,7 +34,7 @@ def test_every_folder_is_a_layer():
 
 
 @pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_down_and_only_the_engine_and_tools_use_packages(layer):
+def test_imports_point_down_and_packages_stay_on_their_side(layer):
     allowed = {*LAYERS[: LAYERS.index(layer) + 1], "__version__"}
     if layer == "render":
         allowed.remove("engine")
@@ -39,8 +43,15 @@ def test_imports_point_down_and_only_the_engine_and_tools_use_packages(layer):
             top, *rest = name.split(".")
             if top == "ragsnap":
                 assert not rest or rest[0] in allowed, (path, name)
+            elif path.relative_to(PACKAGE).as_posix().startswith(SMALL_SIDE):
+                assert top in {*sys.stdlib_module_names, *SMALL_PACKAGES, "pyarrow"}, (path, name)
             else:
                 assert layer in ("engine", "tools") or top in sys.stdlib_module_names, (path, name)
+
+
+def test_the_offline_commands_load_with_no_package():
+    modules = ", ".join(f"ragsnap.commands.{name}" for name in OFFLINE_COMMANDS)
+    process(sys.executable, "-S", "-c", f"import {modules}", cwd=PACKAGE.parent).expect(0)
 
 
 @pytest.mark.parametrize("tool", TOOLS)

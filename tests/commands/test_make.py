@@ -1,6 +1,7 @@
 """The Makefiles, the scripts and the wheel, as a user meets them."""
 
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -26,15 +27,17 @@ def test_a_bare_make_lists_the_targets():
 
 
 def test_a_bare_checkout_runs_the_gate_and_installs_nothing(tmp_path):
-    for name in ("scripts", "schemas", "cases", "fixtures", "reports"):
+    for name in ("scripts", "requirements", "schemas", "cases", "fixtures", "reports"):
         shutil.copytree(ROOT / name, tmp_path / name)
     for name in ("Makefile", "ragsnap.toml"):
         shutil.copy(ROOT / name, tmp_path)
-    make("eval", "diff", "report", "judge", "export", "why", "CASE=disk-filling", cwd=tmp_path).expect(0, "PASS")
+    make("eval", "diff", "report", "export", "why", "CASE=disk-filling", cwd=tmp_path).expect(0, "PASS")
     make("review", "relabel", "baseline-update", "CASE=disk-filling", cwd=tmp_path, input="").expect(0, "PASS")
     make("eval", "STRICT=1", cwd=tmp_path).expect(2, "Error 1")
     make("eval", "STRICT=0", "SEARCH_MODE=dense", cwd=tmp_path).expect(2, "Error 2")
     assert not (tmp_path / ".venv").exists()
+    for verb in ("import", "judge"):
+        assert "live.txt" not in make("--dry-run", verb, cwd=tmp_path).expect(0, "requirements/small.txt").text
 
 
 def test_values_reach_the_program_as_typed(tmp_path):
@@ -79,7 +82,11 @@ def from_wheel(paths, *words, cwd):
 
 def test_the_wheel_in_an_empty_folder(installed, tmp_path, model):
     metadata = next(installed.glob("*.dist-info/METADATA")).read_text()
-    assert all("extra ==" in line for line in metadata.splitlines() if line.startswith("Requires-Dist"))
+    needed = re.findall(r"(?m)^Requires-Dist: ([\w-]+)[^;\n]*$", metadata)
+    assert needed == ["charset-normalizer", "openpyxl", "pyyaml", "xlrd"]
+    small, live = ((ROOT / "requirements" / name).read_text().splitlines() for name in ("small.txt", "live.txt"))
+    assert set(small) <= set(live)
+    assert {pin.partition("==")[0] for pin in small} >= set(needed)
     from_wheel([installed], "init", cwd=tmp_path).expect(0)
     environment = os.environ | {"PYTHONPATH": str(installed)}
     make("diff", f"RAGSNAP={sys.executable} -S -m ragsnap", cwd=tmp_path, env=environment).expect(0, "PASS")

@@ -78,31 +78,15 @@ def decode(data: bytes, path: Path | str, encoding: str = "", remedy: str = _SAV
         raise InputError(f"`{chosen}` is not an encoding. Try utf-8, windows-1252 or gbk.") from None
 
 
-def decode_guessing(data: bytes, path: Path | str, encoding: str, option: str) -> str:
-    """Also reads Windows-1252, but only where the bytes cannot well be anything else."""
+def is_unclear(data: bytes, encoding: str) -> bool:
+    """Whether nothing says what encoding the bytes have: no `encoding`, no mark, and they are not UTF-8."""
+    if encoding or data.isascii() or marked_encoding(data[:4]):
+        return False
     try:
-        return decode(data, path, encoding, f"Check {option}.")
-    except InputError:
-        if encoding or marked_encoding(data[:4]):
-            raise
-    doubt = _doubt_about_windows_1252(data)
-    if doubt:
-        return decode(data, path, "", f"{doubt} Save it as UTF-8, or name its encoding with {option}.")
-    return data.decode("windows-1252")
-
-
-def _doubt_about_windows_1252(data: bytes) -> str:
-    import re
-
-    is_partly_utf8 = not data.decode("utf-8", "ignore").isascii()
-    if is_partly_utf8 or re.search(rb"[\x81\x8d\x8f\x90\x9d]", data):
-        return "It could be GBK or Windows-1252, among others, or a mixture of encodings."
-    # Western text has accents here and there. Chinese or Cyrillic has runs of high bytes, or only pairs.
-    runs = re.findall(rb"[\x80-\xff]+", data)
-    pairs = all(len(run) == 2 for run in runs) and "\ufffd" not in data.decode("gb2312", "replace")
-    if pairs or any(len(run) > 3 for run in runs):
-        return "It could be GBK or Windows-1252, among others."
-    return ""
+        data.decode()
+    except UnicodeDecodeError:
+        return True
+    return False
 
 
 def read_text(path: Path | str, limit: int) -> str:

@@ -105,7 +105,7 @@ def test_front_matter_and_encodings(project, reader):
     ("files", "message"),
     [
         ({"a.md": "---\ndocId: b.md\n---\nx", "b.md": "y"}, r"b.md: docId \"b.md\" is also that of .*a.md"),
-        ({"a.md": "磁盘空间不足".encode("gbk")}, r"could be GBK or Windows-1252.*corpus.encoding"),
+        ({"a.md": "cut".encode("utf-16")[:-1]}, r"a.md, line 1.*UTF-16"),
     ],
 )
 def test_a_bad_document_is_explained(project, files, message):

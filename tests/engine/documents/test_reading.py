@@ -200,6 +200,20 @@ def test_each_file_whose_encoding_is_guessed_is_named(project, model):
     assert "sound.md" not in project.run("seed").expect(0, *names).text
 
 
+def test_offline_a_file_that_is_not_utf8_is_known_by_its_bytes(project, model):
+    def diff():
+        return process(sys.executable, "-S", ROOT / "scripts" / "run.py", "diff", "--suite", project.root)
+
+    project.corpus({"a.md": "---\ndocId: menu\n---\nUn café noir".encode("cp1252")}).cases(case("a", ["menu"]))
+    project.run("snapshot").expect(0)
+    assert "Un café noir" in project.blocks("a")[0]["content"]
+    project.run("baseline-update").expect(0)
+    diff().expect(0)
+    project.corpus({"a.md": "磁盘空间不足".encode("gbk")})
+    diff().expect(2, "corpus")
+    project.run("seed").expect(2, "a.md", "corpus.encoding")
+
+
 def test_a_table_makes_a_recording_stale_only_if_tables_were_read_then(project, model):
     project.corpus({"a.md": "Hotels"}).cases(case("a", ["a.md"])).settings(EVERY_FILE)
     project.run("snapshot").expect(0)

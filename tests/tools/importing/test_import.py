@@ -137,7 +137,7 @@ def test_a_workbook(project):
     [
         (
             "query,doc\n磁盘已满,a\n".encode("gbk"),
-            ["GBK or Windows-1252", "line 2"],
+            ["UTF-8", "line 2"],
             ["--encoding=gbk"],
             {"磁盘已满": ["a"]},
         ),

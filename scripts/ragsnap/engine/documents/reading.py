@@ -8,7 +8,9 @@ from typing import Any
 
 import yaml
 
+from ragsnap.base.encodings import decode_guessing
 from ragsnap.base.errors import InputError
+from ragsnap.base.files import is_unclear, unify_line_ends
 from ragsnap.engine.documents.chunking import whole_chunk
 from ragsnap.engine.documents.conversion_cache import CacheEntry
 from ragsnap.engine.documents.converted import Converted, UnreadableError, check_length
@@ -20,6 +22,7 @@ from ragsnap.suite.suite import Suite
 # Raise this when a change to a reader moves results, so that diff can name it.
 READERS_REVISION = 1
 NO_TEXT = "it has no text"
+_GUESSED = "it is not UTF-8, and was read as Windows-1252. If that is wrong, save it as UTF-8 or set corpus.encoding"
 _OWN_FIELDS = re.compile(r"(?m)^(?:docId|kbScope|title)\s*:")
 
 
@@ -29,15 +32,17 @@ class _File:
     def __init__(self, suite: Suite, content: Content) -> None:
         self._suite, self._content = suite, content
         self.encoding = suite.settings.corpus.encoding
-        self.data = content.data or content.text.encode()
+        self.data = content.data or content.unclear or content.text.encode()
         self.has_includes = False
         self.warnings: tuple[str, ...] = ()
 
     def text(self) -> str:
-        if not self._content.data:
+        data = self._content.data or self._content.unclear
+        if not data:
             return self._content.text
-        text, self.warnings = corpus.decoded(self.data, self._content.path, self.encoding)
-        return text
+        if is_unclear(data, self.encoding):
+            self.warnings = (_GUESSED,)
+        return unify_line_ends(decode_guessing(data, self._content.path, self.encoding, corpus.ENCODING_OPTION))
 
     def included(self, path: str) -> str | None:
         """Only a document of the corpus, since a change to any other file would not make the fixtures stale."""
@@ -88,12 +93,14 @@ def read_corpus(suite: Suite) -> Iterator[Document]:
 
 
 def read_document(suite: Suite, content: Content) -> Document:
+    file = _File(suite, content)
+    if content.unclear:
+        content = content._replace(text=file.text())
     document = document_of(content, suite.settings.corpus.scope_from_folder, read_yaml)
     # Sphinx publishes its sources under this suffix.
     kind = "rst" if content.name.lower().endswith(".rst.txt") else content.kind
     if kind in (*corpus.TEXT_KINDS, corpus.RECORD):
-        return document
-    file = _File(suite, content)
+        return document._replace(warnings=(*document.warnings, *(f"{content.origin}: {it}." for it in file.warnings)))
     try:
         converted = _convert(file, kind)
     except UnreadableError as error:

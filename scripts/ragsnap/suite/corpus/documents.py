@@ -88,7 +88,6 @@ def document_of(content: Content, scope_from_folder: bool, read_yaml: YamlReader
         return _record_document(content)
     name, origin = content.name, content.origin
     fields, body, warnings = _split_front_matter(content, read_yaml)
-    warnings += [f"{origin}: {warning}." for warning in content.warnings]
     own = dict.fromkeys(("docId", "title", "kbScope"), "")
     for key in own:
         try:

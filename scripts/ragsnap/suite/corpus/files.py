@@ -8,15 +8,7 @@ from typing import NamedTuple
 
 from ragsnap.base import globs, limits
 from ragsnap.base.errors import InputError
-from ragsnap.base.files import (
-    LfsPointerError,
-    decode,
-    decode_guessing,
-    read_bytes,
-    shown,
-    stream_lines,
-    unify_line_ends,
-)
+from ragsnap.base.files import LfsPointerError, decode, is_unclear, read_bytes, shown, stream_lines, unify_line_ends
 from ragsnap.base.text import composed
 from ragsnap.suite.suite import Suite
 
@@ -34,7 +26,6 @@ OTHER_TYPE, NOT_INCLUDED, EXCLUDED = "other-type", "not-included", "excluded"
 GOLDEN_SET = "it is a golden set or a judging sheet, and would answer its own queries"
 READ_LATER = "its type was not read when the fixtures were recorded, and the next snapshot will read it"
 ENCODING_OPTION = "the setting corpus.encoding"
-_GUESSED = "it is not UTF-8, and was read as Windows-1252. If that is wrong, save it as UTF-8 or set corpus.encoding"
 # A corpus of up to this size is kept in memory, so that a command reads it only once.
 _MOST_KEPT = 32 * limits.MEBIBYTE
 
@@ -52,7 +43,8 @@ class Content(NamedTuple):
     data: bytes = b""
     # Why a file could not be read, as a whole message. Whoever needs the documents raises these together.
     problem: str = ""
-    warnings: tuple[str, ...] = ()
+    # The bytes of a text whose encoding is unclear. Its `text` then has one character for each, and may be garbled.
+    unclear: bytes = b""
 
     @property
     def origin(self) -> str:
@@ -161,20 +153,17 @@ def read_file(name: str, path: str, encoding: str) -> Content:
             kind = "binary"
         if kind not in TEXT_KINDS:
             return Content(name, kind, "", path, data=data)
-        text, warnings = decoded(data, path, encoding)
-        return Content(name, kind, text, path, warnings=warnings)
+        return text_content(name, kind, data, path, encoding)
     except LfsPointerError:
         raise  # The file is whole elsewhere, so this checkout cannot even tell whether it changed.
     except InputError as error:
         return Content(name, kind, "", path, data=data, problem=str(error))
 
 
-def decoded(data: bytes, path: str, encoding: str) -> tuple[str, tuple[str, ...]]:
-    """The text, and a warning if its encoding was guessed."""
-    try:
-        return unify_line_ends(decode(data, path, encoding)), ()
-    except InputError:
-        return unify_line_ends(decode_guessing(data, path, encoding, ENCODING_OPTION)), (_GUESSED,)
+def text_content(name: str, kind: str, data: bytes, path: str, encoding: str) -> Content:
+    if is_unclear(data, encoding):
+        return Content(name, kind, unify_line_ends(data.decode("cp1252", "surrogateescape")), path, unclear=data)
+    return Content(name, kind, unify_line_ends(decode(data, path, encoding, f"Check {ENCODING_OPTION}.")), path)
 
 
 def kind_of(name: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from ragsnap.base import limits, secrets
 from ragsnap.base.conflicts import refuse_conflict
 from ragsnap.base.errors import InputError, suggestion
-from ragsnap.base.files import decode_guessing, read_bytes, shown, unify_line_ends
+from ragsnap.base.files import decode, read_bytes, shown, unify_line_ends
 from ragsnap.base.text import listed
 from ragsnap.suite.settings.declarations import DECLARED, SEARCH_MODE, TABLE_PREFIXES, Settings, declaration_of
 from ragsnap.suite.settings.rules import SOURCE_NAMES, Declared
@@ -25,7 +25,7 @@ def load_settings(path: Path) -> Settings:
 def parse_settings(data: bytes, origin: str) -> Settings:
     import tomllib
 
-    text = unify_line_ends(decode_guessing(data, origin, "", "your editor"))
+    text = unify_line_ends(decode(data, origin))
     try:
         entries = list(_flatten(tomllib.loads(text), ""))
     except (ValueError, RecursionError) as error:

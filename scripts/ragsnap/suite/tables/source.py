@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ragsnap.base import limits
+from ragsnap.base.encodings import decode_guessing
 from ragsnap.base.errors import InputError
-from ragsnap.base.files import decode_guessing, marked_encoding, read_bytes, shown, unify_line_ends
+from ragsnap.base.files import is_unclear, read_bytes, shown, unify_line_ends
 
 # What is worth saying -> the places that it applies to.
 Remarks = dict[str, list[str]]
@@ -48,7 +49,7 @@ class Source:
         if data.startswith((b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"%PDF", b"PK\x03\x04", b"PAR1")):
             raise self.error("", "a packed or binary file. Save it as CSV, xlsx, JSON or plain text.")
         text = decode_guessing(data, self.path, self.encoding, "--encoding")
-        if not (self.encoding or marked_encoding(data[:4])) and text.encode() != data:
+        if is_unclear(data, self.encoding):
             self.remark("Not UTF-8, so read as Windows-1252 (--encoding says otherwise)", shown(self.path))
         return unify_line_ends(text).lstrip("\ufeff").rstrip("\x1a")
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ragsnap.base.errors import InputError
-from ragsnap.base.files import decode, decode_guessing, unify_line_ends
+from ragsnap.base.files import decode
 from ragsnap.base.git import GitFile, Repository, find_repository
 from ragsnap.base.text import composed, normalize
 from ragsnap.gate.explain.bare_text import without_comments
@@ -129,7 +129,7 @@ class Texts:
 
     def _documents_in(self, path: Path, data: bytes) -> Iterator[Document]:
         root = self._suite.corpus
-        text = unify_line_ends(decode_guessing(data, path, self._suite.settings.corpus.encoding, ""))
+        text = corpus.text_content("", "text", data, str(path), self._suite.settings.corpus.encoding).text
         if root.is_dir():
             name = composed(path.relative_to(root.resolve()).as_posix())
             contents = [corpus.Content(name, corpus.kind_of(name), text, name)]
