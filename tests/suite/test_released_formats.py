@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from ragsnap.suite.recording.lock import lock_from
 from support import ROOT, Project, blocks, commit, git
 
 RELEASED = ROOT / "tests" / "released"
@@ -44,8 +45,11 @@ def test_an_old_suite_opens_whole(old):
     old.run("baseline-update").expect(0)
     written = old.json("reports/baseline.json")
     assert written["accepted"] == baseline["accepted"] != []
-    for key in ("gate", "lock", "lastChange", "unlabelled", "drift", "origins"):
+    for key in ("gate", "lastChange", "unlabelled", "drift", "origins"):
         assert written.get(key) == baseline.get(key), key
+    assert lock_from(written["lock"]).inputs == lock_from(baseline["lock"]).inputs
+    for key in baseline["lock"].keys() - {"revision", "inputs"}:
+        assert written["lock"][key] == baseline["lock"][key], key
     for before, after in zip(baseline["cases"], written["cases"], strict=True):
         assert before.items() <= after.items()
 

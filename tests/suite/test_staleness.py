@@ -108,12 +108,10 @@ def test_a_blocked_record_excuses_only_the_state_that_it_was_written_for(team):
     assert not (team.root / "reports/refresh-blocked.md").exists()
 
 
-def test_a_blocked_record_of_the_first_release_does_too(team):
+def test_a_blocked_record_that_names_no_state_excuses_nothing(team):
     team.corpus({"ops/new.md": "New."})
     team.write("reports/refresh-blocked.md", "# Refresh blocked\n\n## Commands tried\n\n    ragsnap loop\n")
-    team.git("add", "-f", "reports/refresh-blocked.md")
-    team.commit().run("diff").expect(0, "The last refresh was blocked")
-    team.corpus({"ops/new.md": "Newer."}).commit().run("diff").expect(2, "excuses nothing now")
+    team.run("diff").expect(2, "refresh-blocked.md")
 
 
 def test_a_busy_embedded_database_excuses_nothing(handbook):

@@ -18,7 +18,7 @@ from ragsnap.suite.cases.golden import Case, load_cases
 from ragsnap.suite.corpus.digests import document_digests
 from ragsnap.suite.recording.fixture_writer import Written
 from ragsnap.suite.recording.lock import CODE, INDEX, previous_lock, read_lock
-from ragsnap.suite.recording.staleness import as_recorded, lock_differences, staleness
+from ragsnap.suite.recording.staleness import lock_differences, staleness
 from ragsnap.suite.settings.rules import Stage
 from ragsnap.suite.suite import Suite
 
@@ -85,7 +85,7 @@ def disproofs(suite: Suite, cases: list[Case]) -> list[str]:
     with live_session(suite) as session:
         from ragsnap.engine.recording import Purpose, Recorder
 
-        recorder = Recorder(as_recorded(suite, lock), cases, session, lock, Purpose.CHECK)
+        recorder = Recorder(suite, cases, session, lock, Purpose.CHECK)
         recorder.ask()
         tried = recorder.finish()
     differing = [recorder.change_line(old, new) for old, new in tried.changed]

@@ -17,9 +17,7 @@ from ragsnap.render.causes import reason
 from ragsnap.render.noise import flaky_text, noisier_text
 from ragsnap.suite.corpus.changes import DocumentChanges
 from ragsnap.suite.recording.lock import CODE
-from ragsnap.suite.recording.staleness import DOCUMENTS, OTHER_RECORDING, UNREADABLE, Difference, setting_of
-from ragsnap.suite.settings.declarations import DECLARED
-from ragsnap.suite.settings.rules import Locked
+from ragsnap.suite.recording.staleness import DOCUMENTS, OTHER_RECORDING, UNREADABLE, Difference
 
 _TAGS_NAMED = 5
 # With more objections than these, a headline names the first, and a list below it has them all.
@@ -176,16 +174,8 @@ def _change(difference: Difference) -> str:
         return "documents were edited, added or removed"
     if any(isinstance(value, str) and value.startswith("sha256:") for value in (before, after)):
         return f"its {name} changed"
-    old, new = (_left_out(difference) if value is None else shorten(inline(value), 80) for value in (before, after))
+    old, new = ("unset" if value in (None, "") else shorten(inline(value), 80) for value in (before, after))
     return f"{name} {old} -> {new}"
-
-
-def _left_out(difference: Difference) -> str:
-    """The lock leaves out a setting that has its default, and one that was not read."""
-    declared = DECLARED.get(setting_of(difference))
-    if declared is None or declared.rule.when or declared.rule.locked is Locked.ALWAYS:
-        return "unset"
-    return inline(declared.default) if isinstance(declared.default, int) or declared.default else "unset"
 
 
 def documents_text(changes: DocumentChanges) -> str:

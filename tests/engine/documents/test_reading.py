@@ -214,12 +214,8 @@ def test_offline_a_file_that_is_not_utf8_is_known_by_its_bytes(project, model):
     project.run("seed").expect(2, "a.md", "corpus.encoding")
 
 
-def test_a_table_makes_a_recording_stale_only_if_tables_were_read_then(project, model):
+def test_a_new_table_makes_a_recording_stale(project, model):
     project.corpus({"a.md": "Hotels"}).cases(case("a", ["a.md"])).settings(EVERY_FILE)
     project.run("snapshot").expect(0)
     project.run("baseline-update").expect(0)
     project.corpus({"rates [1].csv": "City,Rate\nOslo,180"}).run("diff").expect(2, "rates [1].csv")
-    project.write("fixtures/snapshot.lock", project.json("fixtures/snapshot.lock") | {"revision": 2})
-    project.run("diff").expect(0)
-    project.run("snapshot", "--check").expect(0)
-    project.corpus({"a.md": "Hostels"}).run("diff").expect(2, "a.md")

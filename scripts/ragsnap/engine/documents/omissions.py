@@ -34,7 +34,7 @@ class Omissions:
         """One line for each reason. Each file that was chosen and could not be read is named."""
         lines = [f"{listed(names, len(names))}: {reason}" for reason, names in self.unreadable.items()]
         groups: dict[str, list[str]] = defaultdict(list)
-        order = (corpus.GOLDEN_SET, corpus.READ_LATER, corpus.NOT_INCLUDED, corpus.OTHER_TYPE, corpus.EXCLUDED)
+        order = (corpus.GOLDEN_SET, corpus.NOT_INCLUDED, corpus.OTHER_TYPE, corpus.EXCLUDED)
         for name, why in sorted(self._listing.passed_over.items(), key=lambda entry: order.index(entry[1])):
             groups[_reason(name, why)].append(name)
         lines += [f"{listed(names, _NAMED)}: {reason}" for reason, names in groups.items()]
@@ -44,7 +44,7 @@ class Omissions:
 
 def _reason(name: str, why: str) -> str:
     suffix = os.path.splitext(name)[1].lower()
-    if why in (corpus.GOLDEN_SET, corpus.READ_LATER):
+    if why == corpus.GOLDEN_SET:
         return why
     if why == corpus.EXCLUDED:
         return "corpus.exclude names it"

@@ -177,7 +177,7 @@ def _lifted_checks(old: Lock, new: Lock | None, root: Path) -> Iterator[Edit]:
         unwatched.append("corpus.path")
     for name in unwatched:
         yield Edit(f"{printable(name)} is no longer watched", "a change made the fixtures stale", "it does not", name)
-    if "ingest" in old.inputs.get("backend", {}).keys() - new.inputs.get("backend", {}).keys():
+    if old.inputs.get("backend", {}).get("ingest") and not new.inputs.get("backend", {}).get("ingest"):
         yield Edit("lookup.ingest removed", "the index was rebuilt after a change", "it is not", "lookup.ingest")
 
 

@@ -1,7 +1,6 @@
 """The corpus as it lies on disk: a folder of files, or one JSONL file."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,13 +17,11 @@ KINDS |= {".html": "html", ".htm": "html", ".xhtml": "html", ".pdf": "pdf", ".do
 KINDS |= {".csv": "csv", ".tsv": "csv", ".pptx": "pptx"} | dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "workbook")
 TEXT_KINDS = ("markdown", "mdx", "text")
 PACKED_KINDS = ("pdf", "docx", "pptx", "workbook")
-_FIRST_KINDS = (*TEXT_KINDS, "html", "pdf", "docx", "rst")
 # The kind of a line of a JSONL corpus.
 RECORD = "record"
 # Why a file in the corpus folder is no document.
 OTHER_TYPE, NOT_INCLUDED, EXCLUDED = "other-type", "not-included", "excluded"
 GOLDEN_SET = "it is a golden set or a judging sheet, and would answer its own queries"
-READ_LATER = "its type was not read when the fixtures were recorded, and the next snapshot will read it"
 ENCODING_OPTION = "the setting corpus.encoding"
 # A corpus of up to this size is kept in memory, so that a command reads it only once.
 _MOST_KEPT = 32 * limits.MEBIBYTE
@@ -193,7 +190,6 @@ def listing(suite: Suite) -> Listing:
 
     include = suite.settings.corpus.include
     is_included, is_excluded = globs.matcher(include), globs.matcher(suite.settings.corpus.exclude)
-    read_later = suite.known.get((READ_LATER, selection(suite)), ())
     # A corpus at the suite's root must not take in the suite's own files.
     cases = suite.golden.parent
     own = (suite.reports, suite.settings_file, cases / "accept", *cases.glob("*.json"))
@@ -202,7 +198,7 @@ def listing(suite: Suite) -> Listing:
         stem, suffix = os.path.splitext(name)
         spellings = {name, stem + suffix.lower()}
         if any(map(is_excluded, spellings)):
-            found.passed_over[name] = READ_LATER if name in read_later else EXCLUDED
+            found.passed_over[name] = EXCLUDED
         elif not is_readable(name, include):
             found.passed_over[name] = OTHER_TYPE
         elif not any(map(is_included, spellings)):
@@ -212,17 +208,6 @@ def listing(suite: Suite) -> Listing:
         elif found.chosen.setdefault(name, path) != path:
             raise InputError(f"{path}: another file has the same name, with an accent spelled otherwise. Remove one.")
     return found
-
-
-def as_older_locks_saw_it(suite: Suite) -> Suite:
-    """Locks before revision 3 hold only files of the _FIRST_KINDS. Other files join at the next recording."""
-    newer = [name for name in listing(suite).chosen if kind_of(name) not in _FIRST_KINDS]
-    if not newer:
-        return suite
-    patterns = (re.sub(r"[*?\[{\\]", "?", name) for name in newer)
-    older = suite.with_values({"corpus.exclude": (*suite.settings.corpus.exclude, *patterns)})
-    older.known[READ_LATER, selection(older)] = set(newer)
-    return older
 
 
 def _walk(folder: str, prefix: str, barred: set[str]) -> Iterator[tuple[str, str]]:

@@ -49,11 +49,7 @@ def excuses(suite: Suite, stale: Sequence[Difference]) -> bool:
     """Whether the record was written for the suite as it is now."""
     if any(difference.name in (UNREADABLE, OTHER_RECORDING) for difference in stale):
         return False
-    lines = read_text(suite.blocked_record, limits.TABLE_BYTES).splitlines()
-    if any(line.startswith(_STATE) for line in lines):
-        return _state_line(suite) in lines
-    # The first release did not write the state down.
-    return "## Commands tried" in lines and _is_untouched_since_record(suite)
+    return _state_line(suite) in read_text(suite.blocked_record, limits.TABLE_BYTES).splitlines()
 
 
 def _state_line(suite: Suite) -> str:
@@ -66,17 +62,6 @@ def _state_line(suite: Suite) -> str:
     except InputError:
         return _STATE + "unknown"
     return _STATE + hashlib.sha256(json.dumps(state, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def _is_untouched_since_record(suite: Suite) -> bool:
-    from ragsnap.base.git import GitError, Repository
-
-    with suppress(GitError):
-        repository = Repository(suite.root)
-        if commits := repository.history(suite.blocked_record, 1):
-            return not repository.has_changed([suite.corpus, suite.settings_file], commits[0].id)
-    paths = [suite.settings_file, suite.corpus, *suite.corpus.rglob("*")]
-    return all(path.stat().st_mtime <= suite.blocked_record.stat().st_mtime for path in paths if path.exists())
 
 
 def _fixture_age(suite: Suite) -> str:

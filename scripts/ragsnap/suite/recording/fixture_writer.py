@@ -15,15 +15,7 @@ from ragsnap.suite.cases.golden import Case, params_text
 from ragsnap.suite.recording.blocks import BlockReader
 from ragsnap.suite.recording.fixture_names import fixture_names
 from ragsnap.suite.recording.fixtures import CASE_PARAMS, files_in, parse_document, read_document
-from ragsnap.suite.recording.lock import (
-    Lock,
-    is_one_recording,
-    lock_document,
-    previous_lock,
-    read_lock,
-    request_checksum,
-    sealed,
-)
+from ragsnap.suite.recording.lock import Lock, lock_document, previous_lock, read_lock, request_checksum, sealed
 from ragsnap.suite.recording.trace import Trace, trace_json
 from ragsnap.suite.suite import Suite
 
@@ -112,7 +104,7 @@ def drop_fixtures(suite: Suite, before: Sequence[Case], after: Sequence[Case]) -
                 if case_id in new_names:  # Its name was escaped for the sake of a case that has gone.
                     changes[suite.fixtures / new_names[case_id]] = _text(path)
         with suppress(InputError):  # A damaged lock waits for the next snapshot.
-            if (lock := read_lock(suite.lock)) and lock.requests and is_one_recording(lock):
+            if (lock := read_lock(suite.lock)) and lock.requests and lock.is_one_recording:
                 changes[suite.lock] = _lock_text(_narrowed(lock, after), _rankings(suite, after, old_names))
         undo = {path: _text(path) for path in changes}
         _replace(suite, changes)

@@ -16,8 +16,9 @@ from ragsnap.suite.corpus import files as corpus
 from ragsnap.suite.corpus.digests import Digests, document_digests
 from ragsnap.suite.recording.watch import watched_digests
 from ragsnap.suite.settings.declarations import DECLARED, Settings
-from ragsnap.suite.settings.rules import INDEX_STAGES, MILVUS, SEEDED, Locked, Stage
+from ragsnap.suite.settings.rules import INDEX_STAGES, MILVUS, SEEDED, Stage
 from ragsnap.suite.suite import Suite
+from ragsnap.suite.upgrade import LOCK_REVISION, upgraded_lock
 
 # A stage's part of the lock -> name -> value.
 Parts = dict[str, dict[str, Any]]
@@ -25,9 +26,6 @@ Parts = dict[str, dict[str, Any]]
 CODE = "code"
 # The part of `resolved` that holds what lookup.version leads to.
 INDEX = "index"
-# The first release's locks are of revision 1. They have only `inputs` and `resolved`, and hold fewer settings.
-# Before revision 3, the corpus had no spreadsheets, slides or plain text of other suffixes.
-REVISION = 3
 _NO_DIGESTS: Digests = {}
 
 
@@ -48,7 +46,6 @@ class Lock(NamedTuple):
     inputs: Parts
     # What only the live side can know, such as the analyzer that "auto" chose.
     resolved: Parts
-    revision: int = 1
     documents: Digests = _NO_DIGESTS
     # The last digests of labelled documents that the corpus no longer has, so that they can still be found again.
     gone: Digests = _NO_DIGESTS
@@ -58,6 +55,8 @@ class Lock(NamedTuple):
     # cannot merge their locks without a conflict.
     recording: str = ""
     noise: Noise | None = None
+    # False for a file that was pieced together from two.
+    is_one_recording: bool = True
 
     @property
     def own_files(self) -> list[str]:
@@ -93,12 +92,8 @@ def current_inputs(suite: Suite) -> Parts:
     if settings.source == SEEDED or suite.corpus.exists():
         parts[Stage.DOCUMENTS.value]["fingerprint"] = corpus.fingerprint(suite)
     parts[Stage.SEARCH.value]["kind"] = _backend_kind(settings)
-    for key, declared in DECLARED.items():
-        if declared.rule.lock and settings.reads(key):
-            held = declared.rule.lock(settings.value(key), settings)
-            is_idle = held == declared.default and declared.rule.locked is not Locked.ALWAYS
-            if held not in (None, "") and not is_idle:
-                parts[declared.rule.stage.value][declared.name] = held
+    for key, value in settings.locked_values().items():
+        parts[DECLARED[key].part][DECLARED[key].name] = value
     for stage, folder in ((Stage.MODEL, model_folder(suite)), (Stage.RERANK, _reranker_folder(suite))):
         if folder and settings.source in MILVUS:
             parts[stage.value] |= _folder_digests(suite, folder)
@@ -111,7 +106,7 @@ def index_inputs(suite: Suite) -> Parts:
     parts = {stage.value: inputs.get(stage.value, {}) for stage in INDEX_STAGES}
     for declared in DECLARED.values():
         if declared.rule.queries_only:
-            parts[declared.rule.stage.value].pop(declared.name, None)
+            parts[declared.part].pop(declared.name, None)
     return parts
 
 
@@ -123,7 +118,7 @@ def _backend_kind(settings: Settings) -> str:
 
 def new_lock(suite: Suite, resolved: Parts, cases: Sequence[Case], previous: Lock | None) -> Lock:
     """It is whole once `sealed` has been given the rankings."""
-    lock = Lock(current_inputs(suite), resolved, REVISION)
+    lock = Lock(current_inputs(suite), resolved)
     if watched := watched_digests(suite, lock.own_files):
         lock.inputs[CODE] = watched
     lock = lock._replace(requests=" ".join(sorted(map(request_checksum, cases))))
@@ -144,11 +139,6 @@ def request_checksum(case: Case) -> str:
 
 def sealed(lock: Lock, rankings: Mapping[str, Sequence[str]]) -> Lock:
     return lock._replace(recording=f"{_short_digest([lock.inputs, lock.requests])}-{_short_digest(rankings)}")
-
-
-def is_one_recording(lock: Lock) -> bool:
-    """False for a lock that was pieced together from two."""
-    return not lock.recording or lock.recording.startswith(_short_digest([lock.inputs, lock.requests]))
 
 
 def _short_digest(value: Any) -> str:
@@ -185,22 +175,32 @@ def _parsed(text: str, path: Path) -> Lock:
         raise InputError(
             f"{shown(path)}: not a valid lock file: {problem}. Run `{command('snapshot')}` to write it again."
         )
-    return lock_from(document)
+    seal = _short_digest([document["inputs"], document.get("requests", "")])
+    recording = document.get("recording")
+    return lock_from(document)._replace(is_one_recording=not recording or recording.startswith(seal))
 
 
-def lock_from(fields: Mapping[str, Any]) -> Lock:
-    lock = Lock(**{name: fields[name] for name in Lock._fields if name in fields})
-    return lock._replace(noise=Noise(*(fields["noise"][name] for name in Noise._fields))) if lock.noise else lock
+def lock_from(stored: Mapping[str, Any]) -> Lock:
+    fields = upgraded_lock(stored)
+    noise = None
+    if "noise" in fields:
+        noise = Noise(*(fields["noise"][name] for name in Noise._fields))
+    return Lock(
+        inputs=fields["inputs"],
+        resolved=fields["resolved"],
+        documents=fields.get("documents", {}),
+        gone=fields.get("gone", {}),
+        requests=fields.get("requests", ""),
+        recording=fields.get("recording", ""),
+        noise=noise,
+    )
 
 
 def lock_fields(lock: Lock) -> dict[str, Any]:
     """The lock as the baseline keeps it."""
-    fields: dict[str, Any] = {"inputs": lock.inputs, "resolved": lock.resolved}
-    if lock.revision > 1:
-        fields = {"revision": lock.revision, "recording": lock.recording} | fields
-    if lock.noise:
-        fields["noise"] = lock.noise._asdict()
-    return fields | {name: digests for name, digests in (("gone", lock.gone), ("documents", lock.documents)) if digests}
+    fields = {"revision": LOCK_REVISION, "recording": lock.recording, "inputs": lock.inputs, "resolved": lock.resolved}
+    optional = {"noise": lock.noise and lock.noise._asdict(), "gone": lock.gone, "documents": lock.documents}
+    return fields | {name: value for name, value in optional.items() if value}
 
 
 def lock_document(lock: Lock) -> dict[str, Any]:

@@ -7,11 +7,10 @@ from ragsnap.base.errors import InputError
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus.changes import document_changes
 from ragsnap.suite.corpus.digests import document_digests
-from ragsnap.suite.corpus.files import as_older_locks_saw_it
-from ragsnap.suite.recording.lock import CODE, INDEX, Lock, Parts, current_inputs, is_one_recording, request_checksum
+from ragsnap.suite.recording.lock import CODE, INDEX, Lock, Parts, current_inputs, request_checksum
 from ragsnap.suite.recording.watch import watched_digests
-from ragsnap.suite.settings.declarations import DECLARED, KB_SCOPE, SEARCH_MODE
-from ragsnap.suite.settings.rules import Locked, Stage
+from ragsnap.suite.settings.declarations import DECLARED, KB_SCOPE, SEARCH_MODE, Settings
+from ragsnap.suite.settings.rules import NOT_RECORDED, Stage
 from ragsnap.suite.suite import Suite
 
 # Names of a Difference that are no names in the lock. `after` holds the message, the DocumentChanges, or the ids of
@@ -20,6 +19,7 @@ UNREADABLE, DOCUMENTS, OTHER_RECORDING = "unreadable", "documents", "other recor
 RECORDING = "recording"
 _CORPUS, _FINGERPRINT = Stage.DOCUMENTS.value, "fingerprint"
 _MODEL_FILES = ("files", "other-files")
+_KEYS_BY_PLACE = {(each.part, each.name): key for key, each in DECLARED.items() if each.rule.lock}
 
 
 class Difference(NamedTuple):
@@ -37,7 +37,6 @@ def staleness(
         return []
     watched = watched_digests(suite, lock.own_files)
     try:
-        suite = as_recorded(suite, lock)
         now = current_inputs(suite) | ({CODE: watched} if watched else {})
     except InputError as error:
         return [Difference(_CORPUS, UNREADABLE, None, str(error))]
@@ -45,25 +44,17 @@ def staleness(
         # A CI job need not download a model folder to run the gate.
         for name in (name for name in _MODEL_FILES if name in lock.inputs.get(part, {}) and part in now):
             now[part].setdefault(name, lock.inputs[part][name])
-    found = differences(lock.inputs, now if lock.revision > 1 else _as_of_revision_1(now))
+    found = differences(lock.inputs, now)
     found = [each for each in found if not _is_already_recorded(each, run or {})]
     if lock.documents and _CORPUS in now and any(each.name == _FINGERPRINT for each in found):
         found = _naming_documents(found, lock, lock._replace(documents=document_digests(suite)))
     return found + _other_recordings(lock, cases)
 
 
-def as_recorded(suite: Suite, lock: Lock) -> Suite:
-    """Files that the lock's release could not read join the corpus only at the next recording."""
-    return as_older_locks_saw_it(suite) if lock.revision < 3 else suite
-
-
 def lock_differences(old: Lock, new: Lock) -> list[Difference]:
     """What was resolved otherwise is left out where a changed input of the same part explains it."""
-    inputs = [old.inputs, new.inputs]
-    if min(old.revision, new.revision) == 1:
-        inputs = [{part: names for part, names in _as_of_revision_1(each).items() if part != CODE} for each in inputs]
     # The run's own mode and scope are compared apart from the lock.
-    changed = [each for each in differences(*inputs) if setting_of(each) not in (SEARCH_MODE, KB_SCOPE)]
+    changed = [each for each in differences(old.inputs, new.inputs) if setting_of(each) not in (SEARCH_MODE, KB_SCOPE)]
     explained = {CODE, *(difference.part for difference in changed)}
     resolved = differences(old.resolved, new.resolved)
     changed += [each for each in resolved if each.part not in explained or each.name == "revision"]
@@ -80,28 +71,29 @@ def differences(old: Parts, new: Parts) -> list[Difference]:
         for name in dict.fromkeys([*before, *after]):
             if before.get(name) != after.get(name):
                 found.append(Difference(part, name, before.get(name), after.get(name)))
-    return found
+    return list(filter(_is_a_change, found))
 
 
-def _as_of_revision_1(inputs: Parts) -> Parts:
-    kept = {part: dict(names) for part, names in inputs.items()}
-    for declared in DECLARED.values():
-        if declared.rule.locked is Locked.IF_SET_SINCE_REVISION_2:
-            kept.get(declared.rule.stage.value, {}).pop(declared.name, None)
-    kept.get(Stage.MODEL.value, {}).pop("other-files", None)
-    return kept
+def _is_a_change(difference: Difference) -> bool:
+    if NOT_RECORDED in (difference.before, difference.after):
+        return False
+    # A default that only one run read, as rrf-k under another fusion, follows from a change that is named itself.
+    if key := setting_of(difference):
+        declared = DECLARED[key]
+        default = declared.rule.lock and declared.rule.lock(declared.default, Settings())
+        return (difference.before, difference.after) not in ((default, None), (None, default))
+    return True
 
 
 def setting_of(difference: Difference) -> str:
     """The key of the setting that differs, or "" for what is no setting."""
-    place = (difference.part, difference.name)
-    return next((key for key, each in DECLARED.items() if (each.rule.stage.value, each.name) == place), "")
+    return _KEYS_BY_PLACE.get((difference.part, difference.name), "")
 
 
 def _is_already_recorded(difference: Difference, run: dict[str, str]) -> bool:
     """A mode or scope may be tried on the command line first, and then be put in the file."""
     key = setting_of(difference)
-    return key in run and run[key] == (difference.after or DECLARED[key].default)
+    return key in run and run[key] == difference.after
 
 
 def _naming_documents(found: list[Difference], old: Lock, new: Lock) -> list[Difference]:
@@ -118,4 +110,4 @@ def _other_recordings(lock: Lock, cases: Sequence[Case]) -> list[Difference]:
         return []
     recorded = set(lock.requests.split())
     strangers = [case.case_id for case in cases if request_checksum(case) not in recorded]
-    return [Difference(RECORDING, OTHER_RECORDING, None, strangers)] if strangers or not is_one_recording(lock) else []
+    return [Difference(RECORDING, OTHER_RECORDING, None, strangers)] if strangers or not lock.is_one_recording else []

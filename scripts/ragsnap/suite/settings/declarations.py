@@ -17,7 +17,6 @@ from ragsnap.suite.settings.rules import (
     SEEDED,
     SHARED_STAGES,
     Declared,
-    Locked,
     LockForm,
     Rule,
     Stage,
@@ -96,7 +95,7 @@ def _reranker_name(model: str, settings: "Settings") -> str:
 
 def _from_file(key: str) -> LockForm:
     """A mode or scope on the command line is a choice of the run."""
-    return lambda value, settings: settings.in_file.get(key)
+    return lambda value, settings: settings.in_file.get(key, DECLARED[key].default)
 
 
 def _if_read_only(value: Any, settings: "Settings") -> Any:
@@ -104,7 +103,6 @@ def _if_read_only(value: Any, settings: "Settings") -> Any:
     return value if settings.milvus.read_only else None
 
 
-_ALWAYS, _SINCE_2 = Locked.ALWAYS, Locked.IF_SET_SINCE_REVISION_2
 _LANGUAGES = """arabic armenian catalan czech danish dutch finnish french german greek hindi hungarian indonesian
 italian norwegian persian polish portuguese romanian russian spanish swedish tamil turkish"""
 _ANALYZERS = ("auto", "english", "chinese", "standard", *_LANGUAGES.split())
@@ -118,41 +116,39 @@ class CorpusSettings(NamedTuple):
     encoding: Annotated[str, _SELECTION] = ""
     include: Annotated[Names, _SELECTION] = ("**/*.md", "**/*.markdown", "**/*.mdx", "**/*.txt")
     exclude: Annotated[Names, _SELECTION] = ()
-    scope_from_folder: Annotated[bool, Rule(Stage.DOCUMENTS, (SEEDED,), locked=_ALWAYS)] = False
-    chunking: Annotated[str, Rule(Stage.CHUNKS, (SEEDED,), locked=_ALWAYS, choices=("sections", "none"))] = "sections"
+    scope_from_folder: Annotated[bool, Rule(Stage.DOCUMENTS, (SEEDED,))] = False
+    chunking: Annotated[str, Rule(Stage.CHUNKS, (SEEDED,), choices=("sections", "none"))] = "sections"
     chunk_tokens: Annotated[int | None, Rule(Stage.CHUNKS, (SEEDED,), least=16)] = None
     overlap_tokens: Annotated[int, Rule(Stage.CHUNKS, (SEEDED,))] = 0
-    analyzer: Annotated[str, _TERMS._replace(locked=_ALWAYS, choices=_ANALYZERS)] = "auto"
+    analyzer: Annotated[str, _TERMS._replace(choices=_ANALYZERS)] = "auto"
     stemming: Annotated[bool, _TERMS] = False
 
 
-_MODE = Rule(
-    Stage.SEARCH, lock=_from_file(SEARCH_MODE), locked=_SINCE_2, choices=("hybrid", "dense"), name="search.mode"
-)
-_MIX = Rule(Stage.FUSION, MILVUS, locked=_ALWAYS, matters=_in_hybrid_mode)
+_MODE = Rule(Stage.SEARCH, lock=_from_file(SEARCH_MODE), choices=("hybrid", "dense"), name="search.mode")
+_MIX = Rule(Stage.FUSION, MILVUS, matters=_in_hybrid_mode)
 
 
 class RetrievalSettings(NamedTuple):
     mode: Annotated[str, _MODE] = "hybrid"
-    kb_scope: Annotated[str, Rule(Stage.SEARCH, lock=_from_file(KB_SCOPE), locked=_SINCE_2)] = ""
+    kb_scope: Annotated[str, Rule(Stage.SEARCH, lock=_from_file(KB_SCOPE))] = ""
     fusion: Annotated[str, _MIX._replace(choices=("rrf", "weighted"))] = "rrf"
     rrf_k: Annotated[int, _MIX._replace(when=_with_rrf, least=1)] = 60
     dense_weight: Annotated[float, _MIX._replace(when=_with_weights, most=1)] = 0.5
     # A leg is fetched twice as deep as top-k, and a Milvus server returns 16,384 hits at most.
     depth: Annotated[int, _MIX._replace(matters=_with_two_legs_or_a_cap, least=1, most=16000)] = 50
-    top_k: Annotated[int, Rule(Stage.FUSION, locked=_ALWAYS, least=1, most=8000)] = 10
+    top_k: Annotated[int, Rule(Stage.FUSION, least=1, most=8000)] = 10
     min_similarity: Annotated[float | None, Rule(Stage.FUSION, MILVUS, least=-1)] = None
     blocks_per_doc: Annotated[int | None, Rule(Stage.FUSION, MILVUS, least=1)] = None
     bm25_fallback: Annotated[bool, Rule(Stage.FUSION, (SEEDED,), matters=_in_hybrid_mode)] = False
 
 
-_FIELD = Rule(Stage.SEARCH, (READ_ONLY,), locked=_ALWAYS)
-_PLACE = Rule(Stage.SEARCH, MILVUS, lock=_if_read_only, locked=_ALWAYS, matters=_is_read_only)
+_FIELD = Rule(Stage.SEARCH, (READ_ONLY,))
+_PLACE = Rule(Stage.SEARCH, MILVUS, lock=_if_read_only, matters=_is_read_only)
 
 
 class MilvusSettings(NamedTuple):
     uri: Annotated[str, Rule(Stage.CONNECTION, MILVUS, lock=None)] = ".ragsnap/milvus.db"
-    database: Annotated[str, _PLACE._replace(stage=Stage.CONNECTION, locked=_SINCE_2)] = ""
+    database: Annotated[str, _PLACE._replace(stage=Stage.CONNECTION)] = ""
     read_only: Annotated[bool, Rule(Stage.SEARCH, MILVUS)] = False
     collection: Annotated[str, _PLACE] = "ragsnap"
     id_field: Annotated[str, _FIELD] = "doc_id"
@@ -176,17 +172,17 @@ _OF_API = _OF_MODEL._replace(when=_with_api, goes_with=(*_OF_MODEL.goes_with, "e
 
 
 class EmbeddingSettings(NamedTuple):
-    provider: Annotated[str, _OF_MODEL._replace(locked=_ALWAYS, choices=_PROVIDERS)] = "onnx"
-    model: Annotated[str, _OF_MODEL._replace(lock=_model_name, locked=_ALWAYS)] = "Xenova/all-MiniLM-L6-v2"
+    provider: Annotated[str, _OF_MODEL._replace(choices=_PROVIDERS)] = "onnx"
+    model: Annotated[str, _OF_MODEL._replace(lock=_model_name)] = "Xenova/all-MiniLM-L6-v2"
     revision: Annotated[str, _OF_MODEL] = ""
     max_tokens: Annotated[int | None, _OF_MODEL._replace(least=16)] = None
     query_prefix: Annotated[str, Rule(Stage.MODEL, MILVUS, queries_only=True)] = ""
     document_prefix: Annotated[str, Rule(Stage.MODEL, MILVUS)] = ""
     declared_prompts: Annotated[bool, _OF_MODEL._replace(when=_with_local_model)] = False
     file: Annotated[str, _OF_MODEL._replace(when=_with_onnx)] = ""
-    pooling: Annotated[str, _OF_MODEL._replace(when=_with_onnx, locked=_ALWAYS, choices=_POOLINGS)] = "auto"
+    pooling: Annotated[str, _OF_MODEL._replace(when=_with_onnx, choices=_POOLINGS)] = "auto"
     dimensions: Annotated[int | None, _OF_MODEL._replace(when=_with_api, least=2, most=32768)] = None
-    base_url: Annotated[str, _OF_API._replace(lock=address_digest, locked=_SINCE_2, secret=EMBEDDING_API_KEY)] = ""
+    base_url: Annotated[str, _OF_API._replace(lock=address_digest, secret=EMBEDDING_API_KEY)] = ""
     headers: Annotated[Table, _OF_API._replace(lock=headers_digest)] = _EMPTY
     batch_size: Annotated[int, Rule(Stage.CONNECTION, MILVUS, _with_api, lock=None, least=1)] = 64
 
@@ -218,12 +214,12 @@ class LookupSettings(NamedTuple):
     source: Annotated[str, Rule(Stage.SEARCH, lock=None, choices=("milvus", "http", "python"))] = "milvus"
     function: Annotated[str, Rule(Stage.SEARCH, (PYTHON,))] = ""
     options: Annotated[Table, Rule(Stage.SEARCH, (PYTHON,), lock=options_digest, by_entry=True)] = _EMPTY
-    url: Annotated[str, Rule(Stage.SEARCH, (HTTP,), lock=address_digest, locked=_SINCE_2, secret=LOOKUP_TOKEN)] = ""
-    method: Annotated[str, Rule(Stage.SEARCH, (HTTP,), locked=_ALWAYS, choices=("POST", "GET", "PUT"))] = "POST"
-    headers: Annotated[Table, _FOR_HOST._replace(lock=headers_digest, locked=_SINCE_2)] = _EMPTY
+    url: Annotated[str, Rule(Stage.SEARCH, (HTTP,), lock=address_digest, secret=LOOKUP_TOKEN)] = ""
+    method: Annotated[str, Rule(Stage.SEARCH, (HTTP,), choices=("POST", "GET", "PUT"))] = "POST"
+    headers: Annotated[Table, _FOR_HOST._replace(lock=headers_digest)] = _EMPTY
     request: Annotated[Table, _FOR_HOST._replace(lock=as_digest, by_entry=True)] = _EMPTY
-    hybrid_name: Annotated[str, Rule(Stage.SEARCH, OWN, locked=_SINCE_2, name="mode-names.hybrid")] = "hybrid"
-    dense_name: Annotated[str, Rule(Stage.SEARCH, OWN, locked=_SINCE_2, name="mode-names.dense")] = "dense"
+    hybrid_name: Annotated[str, Rule(Stage.SEARCH, OWN, name="mode-names.hybrid")] = "hybrid"
+    dense_name: Annotated[str, Rule(Stage.SEARCH, OWN, name="mode-names.dense")] = "dense"
     blocks: Annotated[str, _PATH] = "blocks"
     doc_id: Annotated[str, _PATH] = "docId"
     content: Annotated[str, _PATH] = "content"
@@ -338,6 +334,14 @@ class Settings(NamedTuple):
     def of_stages(self, *stages: Stage) -> dict[str, Any]:
         """The values that a run reads in those stages."""
         return {key: self.value(key) for key, each in DECLARED.items() if each.rule.stage in stages and self.reads(key)}
+
+    def locked_values(self) -> dict[str, Any]:
+        """What the lock holds of each setting that a run reads, defaults too."""
+        held = {}
+        for key, declared in DECLARED.items():
+            if declared.rule.lock and self.reads(key):
+                held[key] = declared.rule.lock(self.value(key), self)
+        return {key: value for key, value in held.items() if value is not None}
 
     def cache_key(self, *stages: Stage, without: Collection[str] = ()) -> str:
         """For what those stages compute. A cache names what it does not depend on, so that a new setting counts."""

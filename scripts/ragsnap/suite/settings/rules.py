@@ -40,14 +40,19 @@ SOURCE_NAMES = {
     PYTHON: "a Python lookup",
 }
 
-# Takes a setting's value and all the settings, and gives what the lock holds of that value.
+# How a number that is not set is written, in ragsnap.toml, on the command line and in the lock.
+OFF = "off"
+# What a lock holds for a value that is not known. It differs from no other.
+NOT_RECORDED = "(not recorded)"
+
+# Takes a setting's value and all the settings, and gives what the lock holds of that value, or None for nothing.
 LockForm = Callable[[Any, Any], Any]
 # Takes all the settings.
 Condition = Callable[[Any], bool]
 
 
-def as_it_is(value: Any, settings: object) -> Any:
-    return value
+def as_written(value: Any, settings: object = None) -> Any:
+    return OFF if value is None else value
 
 
 def as_digest(value: Any, settings: object) -> str:
@@ -80,24 +85,13 @@ def options_digest(options: Mapping[str, Any], settings: object) -> str:
     return as_digest({name: value for name, value in options.items() if not is_credential_field(name)}, settings)
 
 
-class Locked(Enum):
-    """When the lock holds a setting. No stored lock may turn stale through an upgrade alone."""
-
-    # Only where it is not the default. Every new setting is of this kind.
-    IF_SET = "if set"
-    ALWAYS = "always"
-    # As IF_SET, but the first release did not record it, so its locks are not held to it.
-    IF_SET_SINCE_REVISION_2 = "if set, since revision 2"
-
-
 class Rule(NamedTuple):
     stage: Stage
     sources: tuple[str, ...] = (*MILVUS, *OWN)
     # What else must hold for the setting to be read at all.
     when: Condition | None = None
     # None for a setting that the lock does not hold.
-    lock: LockForm | None = as_it_is
-    locked: Locked = Locked.IF_SET
+    lock: LockForm | None = as_written
     # True where a setting of an indexing stage leaves the collection as it is.
     queries_only: bool = False
     choices: tuple[str, ...] = ()
@@ -128,3 +122,8 @@ class Declared(NamedTuple):
     @property
     def name(self) -> str:
         return self.key.partition(".")[2]
+
+    @property
+    def part(self) -> str:
+        """The part of the lock that holds it."""
+        return self.rule.stage.value

@@ -1,0 +1,64 @@
+"""Turns what earlier releases stored into today's shape, as it is read. No other code knows the older shapes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ragsnap.suite.settings.declarations import DECLARED, Settings
+from ragsnap.suite.settings.rules import NOT_RECORDED, OWN
+
+LOCK_REVISION = 4
+
+# Before revision 4, a lock left out most settings that had their default. These are the defaults that have changed.
+_FORMER_DEFAULTS = {
+    "corpus.include": ("**/*.md", "**/*.markdown", "**/*.mdx", "**/*.txt"),
+    "corpus.stemming": False,
+    "retrieval.fusion": "rrf",
+    "retrieval.dense-weight": 0.5,
+    "retrieval.depth": 50,
+    "retrieval.blocks-per-doc": None,
+    "retrieval.bm25-fallback": False,
+    "embedding.declared-prompts": False,
+    "gate.drafts-follow-edits": False,
+}
+# These it left out only where they were empty.
+_EMPTY_IF_LEFT_OUT = ("milvus.id-field", "milvus.text-field", "milvus.vector-field", "milvus.sparse-field")
+# Revision 1 left these out whatever they were.
+_NOT_IN_REVISION_1 = (
+    "retrieval.search.mode",
+    "retrieval.kb-scope",
+    "milvus.database",
+    "embedding.base-url",
+    "lookup.url",
+    "lookup.headers",
+    "lookup.mode-names.hybrid",
+    "lookup.mode-names.dense",
+)
+
+
+def upgraded_lock(stored: Mapping[str, Any]) -> Mapping[str, Any]:
+    """For fixtures/snapshot.lock, and for the lock inside a baseline. `recording` stays, since it names the run."""
+    revision = stored.get("revision", 1)
+    if revision >= LOCK_REVISION:
+        return stored
+    inputs = {part: dict(values) for part, values in stored["inputs"].items()}
+    for key, value in _settings_of_the_time(inputs).locked_values().items():
+        if revision == 1 and key in _NOT_IN_REVISION_1:
+            value = NOT_RECORDED
+        inputs.setdefault(DECLARED[key].part, {}).setdefault(DECLARED[key].name, value)
+    if revision == 1 and "files" in inputs.get("model", {}):
+        inputs["model"].setdefault("other-files", NOT_RECORDED)
+    return {**stored, "revision": LOCK_REVISION, "inputs": inputs}
+
+
+def _settings_of_the_time(inputs: Mapping[str, Mapping[str, Any]]) -> Settings:
+    """What a lock meant by leaving a setting out, under the choices that decide which settings its run read."""
+    values = _FORMER_DEFAULTS | dict.fromkeys(_EMPTY_IF_LEFT_OUT, "")
+    backend = inputs.get("backend", {})
+    if backend.get("kind") in OWN:
+        values["lookup.source"] = backend["kind"]
+    for key in ("milvus.read-only", "retrieval.fusion", "embedding.provider", "rerank.model"):
+        declared = DECLARED[key]
+        held = inputs.get(declared.part, {}).get(declared.name)
+        if isinstance(held, declared.kind):
+            values[key] = held
+    return Settings().with_values(values)
