@@ -26,6 +26,7 @@ SUITES = {
     },
     "read-only": {"milvus.read-only": True},
     "http": {"lookup.source": "http", "lookup.url": "http://127.0.0.1/search"},
+    "served": {"lookup.source": "http", "lookup.url": "http://127.0.0.1:{port}/search", "lookup.serve": ["app"]},
     "python": {"lookup.source": "python", "lookup.function": "code:search"},
 }
 # Values that must name something that is there.

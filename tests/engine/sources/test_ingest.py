@@ -6,7 +6,9 @@ import shutil
 
 import pytest
 
-from support import Project, case
+from ragsnap.engine.session import Session
+from ragsnap.suite.suite import open_suite
+from support import Project, case, commit, git
 
 INGEST = """
 import json, os, pathlib, sys
@@ -122,3 +124,75 @@ def test_an_edit_while_it_runs_is_taken_in(indexed):
 def test_a_copy_of_the_folder_has_not_been_ingested(indexed, tmp_path):
     indexed.run("seed").expect(0)
     assert Indexed(shutil.copytree(indexed.root, tmp_path / "copy")).runs("seed") == 1
+
+
+@pytest.mark.parametrize("has_git", [True, False])
+def test_any_file_of_the_checkout_is_an_input_but_the_suites_own(indexed, has_git):
+    indexed.write(".gitignore", "notes/\n")
+    if has_git:
+        git(indexed.root.parent, "init", "-q")
+    assert indexed.runs("loop") == 1
+    expected = {
+        "lib/chunker.py": 1,
+        "uv.lock": 1,
+        ".python-version": 1,
+        "cases/synonyms.json": 1,
+        "../src/shared.py": int(has_git),
+        "notes/today.txt": int(not has_git),
+        "cases/accept/mine.txt": 0,
+        "reports/other.md": 0,
+        "lib/__pycache__/chunker.pyc": 0,
+        "node_modules/left/index.js": 0,
+        "index.json": 0,
+    }
+    ran = {}
+    for name in expected:
+        indexed.write(name, "{}")
+        ran[name] = indexed.runs("seed")
+    assert ran == expected
+    (indexed.root / "cases/accept/mine.txt").unlink()
+    indexed.cases(case("other", ["b.md"], query="Invoices")).write("uv.lock", "{}")
+    indexed.write("index.json", {"b.md": "Invoices."})
+    assert indexed.runs("loop") == 0
+    indexed.run("baseline-update").expect(0)
+    if has_git:
+        commit(indexed.root.parent)
+    assert indexed.runs("seed") == 0
+    (indexed.root / "lib/chunker.py").unlink()
+    assert [indexed.runs("seed"), indexed.runs("seed")] == [1, 0]
+
+
+def test_a_file_in_a_submodule_is_an_input(indexed):
+    indexed.write("vendor/chunker.py", "one")
+    for folder in (indexed.root / "vendor", indexed.root):
+        git(folder, "init", "-q")
+        commit(folder)
+    assert indexed.runs("seed") == 1
+    indexed.write("vendor/chunker.py", "two")
+    assert [indexed.runs("seed"), indexed.runs("seed")] == [1, 0]
+
+
+def test_a_file_that_was_edited_in_mid_run_is_not_taken_for_its_output(indexed, monkeypatch):
+    indexed.write("prompt.txt", "one")
+    indexed.write("ingest.py", f"{INGEST}if os.environ.get('EDIT'): pathlib.Path('prompt.txt').write_text('two')")
+    monkeypatch.setenv("EDIT", "1")
+    assert indexed.runs("seed") == 1
+    monkeypatch.delenv("EDIT")
+    assert [indexed.runs("seed"), indexed.runs("seed")] == [1, 0]
+    indexed.write("prompt.txt", "three")
+    assert indexed.runs("seed") == 1
+
+
+def test_a_committed_index_that_differs_at_each_run_settles(indexed):
+    indexed.write("index.bin", "from another checkout")
+    indexed.write("ingest.py", f"{INGEST}pathlib.Path('index.bin').write_bytes(os.urandom(8))")
+    assert [indexed.runs("seed") for _ in range(3)] == [1, 1, 0]
+
+
+def test_a_session_rebuilds_on_demand_and_only_once(indexed):
+    suite = open_suite(indexed.root, {})
+    for runs_so_far in (1, 2):
+        with Session() as session:
+            session.ingest(suite)
+            session.ingest(suite, rebuild=True)
+        assert indexed.text("runs.log").count("run") == runs_so_far

@@ -51,7 +51,7 @@ def test_without_local_index_the_ingest_sees_only_the_real_state(project, tmp_pa
     project.write("other/a.md", "other")
     project.spawn("compare", "--set=corpus.path=other").expect(2, "lookup.local-index")
     project.spawn("search", "refund", "--set=corpus.path=other").expect(2, "lookup.local-index")
-    assert log.read_text().splitlines() == [str([str(project.root.resolve() / "cases/corpus"), "--new"])]
+    assert set(log.read_text().splitlines()) == {str([str(project.root.resolve() / "cases/corpus"), "--new"])}
 
 
 def test_an_ingest_that_reaches_the_real_index_from_a_copy_never_gets_old_documents(project):

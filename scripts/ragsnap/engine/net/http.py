@@ -19,6 +19,8 @@ from ragsnap.base.text import printable, shorten
 from ragsnap.engine.net.waiting import TransientError, finishes, in_background, with_retries
 from ragsnap.suite.settings.declarations import RemoteSettings
 
+# For a service on this machine. An empty address outweighs the environment's.
+NO_PROXIES = {"http": "", "https": "", "all": ""}
 _MINUTE = 60.0
 _TRANSIENT_STATUSES = {408, 425, 429}
 # How services word a complaint about a text's length. They have no code for it, and some answer it with a 500.
@@ -88,6 +90,7 @@ class JsonService:
         self._timeout, self._retries = remote.timeout, remote.retries
         self._limit, self._limited_by_minute = remote.max_reply_mb, limited_by_minute
         self._abandoned = threading.Event()
+        self._proxies: dict[str, str] = {}
         self._session = requests.Session()
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=remote.concurrency))
@@ -95,6 +98,9 @@ class JsonService:
         self._session.headers.update(_with_token(headers, secret))
         if "Authorization" in self._session.headers:
             self._session.auth = lambda request: request  # Otherwise ~/.netrc would replace the header.
+
+    def bypass_proxies(self) -> None:
+        self._proxies = NO_PROXIES
 
     def close(self) -> None:
         self._abandoned.set()
@@ -130,7 +136,13 @@ class JsonService:
         try:
             # A redirect could carry a token in a custom header to another host.
             with self._session.request(
-                method, self._url, timeout=self._timeout, stream=True, allow_redirects=False, **sent
+                method,
+                self._url,
+                timeout=self._timeout,
+                stream=True,
+                allow_redirects=False,
+                proxies=dict(self._proxies),
+                **sent,
             ) as response:
                 body = bytearray()
                 for piece in response.iter_content(65536):

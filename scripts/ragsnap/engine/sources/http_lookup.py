@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 
 from ragsnap.base import secrets
@@ -12,6 +12,7 @@ from ragsnap.base.text import printable, quoted
 from ragsnap.engine.net.http import JsonService
 from ragsnap.engine.sources.lookup import scope_of
 from ragsnap.engine.sources.own import MODE, SCOPE, TOP_K, OwnRetriever
+from ragsnap.engine.sources.service import PORT, Service
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import MISSING, follow
 from ragsnap.suite.settings.declarations import Settings
@@ -25,12 +26,14 @@ _PLACES = {MODE: "searchMode", TOP_K: "topK", SCOPE: "kbScope"}
 
 
 class HttpRetriever(OwnRetriever):
-    def __init__(self, suite: Suite) -> None:
+    def __init__(self, suite: Suite, served: Service) -> None:
         super().__init__(suite, suite.settings.remote.concurrency)
-        self._template = RequestTemplate(suite.settings)
+        self._served, self._template = served, RequestTemplate(suite.settings)
         self._headers = {name: str(value) for name, value in suite.settings.lookup.headers.items()}
         if any("{params." in text for text in (suite.settings.lookup.url, *self._headers.values())):
             raise InputError("{params.name} is not filled in lookup.url or lookup.headers. Put it in lookup.request.")
+        if PORT in suite.settings.lookup.url and not suite.settings.lookup.serve:
+            raise InputError(f"lookup.url has {PORT}, which only lookup.serve fills in. Set that, or give the port.")
 
     def _lacks(self, what: str) -> str:
         name = _PLACES[what]
@@ -40,7 +43,6 @@ class HttpRetriever(OwnRetriever):
     def _caller(self, cases: Sequence[Case]) -> Iterator[Callable[[Case], Any]]:
         lookup = self._settings.lookup
         requests = {case.case_id: self._template.request_for(case) for case in cases}
-        service = JsonService(self._settings.remote, "lookup.url", lookup.url, self._headers, secrets.LOOKUP_TOKEN)
 
         def call(case: Case) -> Any:
             try:
@@ -49,8 +51,12 @@ class HttpRetriever(OwnRetriever):
                 error.args = (f"{error}\nThe call was for case {printable(case.case_id)}.",)
                 raise
 
-        with closing(service):
-            yield call
+        with self._served.running(self._suite) if lookup.serve else nullcontext(lookup.url) as url:
+            service = JsonService(self._settings.remote, "lookup.url", url, self._headers, secrets.LOOKUP_TOKEN)
+            if lookup.serve:
+                service.bypass_proxies()
+            with closing(service):
+                yield call
 
 
 class RequestTemplate:

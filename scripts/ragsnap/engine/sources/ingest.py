@@ -1,38 +1,36 @@
-"""Runs lookup.ingest, the team's own command that builds its index, whenever that is older than its inputs."""
+"""Runs lookup.ingest, the team's own command that builds its index, unless nothing has changed since it succeeded."""
 
+import hashlib
 import json
-import os
-import shlex
-import subprocess
-import sys
-import threading
-from collections import deque
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from ragsnap.base import secrets
 from ragsnap.base.atomic import exclusive, write_text
-from ragsnap.base.errors import InputError, bullets
-from ragsnap.base.files import shown
-from ragsnap.base.text import listed, shorten
-from ragsnap.engine.progress import notify
+from ragsnap.base.errors import InputError
+from ragsnap.base.job_log import SEE_LOG
+from ragsnap.engine.sources.processes import TeamProcess
 from ragsnap.suite.corpus import files as corpus
-from ragsnap.suite.recording.lock import previous_lock
-from ragsnap.suite.recording.watch import has_ingest, own_files, watched_digests
+from ragsnap.suite.recording.watch import checkout_files, files_named_by, has_ingest, watched_digests
 from ragsnap.suite.settings.rules import as_digest
 from ragsnap.suite.suite import Suite
 
-# These can write to the repository, which no ingest needs.
-_WITHHELD = ("GITHUB_TOKEN", "RAGSNAP_GITLAB_TOKEN")
 STAMP = "ingested.json"
-_LAST_LINES = 20
 _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
+# A file's name -> its time and size, and a digest of its content.
+Files = dict[str, list[str]]
 
 
-class IngestError(InputError):
-    """The index is in no known state."""
+class Stamp(NamedTuple):
+    """What this checkout keeps of the last run."""
+
+    # A digest of the folder, the command, the corpus and the watched files. It is empty unless the run succeeded.
+    inputs: str
+    # The checkout's files as the run found them.
+    files: Files
+    # Those that changed while it ran, and those that count as its output.
+    touched: list[str]
+    written: list[str]
 
 
 def local_folder(suite: Suite) -> Path:
@@ -48,149 +46,92 @@ def ingest(suite: Suite, rebuild: bool = False) -> bool:
     if not has_ingest(suite):
         return False
     with exclusive(local_folder(suite)):
-        if not rebuild and is_ingested(suite):
+        stamp = _read_stamp(suite)
+        if not rebuild and _still_holds(suite, stamp):
             return False
-        written = set(_stamp(suite).get("written", ()))
-        # With no stamp, a run that is killed counts as none.
-        (local_folder(suite) / STAMP).unlink(missing_ok=True)
-        # A second run takes in what was edited during the first, and what the first one fetched.
+        # The lock vouches for the corpus and the watched files, so an edit to them in mid-run needs a second run.
         for _ in range(2):
-            before, times = _inputs(suite, written), _write_times(suite)
-            _run(suite)
-            written |= {name for name, time in _write_times(suite).items() if times.get(name) != time}
+            _write_stamp(suite, stamp._replace(inputs=""))
+            inputs = _inputs(suite)
+            stamp = _run(suite, stamp)
             suite.known.clear()
-            after = _inputs(suite, written)
-            changed = [name for name in sorted(before | after) if before.get(name) != after.get(name)]
-            if written.issuperset(changed):
-                stamp = {"place": _place(suite), "inputs": after, "written": sorted(written)}
-                write_text(local_folder(suite) / STAMP, json.dumps(stamp))
+            if _inputs(suite) == inputs:
+                _write_stamp(suite, stamp._replace(inputs=inputs))
                 return True
-            notify(f"Changed while lookup.ingest ran: {listed(changed)}.")
-    raise IngestError(
-        f"lookup.ingest ran twice, and each time its own inputs changed: {listed(changed)}. "
+    raise InputError(
+        "lookup.ingest ran twice, and each time the corpus or a watched file changed meanwhile. "
         "Keep what it writes out of the corpus and out of lookup.watch."
     )
 
 
-def is_ingested(suite: Suite) -> bool:
-    stamp = _stamp(suite)
-    if not stamp or not all((suite.root / name).exists() for name in stamp["written"]):
-        return False
-    inputs = _inputs(suite, stamp["written"], stamp["inputs"])
-    # Only a recording finds the other files that define a Python lookup, so the stamp may be too early to have them.
-    ingested_at = (local_folder(suite) / STAMP).stat().st_mtime
-    for name in inputs.keys() - stamp["inputs"].keys():
-        if name in _recorded_files(suite) and (suite.root / name).stat().st_ctime < ingested_at:
-            del inputs[name]
-    return bool(inputs == stamp["inputs"])
-
-
 def named_inputs(suite: Suite) -> list[str]:
-    """The files that the command names and does not write. The lock watches them."""
-    written = _stamp(suite).get("written", ())
-    return [name for name in _named_files(suite) if name not in written] if has_ingest(suite) else []
+    """The files that lookup.ingest and lookup.serve name, but for what the ingest writes. The lock watches them."""
+    names = set(files_named_by(suite, "lookup.serve"))
+    if names:  # One that git ignores is a build, a log or a database, which another checkout does not have.
+        names.intersection_update(checkout_files(suite))
+    names.update(files_named_by(suite, "lookup.ingest"))
+    return sorted(names.difference(_read_stamp(suite).written))
 
 
-def _place(suite: Suite) -> str:
-    """A stamp does not hold for another command, or in a copy of the folder."""
-    return as_digest([str(suite.root.resolve()), list(suite.settings.lookup.ingest)], suite.settings)
+def _still_holds(suite: Suite, stamp: Stamp) -> bool:
+    if stamp.inputs != _inputs(suite) or not all((suite.root / name).exists() for name in stamp.written):
+        return False
+    old, new = (
+        {name: digest for name, (_, digest) in files.items() if name not in stamp.written}
+        for files in (stamp.files, _files(suite, stamp.files))
+    )
+    return old == new
 
 
-def _stamp(suite: Suite) -> dict[str, Any]:
-    with suppress(OSError, ValueError):
-        stamp = json.loads((suite.root / ".ragsnap" / STAMP).read_bytes())
-        if isinstance(stamp, dict) and stamp.get("place") == _place(suite):
-            return stamp
-    return {}
-
-
-def _inputs(suite: Suite, written: Iterable[str], earlier: Iterable[str] = ()) -> dict[str, str]:
-    # The ingest may import the lookup's module, which cannot be asked for its file before there is an index.
-    module = own_files(suite, _module_files(suite, suite.settings.lookup.function.partition(":")[0]))
-    files = {*module, *_recorded_files(suite), *_named_files(suite), *earlier}
-    inputs = watched_digests(suite, files.difference(written))
-    if suite.corpus.exists():
-        inputs["the corpus"] = corpus.fingerprint(suite)
-    return inputs
-
-
-def _recorded_files(suite: Suite) -> list[str]:
-    lock = previous_lock(suite.lock)
-    return lock.own_files if lock else []
-
-
-def _named_files(suite: Suite) -> list[str]:
-    """They may stand as in `--config=a.toml`, `sh -c "python a.py"` and `-m a`."""
-    paths: list[Path] = []
-    previous = ""
-    for word in suite.settings.lookup.ingest:
-        for part in (word, word.partition("=")[2], *word.split()):
-            paths += _module_files(suite, part) if previous == "-m" else [suite.root / part]
-            previous = part or previous
-    return own_files(suite, filter(os.path.isfile, paths))
-
-
-def _module_files(suite: Suite, module: str) -> list[Path]:
-    for folder in (suite.root, Path(), *map(Path, sys.path)) if module else ():
-        stem = folder.joinpath(*module.split("."))
-        files = (Path(f"{stem}.py"), stem / "__init__.py", stem / "__main__.py")
-        if found := [path for path in files if os.path.isfile(path)]:
-            return found
-    return []
-
-
-def _write_times(suite: Suite) -> dict[str, int]:
-    """Of the named files that could be its output. One that changes during a run is taken for that."""
-    names = (name for name in _named_files(suite) if not name.endswith(_SCRIPTS))
-    return {name: (suite.root / name).stat().st_mtime_ns for name in names}
-
-
-def _command(suite: Suite) -> list[str]:
-    words = suite.settings.lookup.ingest
-    if any("{corpus}" in word for word in words) and not suite.corpus.exists():
-        raise InputError(f"lookup.ingest has {{corpus}}, and there is none at {shown(suite.corpus)}. Set corpus.path.")
-    return [word.replace("{python}", sys.executable).replace("{corpus}", str(suite.corpus.resolve())) for word in words]
-
-
-def _run(suite: Suite) -> None:
-    secrets.remember_environment()
-    typed = secrets.redact(" ".join(suite.settings.lookup.ingest))
-    environment = {name: value for name, value in os.environ.items() if name not in _WITHHELD}
-    notify(f"Running lookup.ingest: {typed}")
-    try:
-        process = subprocess.Popen(
-            _command(suite),
-            cwd=suite.root,
-            env=environment | {"PYTHONUNBUFFERED": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
+def _run(suite: Suite, last: Stamp) -> Stamp:
+    before = _files(suite, last.files)
+    process = TeamProcess(suite, "lookup.ingest")
+    if process.wait():
+        raise InputError(
+            f"lookup.ingest {process.ending()}. {SEE_LOG} Nothing was recorded, and the next command runs it again."
         )
-    except OSError as error:
-        raise IngestError(
-            f"lookup.ingest cannot be started: {shlex.quote(suite.settings.lookup.ingest[0])}: {error.strerror}. "
-            'It runs in the suite\'s folder with no shell, so give each word apart: ["{python}", "ingest.py"].'
-        ) from None
-    last_lines: deque[str] = deque(maxlen=_LAST_LINES)
-    reader = threading.Thread(target=_relay, args=(process, last_lines), daemon=True)
-    reader.start()
-    try:
-        code = process.wait()
-    except BaseException:
-        process.terminate()
-        raise
-    reader.join(2)  # A server that the command left running may hold the pipe open.
-    if code:
-        ending = f"was killed by signal {-code}" if code < 0 else f"failed with exit code {code}"
-        output = f" Its output ends:\n{bullets(list(last_lines))}\n" if last_lines else " "
-        raise IngestError(f"lookup.ingest {ending}.{output}Nothing was recorded. The next live command runs it again.")
+    touched = [name for name, file in _files(suite, before).items() if file != before.get(name)]
+    named = {name for name in files_named_by(suite, "lookup.ingest", "lookup.serve") if not name.endswith(_SCRIPTS)}
+    # Someone may have edited a file meanwhile. So one that had content is output only if a command names it, or if
+    # it changes in two runs in a row.
+    written = {name for name in touched if name in named or name in last.touched or _is_blank(before, name)}
+    return Stamp("", before, touched, sorted(written | named.intersection(last.written)))
 
 
-def _relay(process: "subprocess.Popen[str]", last_lines: deque[str]) -> None:
-    assert process.stdout
-    with process.stdout as output:
-        for line in filter(str.strip, output):
-            # The bar keeps a line from being read as a command by a CI service.
-            last_lines.append("| " + shorten(secrets.redact(line.rstrip()), 1000))
-            notify(f"  {last_lines[-1]}")
+def _is_blank(files: Files, name: str) -> bool:
+    return name not in files or not files[name][1]
+
+
+def _inputs(suite: Suite) -> str:
+    fingerprint = suite.corpus.exists() and corpus.fingerprint(suite)
+    scripts = [name for name in files_named_by(suite, "lookup.ingest") if name.endswith(_SCRIPTS)]
+    command = [str(suite.root.resolve()), *suite.settings.lookup.ingest]
+    return as_digest([command, fingerprint, watched_digests(suite, scripts)], suite.settings)
+
+
+def _files(suite: Suite, earlier: Files) -> Files:
+    """A repository may be large, so a file is read only if it was written since it was `earlier` seen."""
+    files = {}
+    for name in {*checkout_files(suite), *files_named_by(suite, "lookup.ingest")}:
+        with suppress(OSError):
+            path = suite.root / name
+            status = path.stat()
+            seen = f"{status.st_mtime_ns} {status.st_ctime_ns} {status.st_size}"
+            if name in earlier and earlier[name][0] == seen:
+                files[name] = earlier[name]
+            elif not status.st_size:
+                files[name] = [seen, ""]
+            else:
+                with path.open("rb") as file:
+                    files[name] = [seen, hashlib.file_digest(file, "sha256").hexdigest()[:16]]
+    return files
+
+
+def _read_stamp(suite: Suite) -> Stamp:
+    with suppress(OSError, ValueError, TypeError):
+        return Stamp(**json.loads((suite.root / ".ragsnap" / STAMP).read_bytes()))
+    return Stamp("", {}, [], [])
+
+
+def _write_stamp(suite: Suite, stamp: Stamp) -> None:
+    write_text(local_folder(suite) / STAMP, json.dumps(stamp._asdict()))

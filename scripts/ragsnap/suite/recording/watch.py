@@ -1,8 +1,10 @@
-"""The files of a team's own pipeline, whose change makes the fixtures stale."""
+"""The files of a team's own pipeline: those whose change makes the fixtures stale, and all that it may read."""
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ragsnap.base import globs
@@ -12,6 +14,8 @@ from ragsnap.suite.corpus import files as corpus
 from ragsnap.suite.suite import Suite
 
 _NEVER_WATCHED = {"__pycache__", "node_modules", "site-packages", "dist-packages"}
+_NO_INPUTS = {*_NEVER_WATCHED, ".git", ".ragsnap"}
+_SUITES_OWN = re.compile(r"(fixtures|reports|cases/accept)/.*|cases/(golden|imported|drafted)\.json", re.DOTALL)
 _BYTECODE = (".pyc", ".pyo")
 
 
@@ -31,6 +35,63 @@ def own_files(suite: Suite, paths: Iterable[Path]) -> list[str]:
     return sorted(names)
 
 
+def files_named_by(suite: Suite, *settings: str) -> list[str]:
+    """In a command, they may stand as in `--config=a.toml`, `sh -c "python a.py"`, `-m a` and `a:app`."""
+    paths: list[Path] = []
+    previous = ""
+    for word in (word for key in filter(suite.settings.reads, settings) for word in suite.settings.value(key)):
+        for part in (word, word.partition("=")[2], *word.split()):
+            paths.append(suite.root / part)
+            if previous == "-m" or re.fullmatch(r"[\w.]+:[A-Za-z_]\w*", part):
+                paths += _module_files(suite, part.partition(":")[0])
+            previous = part or previous
+    return own_files(suite, filter(os.path.isfile, paths))
+
+
+def _module_files(suite: Suite, module: str) -> list[Path]:
+    for folder in (suite.root, Path(), *map(Path, sys.path)):
+        stem = folder.joinpath(*module.split("."))
+        files = (Path(f"{stem}.py"), stem / "__init__.py", stem / "__main__.py")
+        if found := [path for path in files if os.path.isfile(path)]:
+            return found
+    return []
+
+
+def checkout_files(suite: Suite) -> list[str]:
+    """Every file that git would track, or without git every file in the suite, as names from the suite's folder.
+
+    The suite's own cases, recordings and reports are left out, and so are bytecode and installed packages.
+    """
+    root = suite.root.resolve()
+    paths = _tracked(root)
+    if not any(path.is_relative_to(root) for path in paths):  # There is no git, or it ignores the suite.
+        paths += _walked(root)
+    names = (Path(os.path.relpath(path, root)).as_posix() for path in paths if os.path.isfile(path))
+    return [name for name in names if not _SUITES_OWN.fullmatch(name) and _NO_INPUTS.isdisjoint(name.split("/"))]
+
+
+def _tracked(folder: Path) -> list[Path]:
+    from ragsnap.base.git import GitError, Repository
+
+    paths: list[Path] = []
+    with suppress(GitError):
+        repository = Repository(folder)
+        for path in (repository.top / name for name in repository.working_files()):
+            if os.path.islink(path) and os.path.isdir(path):
+                paths += _walked(path)
+            elif os.path.exists(path / ".git"):  # A submodule.
+                paths += _tracked(path) if Repository(path).top != repository.top else []
+            else:
+                paths.append(path)
+    return paths
+
+
+def _walked(top: Path) -> Iterator[Path]:
+    for folder, folders, files in os.walk(top):
+        folders[:] = set(folders) - _NO_INPUTS
+        yield from (Path(folder, name) for name in files)
+
+
 def watched_digests(suite: Suite, own: Iterable[str]) -> dict[str, str]:
     """Name -> digest, for the lookup's `own` files and all that lookup.watch matches. A missing file has none."""
     names = {*own, *_rest_of_corpus(suite)}
@@ -45,8 +106,9 @@ def watched_digests(suite: Suite, own: Iterable[str]) -> dict[str, str]:
 
 
 def _rest_of_corpus(suite: Suite) -> list[str]:
-    """A team's ingest may read files of the corpus folder that are no documents to ragsnap."""
-    if not has_ingest(suite) or suite.root.resolve().is_relative_to(suite.corpus.resolve()):
+    """A team's ingest or service may read files of the corpus folder that are no documents to ragsnap."""
+    is_read = has_ingest(suite) or suite.settings.reads("lookup.serve")
+    if not is_read or suite.root.resolve().is_relative_to(suite.corpus.resolve()):
         return []
     folder = Path(os.path.relpath(suite.corpus, suite.root))
     rest = (folder / name for name, why in corpus.listing(suite).passed_over.items() if why != corpus.EXCLUDED)

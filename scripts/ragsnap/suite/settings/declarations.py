@@ -76,6 +76,10 @@ def _is_read_only(settings: "Settings") -> bool:
     return settings.source == READ_ONLY
 
 
+def _is_served(settings: "Settings") -> bool:
+    return bool(settings.lookup.serve)
+
+
 def _is_indexed_here(settings: "Settings") -> bool:
     return settings.can_rebuild or settings.can_try_documents
 
@@ -208,6 +212,7 @@ _PATH = Rule(Stage.SEARCH, lock=None)
 _FOR_HOST = Rule(Stage.SEARCH, (HTTP,), goes_with=("lookup.url",))
 # These check or explain a reply, and never change its ranking.
 _CHECK = Rule(Stage.SEARCH, OWN, lock=None, matters=_never)
+_SERVED = Rule(Stage.SEARCH, (HTTP,), _is_served, lock=None)
 
 
 class LookupSettings(NamedTuple):
@@ -230,8 +235,10 @@ class LookupSettings(NamedTuple):
     # The lock holds the digests of the files that these match.
     watch: Annotated[Names, Rule(Stage.GATE, lock=None)] = ()
     ingest: Annotated[Names, Rule(Stage.SEARCH, (READ_ONLY, *OWN), lock=as_digest)] = ()
-    # A service would go on reading the real index, whatever is built in a copy.
-    local_index: Annotated[bool, Rule(Stage.GATE, (READ_ONLY, PYTHON), lock=None)] = False
+    serve: Annotated[Names, _SERVED._replace(lock=as_digest)] = ()
+    ready: Annotated[str, _SERVED._replace(matters=_never, goes_with=("lookup.serve",))] = ""
+    start_timeout: Annotated[float, _SERVED._replace(stage=Stage.CONNECTION, least=0.01, most=86400)] = 60.0
+    local_index: Annotated[bool, Rule(Stage.GATE, (READ_ONLY, *OWN), lock=None)] = False
     # The baseline guards these two.
     repeats: Annotated[int, Rule(Stage.GATE, lock=None, least=1, most=100)] = 1
     version: Annotated[str, Rule(Stage.GATE, OWN, lock=None)] = ""
@@ -300,7 +307,13 @@ class Settings(NamedTuple):
     def runs_in_a_copy(self) -> bool:
         """Whether a team's own pipeline may be built and searched in a scratch copy of the checkout."""
         is_on_a_server = self.source == READ_ONLY and self.milvus.is_server
-        return self.lookup.local_index and self.reads("lookup.local-index") and not is_on_a_server
+        is_started_by_others = self.source == HTTP and not self.lookup.serve
+        return self.lookup.local_index and self.source != SEEDED and not (is_on_a_server or is_started_by_others)
+
+    @property
+    def runs_apart(self) -> bool:
+        """Whether a copy of the checkout answers by its own files, and leaves the real index as it is."""
+        return self.can_try_documents or (self.source == PYTHON and not self.lookup.ingest)
 
     @property
     def can_try_documents(self) -> bool:
