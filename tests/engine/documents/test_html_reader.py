@@ -200,3 +200,19 @@ def test_a_page_that_waits_for_its_script_gets_a_warning():
 def test_a_small_table_that_unfolds_into_a_vast_one_is_refused():
     with pytest.raises(UnreadableError, match="more than"):
         text("<table><tr>" + "<td rowspan=99999>text" * 100 + "<tr>" * 20_000)
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<button>Is it open?</button><div><p>Yes.</p></div>",
+        "<div><button><span>Is it open?</span></button><div style='display: none'>Yes.</div></div>",
+        "<div><header><button>Is it open?</button></header><div hidden>Yes.</div></div>",
+        "<button aria-controls=a>Is it open?</button><button>Close</button><p id=a hidden>Yes.</p>",
+        "<button class=accordion>Is it open</button><div hidden>Yes.</div>",
+        "<div class=faq-item><button>Is it open</button><div>Yes.</div></div>",
+        "<button data-bs-toggle=collapse>Is it open</button><p>Yes.</p><p hidden>No.</p>",
+    ],
+)
+def test_a_question_in_a_button_is_text_and_so_is_the_answer_that_it_unfolds(html):
+    assert text(f"{html}<div><button>Copy</button></div>").replace("?", "") == "Is it open\n\nYes."

@@ -40,6 +40,7 @@ _ROW_STYLE = re.compile(r"(?i)display\s*:\s*(?:inline-)?(?:flex|grid)")
 _BOX_CLASSES = names("badge block btn d-block d-inline-block inline-block")
 _ROW_CLASSES = names("d-flex d-grid flex grid inline-flex")
 _LIST_STYLES = {"lower-alpha": "a", "lower-latin": "a", "upper-alpha": "A", "upper-latin": "A"}
+_LIST_STYLES |= {"lower-roman": "i", "upper-roman": "I"}
 _NEVER_CONTENT = names(
     "audio canvas datalist embed iframe map noembed noframes noscript object script style template title video "
     "annotation annotation-xml rp rt defs desc metadata symbol"
@@ -68,7 +69,8 @@ _DECLARED_ENCODING = re.compile(rb"""(?i)(?:<meta[^<>]+charset|<\?xml[^<>]+encod
 # A page with less text than this may be a mere frame, which a script would fill.
 _LITTLE_TEXT = 200
 _WAITING = re.compile(r"(?i)\bloading\b|please wait|\b(?:enable|requires?|needs?) javascript")
-_LIST_STYLES |= {"lower-roman": "i", "upper-roman": "I"}
+_QUESTION_MARK = re.compile(r"\S\s?[?？؟]")
+_FOLDING = re.compile(r"(?i)accordion|collaps|faq|question|disclosure|expander")
 
 
 def with_cdata_as_text(page: str) -> str:
@@ -181,6 +183,7 @@ def _render_confluence(element: Element) -> None:
 def read_html(data: bytes, decode: Callable[[bytes], str]) -> Converted:
     html = _declared_text(data) or decode(data)
     root = parse(html, as_a_browser=True)
+    _show_answers(root)
     hidden = (each for each in root.iterfind("body/*") if each.tag not in ("script", "style") and _is_unseen(each))
     hidden_length = sum(len(text_of(each)) for each in hidden)
     has_other_pages = bool(root.xpath("//iframe[@src] | //frame | //object | //embed"))
@@ -308,18 +311,48 @@ def _surrounds_content(element: Element) -> bool:
         return True
     # Within an article, a header or a footer is its byline or its notes.
     if tag == "header":
-        is_heading = next(element.iter(*_SUBHEADINGS), None) is not None and not _leads_away(element)
-        return not is_heading and not _is_within_content(element)
+        has_heading = next(element.iter(*_SUBHEADINGS), None) is not None or any(map(_asks, element.iter("button")))
+        return (not has_heading or _leads_away(element)) and not _is_within_content(element)
     if _is_footer(element):
         return not _is_within_content(element)
     if tag == "button":
-        # One that unfolds an answer holds its question, and one in a sentence is a word of it.
-        is_in_sentence = next(element.iterancestors("p", "summary", *_SUBHEADINGS), None) is not None
+        is_in_sentence = next(element.iterancestors("p", "summary", "dt", *_SUBHEADINGS), None) is not None
         follows_text = bool(element.xpath("preceding-sibling::node()[1][self::text()][normalize-space()]"))
-        return element.get("aria-expanded") is None and not is_in_sentence and not follows_text
+        return not (is_in_sentence or follows_text or _unfolds(element) or element.get("role") == "tab")
     if tag == "a":
         return element.get("href", "").startswith("#") and text_of(element).strip() in ("#", "¶", "§", "🔗")
     return tag in ("aside", "div", "ul", "ol", "table") and _is_menu(element, " ".join(labels))
+
+
+def _asks(button: Element) -> bool:
+    return bool(_QUESTION_MARK.search(text_of(button)))
+
+
+def _unfolds(button: Element) -> bool:
+    """Whether it holds the question or the heading of an answer."""
+    if _asks(button) or button.get("aria-expanded") is not None:
+        return True
+    marks = [button.get(name, "") for name in ("class", "data-toggle", "data-bs-toggle")]
+    parent = next(button.iterancestors(), button)
+    return bool(_FOLDING.search(" ".join([*marks, parent.get("class", "")])))
+
+
+def _show_answers(root: Element) -> None:
+    """An answer that a button unfolds is a click away, and no hidden text."""
+    buttons = [each for each in root.iter("button") if _asks(each) or (_unfolds(each) and _is_heading(each))]
+    by_id = {each.get("id"): each for each in root.iterfind(".//*[@id]")} if buttons else {}
+    for button in buttons:
+        named = by_id.get(button.get("aria-controls") or button.get("data-target", "").lstrip("#"))
+        following = [each.getnext() for each in (button, *button.iterancestors())][:2]
+        answer = next((each for each in (named, *following) if each is not None), None)
+        if answer is not None and answer.get("role") not in ("dialog", "alert", "tooltip"):
+            answer.attrib.pop("hidden", "")
+            answer.attrib.pop("style", "")
+
+
+def _is_heading(button: Element) -> bool:
+    parent = next(button.iterancestors(), button)
+    return parent.tag in ("dt", *_SUBHEADINGS) or bool(_FOLDING.search(button.get("class", "")))
 
 
 def _is_footer(element: Element) -> bool:
