@@ -1,7 +1,6 @@
 import pytest
 
 from document_files import NAMESPACE, docx, word_paragraph, word_table
-from ragsnap.base import limits
 from ragsnap.engine.documents.converted import UnreadableError
 from ragsnap.engine.documents.readers.docx import read_docx
 
@@ -32,12 +31,10 @@ def test_a_word_file_gives_its_title_headings_and_tables():
         (b"\xd0\xcf\x11\xe0 and so on", "old format"),
         (docx(word_paragraph("x"))[:200], "damaged"),
         (docx(document="<not closed"), "damaged"),
-        (docx(word_paragraph("x" * 2 * limits.MEBIBYTE)), "unpacks to more than 1 MiB"),
     ],
-    ids=["password", "doc", "cut short", "bad XML", "too large"],
+    ids=["password", "doc", "cut short", "bad XML"],
 )
-def test_what_cannot_be_read_says_why(data, reason, monkeypatch):
-    monkeypatch.setattr(limits, "UNPACKED_BYTES", limits.MEBIBYTE)
+def test_what_cannot_be_read_says_why(data, reason):
     with pytest.raises(UnreadableError, match=reason):
         read_docx(data)
 
@@ -163,9 +160,3 @@ FRACTION = (
 )
 def test_nothing_in_a_paragraph_is_lost_or_joined(xml, shown):
     assert read_docx(docx(f"<w:p>{xml}</w:p>")).text == shown
-
-
-@pytest.mark.parametrize("limit", [limits.WORD_PIECES, limits.DOCUMENT_ELEMENTS])
-def test_a_small_file_of_countless_paragraphs_is_refused(limit):
-    with pytest.raises(UnreadableError, match=f"{limit:,}"):
-        read_docx(docx("<w:p/>" * (limit + 1)))

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import mammoth
 from lxml import etree
 
-from ragsnap.base import limits
-from ragsnap.engine.documents.converted import UNREAD_EMBEDDING, Converted, UnreadableError, one_line
+from ragsnap.engine.documents.converted import UNREAD_EMBEDDING, Converted, one_line
 from ragsnap.engine.documents.readers import office
 from ragsnap.engine.documents.readers.elements import Element, counted_as, empty, text_of, write_elements
+from ragsnap.engine.documents.readers.graphics import graphic_lines, graphic_reference
 from ragsnap.engine.documents.readers.html import parse
 from ragsnap.engine.documents.readers.office import MATH, parse_xml
 
@@ -22,7 +22,7 @@ WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 ON = ("on", "1", "true")
 _LIST_TYPES = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I"}
 _COUNTED_IN_CHINESE = ("chineseCounting", "chineseCountingThousand", "japaneseCounting", "taiwaneseCountingThousand")
-_MOST_ANCESTORS, _LONGEST_LABEL = 10, 100
+_MOST_ANCESTORS = 10
 _DUBLIN_CORE = "{http://purl.org/dc/elements/1.1/}"
 _STYLE_MAP = [
     "p[style-name='Title'] => p.title:fresh",
@@ -37,7 +37,6 @@ _TEXT_PART = re.compile(r"word/(?:document|footnotes|endnotes)\d*\.xml")
 _EMBEDDING = re.compile(rb':altChunk |ProgID="(?:Excel|Word|PowerPoint|Visio|Acro)')
 # mammoth drops each of these with the text in it.
 _WRAPPERS = ("fldSimple", "dir", "bdo", "ruby", "rubyBase")
-_PIECES = ("p", "r", "tr", "tc", "br", "tab")
 _STAND_INS = {"cr": "br", "ptab": "tab"}
 _SYMBOL_FONTS = ("Symbol", "Webdings", "Wingdings", "Wingdings 2", "Wingdings 3")
 
@@ -104,7 +103,7 @@ class Numbering:
         pattern = value_at(rule, "w:lvlText")
         if pattern is None:
             pattern = f"%{level + 1}."
-        return ListItem(level, re.sub(r"%(\d)", number, pattern[:_LONGEST_LABEL]))
+        return ListItem(level, re.sub(r"%(\d)", number, pattern))
 
     def _definition(self, list_id: str | None) -> Element | None:
         definition = self._definitions.get(value_at(self._lists.get(list_id), "w:abstractNumId"))
@@ -206,8 +205,6 @@ def _described_image(image: Any) -> list[Any]:
 
 def _as_shown(name: str, parts: dict[str, bytes]) -> bytes:
     root, styles = office.parse_xml(parts[name]), Styles(parts.get("word/styles.xml", b""))
-    if len(list(root.iter(*(WORD + piece for piece in _PIECES)))) > limits.WORD_PIECES:
-        raise UnreadableError(f"it has more than {limits.WORD_PIECES:,} paragraphs, runs of text and cells. Split it")
     for part in list(root.iter(f"{WORD}sdt")):
         if value_at(part, "w:sdtPr/w:docPartObj/w:docPartGallery") == "Table of Contents":
             part.clear()
@@ -274,8 +271,8 @@ def _lift_drawings(root: Element, name: str, parts: dict[str, bytes]) -> None:
     targets = {link.get("Id"): posixpath.join("/word", link.get("Target", "")) for link in links}
     for drawing in reversed(list(root.iter(f"{WORD}txbxContent", f"{office.DRAWING}graphicData"))):
         paragraphs = list(drawing) if drawing.tag == f"{WORD}txbxContent" else []
-        if target := targets.pop(office.graphic_reference(drawing), ""):
-            lines = office.graphic_lines(parts.get(posixpath.normpath(target).lstrip("/"), b""))
+        if target := targets.pop(graphic_reference(drawing), ""):
+            lines = graphic_lines(parts.get(posixpath.normpath(target).lstrip("/"), b""))
             paragraphs += [_nested("p/r/t", line) for line in lines]
         anchor = next(drawing.iterancestors(f"{WORD}p"), None)
         if anchor is not None and next(drawing.iterancestors(f"{WORD}del"), None) is None:

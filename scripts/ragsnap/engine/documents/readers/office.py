@@ -1,4 +1,4 @@
-"""What Word, Excel and PowerPoint files share: the archive, formulas, diagrams and charts."""
+"""What Word, Excel and PowerPoint files share: the archive and formulas."""
 
 import io
 import re
@@ -8,14 +8,11 @@ from contextlib import contextmanager
 
 from lxml import etree
 
-from ragsnap.base import limits
-from ragsnap.engine.documents.converted import UnreadableError, check_elements, one_line, operand
+from ragsnap.engine.documents.converted import UnreadableError, one_line, operand
 from ragsnap.engine.documents.readers.elements import Element
 
 DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
-RELATIONSHIP = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
-_CHART = "{http://schemas.openxmlformats.org/drawingml/2006/chart}"
 _COMPATIBILITY = "{http://schemas.openxmlformats.org/markup-compatibility/2006}"
 # "Strict" files have the same elements under other namespaces.
 _STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(\w+)/")
@@ -28,7 +25,7 @@ _SIGN_BEFORE = {"den": "/", "sup": "^", "sub": "_"}
 def unreadable_if_damaged(kind: str) -> Iterator[None]:
     try:
         yield
-    except UnreadableError:
+    except (UnreadableError, MemoryError, ImportError):
         raise
     except Exception as error:  # A damaged archive fails in as many ways as it has parts.
         raise UnreadableError(f"it is damaged, or no {kind} file ({one_line(str(error))[:100]})") from None
@@ -41,14 +38,9 @@ def unpack(data: bytes) -> dict[str, bytes]:
         raise UnreadableError("it needs a password" if is_encrypted else "it is in the old format, under a new suffix")
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         parts = dict.fromkeys(archive.namelist(), b"")
-        entries = [entry for entry in archive.infolist() if entry.filename.endswith((".xml", ".rels"))]
-        if sum(entry.file_size for entry in entries) > limits.UNPACKED_BYTES:
-            raise UnreadableError(f"it unpacks to more than {limits.UNPACKED_BYTES // limits.MEBIBYTE} MiB")
-        for entry in entries:
-            with archive.open(entry) as part:
-                xml = part.read(entry.file_size)
-            parts[entry.filename] = _STRICT.sub(rb"http://schemas.openxmlformats.org/\1/2006/", xml)
-    check_elements(sum(xml.count(b"<") - xml.count(b"</") for xml in parts.values()))
+        for name in parts:
+            if name.endswith((".xml", ".rels")):
+                parts[name] = _STRICT.sub(rb"http://schemas.openxmlformats.org/\1/2006/", archive.read(name))
     if any(b"<!ENTITY" in xml for xml in parts.values()):
         raise UnreadableError("it declares XML entities, which no office program does")
     return parts
@@ -93,29 +85,3 @@ def formula_text(part: Element) -> str:
 def _sign(part: Element, name: str, usual: str) -> str:
     given = part.find(f"*/{MATH}{name}")
     return usual if given is None else given.get(f"{MATH}val", "")
-
-
-def graphic_lines(xml: bytes) -> list[str]:
-    """The text of SmartArt, or the titles and figures of a chart."""
-    root = parse_xml(xml)
-    lines = ["".join(run.text or " " for run in each.iter("{*}t", "{*}br")) for each in root.iter(f"{DRAWING}p")]
-    for series in root.iter(f"{_CHART}ser"):
-        name = " ".join(value.text or "" for value in series.iterfind(f"{_CHART}tx//{_CHART}v"))
-        labels = _points(series, "cat") or _points(series, "xVal")
-        figures = _points(series, "val") or _points(series, "yVal")
-        pairs = "; ".join(f"{labels.get(index, '')} {figure}" for index, figure in figures.items())
-        lines.append(f"{name}: {pairs}" if name else pairs)
-    return list(filter(None, map(one_line, lines)))
-
-
-def _points(series: Element, name: str) -> dict[str | None, str]:
-    points = series.iterfind(f"{_CHART}{name}//{_CHART}pt")
-    texts = {point.get("idx"): point.findtext(f"{_CHART}v") or "" for point in points}
-    # A file may spell 4.4 as 4.4000000000000004.
-    return {at: f"{float(text):.12g}" if re.fullmatch(r"-?\d+\.\d{12,}", text) else text for at, text in texts.items()}
-
-
-def graphic_reference(frame: Element) -> str:
-    """The id by which a drawing refers to its SmartArt or chart, if it has one."""
-    found = next(frame.iter("{*}relIds", "{*}chart"), None)
-    return "" if found is None else found.get(f"{RELATIONSHIP}dm") or found.get(f"{RELATIONSHIP}id", "")

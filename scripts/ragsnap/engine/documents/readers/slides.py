@@ -10,10 +10,12 @@ from lxml import etree
 from ragsnap.engine.documents import converted
 from ragsnap.engine.documents.converted import Converted, legible, one_line
 from ragsnap.engine.documents.readers import office
-from ragsnap.engine.documents.readers.elements import Element, counted_as, write_elements
+from ragsnap.engine.documents.readers.elements import Element, counted_as, text_of, write_elements
+from ragsnap.engine.documents.readers.graphics import graphic_lines, graphic_reference
 from ragsnap.engine.documents.readers.office import DRAWING, MATH
+from ragsnap.engine.documents.readers.reading_order import Box, in_reading_order
 
-_SLIDE_PART = re.compile(r"ppt/slides/[^/]+\.xml")
+_SLIDE_PART = re.compile(r"ppt/(?:slides|notesSlides|slideLayouts)/[^/]+\.xml")
 _TITLES = ("title", "ctrTitle")
 # The placeholders of footers, headers, dates and slide numbers.
 _RUNNING = ("ftr", "hdr", "dt", "sldNum")
@@ -26,14 +28,15 @@ def read_pptx(data: bytes) -> Converted:
     with office.unreadable_if_damaged("pptx"):
         parts = office.unpack(data)
         for name in filter(_SLIDE_PART.fullmatch, parts):
-            parts[name] = etree.tostring(office.parse_xml(parts[name]))
+            root = office.parse_xml(parts[name])
+            etree.strip_elements(root, "{*}contentPart")  # Ink has no text, and python-pptx fails on it.
+            parts[name] = etree.tostring(root)
         for slide in pptx.Presentation(office.pack(parts)).slides:
             starts.append(length)
             if slide.element.get("show") not in ("0", "false"):
                 has_objects |= slide.element.find(".//{*}oleObj") is not None
                 written.append(_slide_text(slide, level=2 if written else 1) + "\n\n")
                 length += len(written[-1])
-                converted.check_length(length)
     warnings = (converted.UNREAD_EMBEDDING,) if has_objects else ()
     return Converted("".join(written), pages=tuple(starts), warnings=warnings)
 
@@ -44,8 +47,8 @@ def _slide_text(slide: Any, level: int) -> str:
     for shape in _shapes(slide.shapes):
         element = shape.element
         _add_shape(title if _role(element) in _TITLES else body, element)
-        if reference := office.graphic_reference(element):
-            for line in office.graphic_lines(slide.part.related_part(reference).blob):
+        if reference := graphic_reference(element):
+            for line in graphic_lines(slide.part.related_part(reference).blob):
                 etree.SubElement(body, "p").text = line
     if slide.has_notes_slide:
         for shape in _shapes(slide.notes_slide.shapes):
@@ -55,14 +58,26 @@ def _slide_text(slide: Any, level: int) -> str:
 
 
 def _shapes(group: Any) -> Iterator[Any]:
-    for shape in group:
-        is_hidden = shape.element.find("*/{*}cNvPr[@hidden='1']") is not None
-        if is_hidden or _role(shape.element) in _RUNNING:
+    """In reading order. A group is read as a whole, and titles are no part of the layout."""
+    shapes, boxes = list(group), []
+    for number, shape in enumerate(shapes):
+        element = shape.element
+        if element.xpath("*/p:cNvPr[@hidden='1' or @hidden='true']") or _role(element) in _RUNNING:
             continue
-        if hasattr(shape, "shapes"):
-            yield from _shapes(shape.shapes)
-        else:
+        length = len(text_of(element).strip())
+        if _role(element) in _TITLES:
             yield shape
+        elif length or graphic_reference(element) or element.xpath(".//p:nvPicPr/p:cNvPr[@descr!='']"):
+            top, left = shape.top or 0, shape.left or 0
+            boxes.append(Box(top, left, top + (shape.height or 0), left + (shape.width or 0), length, number))
+    # A picture often lies behind several boxes, and must not decide their order.
+    pictures = {box for box in boxes if shapes[box.number].element.tag.endswith("}pic")}
+    behind = [
+        picture for picture in sorted(pictures) if any(picture.holds(box) for box in boxes if box not in pictures)
+    ]
+    for box in [*in_reading_order([box for box in boxes if box not in behind]), *behind]:
+        shape = shapes[box.number]
+        yield from _shapes(shape.shapes) if hasattr(shape, "shapes") else [shape]
 
 
 def _role(shape: Element) -> str:
