@@ -7,13 +7,10 @@ FIXTURE_BYTES = 32 * MEBIBYTE
 DOCUMENT_BYTES = 32 * MEBIBYTE
 # PDF and Office files are mostly pictures.
 PACKED_DOCUMENT_BYTES = 256 * MEBIBYTE
-PDF_PAGES = 5000
-# What one document may expand to: its XML, its elements or cells, and the characters of its text.
-UNPACKED_BYTES = 128 * MEBIBYTE
+# What one document may expand to: its elements or cells, and the characters of its text.
 DOCUMENT_ELEMENTS = 1_000_000
 DOCUMENT_CHARACTERS = 32_000_000
-# The readers of these two take longer for each piece.
-WORD_PIECES = 200_000
+# Its reader takes longer for each piece.
 RST_LINES = 100_000
 # Files that grow with the number of cases: the golden set, the baseline and imports.
 TABLE_BYTES = 512 * MEBIBYTE

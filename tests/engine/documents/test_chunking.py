@@ -7,7 +7,7 @@ from tokenizers import Tokenizer
 
 from ragsnap.base.errors import InputError
 from ragsnap.engine.documents.chunking import SectionChunker, whole_chunk
-from ragsnap.engine.documents.reading import read_yaml
+from ragsnap.engine.documents.front_matter import read_yaml
 from ragsnap.suite.corpus.documents import Document, documents, plain_yaml
 from ragsnap.suite.suite import open_suite
 
@@ -116,7 +116,7 @@ def test_a_bad_document_is_explained(project, files, message):
 @pytest.mark.parametrize(
     ("front_matter", "doc_id", "warning"),
     [
-        ("---\ntitle: a: b\ndocId: x\n---", "x", "a.md, line 2: the front matter is not valid YAML"),
+        ("---\ntitle: a: b\ndocId: x\n---", "x", "a.md: the front matter is not valid YAML"),
         ("---\ncreated: {{date}}, {{time}}\n---", "a.md", "the front matter is not valid YAML"),
         ('+++\ndocId = "x"\ndate = {{ now }}\n+++', "x", "the front matter is not valid TOML"),
         ("---\nkbScope: [a, b]\ndocId: x\n---", "x", "`kbScope` must be text"),
@@ -159,16 +159,17 @@ def test_no_chunk_is_only_a_fence_or_dashes(count, length):
 
 
 @pytest.mark.parametrize("overlap", [0, 5, 16])
-def test_spans_cover_the_text_and_overlap_as_asked(count, overlap):
-    text = "# T\n\n<!-- hidden -->\n\n" + " ".join(f"Step {number} is done." for number in range(60))
-    found = SectionChunker(count, 40, "", overlap)(Document("d.md", "", text, "markdown", "", "d.md"))
-    assert (found[0].span[0], found[-1].span[1]) == (text.index("Step"), len(text))
-    assert [chunk.text for chunk in found] == [f"T\n\n{text[slice(*chunk.span)]}" for chunk in found]
-    assert max(count(chunk.text) for chunk in found) <= 40
-    for before, after in pairwise(found):
-        assert not text[before.span[1] : after.span[0]].strip()
-        assert text[after.span[0] - 1] == " "
-        assert max(overlap - 2, 0) <= count(text[after.span[0] : before.span[1]]) - count("") <= overlap
+def test_chunks_cover_the_text_and_overlap_as_asked(count, overlap):
+    text = " ".join(f"Step {number} is done." for number in range(60))
+    document = Document("d.md", "", f"# T\n\n<!-- hidden -->\n\n{text}", "markdown", "", "d.md")
+    found = [chunk.text for chunk in SectionChunker(count, 40, "", overlap)(document)]
+    spans = [re.search(re.escape(chunk.removeprefix("T\n\n")), text).span() for chunk in found]
+    assert (spans[0][0], spans[-1][1]) == (0, len(text))
+    assert max(map(count, found)) <= 40
+    for (_, end), (start, _) in pairwise(spans):
+        assert not text[end:start].strip()
+        assert text[start - 1] == " "
+        assert max(overlap - 2, 0) <= count(text[start:end]) - count("") <= overlap
 
 
 def test_a_chunk_fits_milvus_however_few_its_tokens():

@@ -1,7 +1,6 @@
 import pytest
 
 from document_files import PICTURE, Text, paragraph, pdf
-from ragsnap.base import limits
 from ragsnap.engine.documents.chunking import SectionChunker
 from ragsnap.engine.documents.converted import UnreadableError
 from ragsnap.engine.documents.readers.pdf.reader import read_pdf
@@ -139,12 +138,10 @@ def test_the_title_of_a_template_is_not_believed():
         (pdf([Text("x", 700)], locked=True), "needs a password"),
         (b"%PDF-1.4\nand no more", "damaged"),
         (b"", "damaged"),
-        (pdf(*[[]] * 4), "4 pages, and the limit is 3"),
     ],
-    ids=["scan", "password", "cut short", "no bytes", "too long"],
+    ids=["scan", "password", "cut short", "no bytes"],
 )
-def test_what_cannot_be_read_says_why(data, reason, monkeypatch):
-    monkeypatch.setattr(limits, "PDF_PAGES", 3)
+def test_what_cannot_be_read_says_why(data, reason):
     with pytest.raises(UnreadableError, match=reason):
         read_pdf(data)
 

@@ -57,7 +57,7 @@ def test_every_format_is_found_and_the_rest_is_named(mixed, model):
         "  scan.pdf: it is a scan with no text, and needs OCR first\n"
         "  logo.png: the type .png is not read",
         "  templates/note.md: corpus.exclude names it\n",
-        "dated.md, line 2: the front matter is not valid YAML",
+        "dated.md: the front matter is not valid YAML",
     )
     mixed.run("eval").expect(0)
     assert mixed.blocks("ref")[0]["page"] == 2

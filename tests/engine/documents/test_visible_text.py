@@ -78,8 +78,6 @@ def test_the_chunks_hold_the_words_that_the_parser_shows(seed):
     assert words(" ".join(chunk.text for chunk in found)) == shown
     assert words(" ".join(each.text for each in whole_chunk(Document("d", "", text, "markdown", "", "")))) == shown
     assert len({chunk.key for chunk in found}) == len(found)
-    for chunk in found:
-        assert words(text[slice(*chunk.span)]) & words(chunk.text), "it has a word of its own, within its span"
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ class ChunkedCorpus:
             )
 
     def _read(self, content: corpus.Content) -> Document:
-        digest = _digest(f"{content.name} {content.kind} {bool(content.unclear)}", content.comparable)
+        digest = _digest(f"{content.name} {content.kind} {bool(content.unclear)} {content.missing}", content.comparable)
         if content.problem or digest not in self._known:
             document = read_document(self._suite, content)
             if document.has_includes:  # Its own bytes do not tell whether it changed.

@@ -22,7 +22,6 @@ TEXT_BYTES, TITLE_BYTES, KEY_BYTES = 65_535, 2048, 4096
 # Raise this when a change moves results, so that diff can name it.
 CHUNKER_REVISION = 2
 HEADER_END = "\n\n"
-Span = tuple[int, int]
 
 
 class Piece(NamedTuple):
@@ -165,8 +164,6 @@ class Chunk(NamedTuple):
     title: str
     text: str
     scope: str
-    # The part of the document's text that it was made from, apart from repeated headings and table headers.
-    span: Span = (0, 0)
     # Counted from 1. It is 0 in a document that has no pages.
     page: int = 0
 
@@ -184,7 +181,7 @@ def whole_chunk(document: Document) -> list[Chunk]:
     text = f"{title} {body}".strip()
     if not (text if document.kind == "text" else has_word(body)):
         return []
-    return [_chunk(document, _key_prefix(document.doc_id), title, text, (0, len(document.text)))]
+    return [_chunk(document, _key_prefix(document.doc_id), title, text, bisect_right(document.pages, 0))]
 
 
 class SectionChunker:
@@ -192,44 +189,43 @@ class SectionChunker:
         self._count, self._limit, self._prefix, self._overlap = count_tokens, limit, prefix, overlap
 
     def __call__(self, document: Document) -> list[Chunk]:
-        parts = list(sections(document.text, document.kind))
+        parts = list(sections(document.text, document.kind, document.pages))
         first = parts[1].headings[0] if len(parts) > 1 else None
         top = first if first and first[0] == 1 else None
-        title = " ".join((document.title or (top[1] if top else "") or document.fallback_title).split())
+        title = title_of(document, parts)
         chunks = []
         uses: Counter[str] = Counter()
         for index, part in enumerate(parts):
             next_level = parts[index + 1].headings[-1][0] if index + 1 < len(parts) else 0
-            passages = list(self._passages(title, part, next_level, document.pages))
+            passages = list(self._passages(title, part, next_level))
             if not passages:
                 continue
             anchor = _anchor(part, top)
             uses[anchor] += 1
             key = f"{_key_prefix(document.doc_id)}#{anchor}" + (f"~{uses[anchor]}" if uses[anchor] > 1 else "")
-            for number, (text, span) in enumerate(passages, 1):
-                chunks.append(_chunk(document, key + (f":{number}" if number > 1 else ""), title, text, span))
+            for number, (text, page) in enumerate(passages, 1):
+                chunks.append(_chunk(document, key + (f":{number}" if number > 1 else ""), title, text, page))
         return chunks
 
-    def _passages(
-        self, title: str, part: Section, next_level: int, pages: tuple[int, ...]
-    ) -> Iterator[tuple[str, Span]]:
+    def _passages(self, title: str, part: Section, next_level: int) -> Iterator[tuple[str, int]]:
+        """Each with its page."""
         level, name = part.headings[-1] if part.headings else (0, "")
         header, is_whole = self._header(title, part)
         if not is_whole:
             # A paragraph above "---" is a heading too. What the header has no room for is indexed as text.
             for piece in self._cutter("", name).pieces():
-                yield name[piece.start : piece.end], part.heading_span
+                yield name[piece.start : piece.end], part.page
         if has_word(part.body):
-            for piece in self._cutter(header, part.body).pieces(_page_starts(part, pages)):
+            for piece in self._cutter(header, part.body).pieces(part.page_starts):
                 text = header + piece.table_header + part.body[piece.start : piece.end]
-                yield text, part.span(piece.start, piece.end)
+                yield text, part.page + bisect_right(part.page_starts, piece.start)
         elif is_whole and has_word(name):
             # Signs such as a tick say something, and a rule does not.
             signs = part.body if re.search(r"[^\s\-_*=~`|+:>#]", part.body) and self._fits(header + part.body) else ""
             if signs:
-                yield header + signs, (part.heading_span[0], part.span(0, len(signs))[1])
+                yield header + signs, part.page
             elif next_level <= level:  # Or else a section within this one carries its heading.
-                yield header.strip(), part.heading_span
+                yield header.strip(), part.page
 
     def _header(self, title: str, part: Section) -> tuple[str, bool]:
         """The title and the heading path, and whether there was room for all of it."""
@@ -255,16 +251,13 @@ class SectionChunker:
         return Cutter(text, lambda piece: self._tokens(header + piece) - taken, self._limit - taken, self._overlap)
 
 
-def _chunk(document: Document, key: str, title: str, text: str, span: Span) -> Chunk:
-    page = bisect_right(document.pages, span[0])
-    return Chunk(key, document.doc_id, fit_bytes(title, TITLE_BYTES), text, document.scope, span, page)
+def title_of(document: Document, parts: Sequence[Section]) -> str:
+    top = next((name for part in parts[:2] for level, name in part.headings[:1] if level == 1), "")
+    return " ".join((document.title or top or document.fallback_title).split())
 
 
-def _page_starts(part: Section, pages: tuple[int, ...]) -> list[int]:
-    """Where in a section's body a new page begins."""
-    start, end = part.span(0, len(part.body))
-    within = pages[bisect_right(pages, start) : bisect_left(pages, end)]
-    return [bisect_left(range(len(part.body)), page, key=lambda at: part.span(at, at + 1)[0]) for page in within]
+def _chunk(document: Document, key: str, title: str, text: str, page: int) -> Chunk:
+    return Chunk(key, document.doc_id, fit_bytes(title, TITLE_BYTES), text, document.scope, page)
 
 
 def _key_prefix(doc_id: str) -> str:

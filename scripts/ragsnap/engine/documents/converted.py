@@ -11,11 +11,10 @@ A blank line parts two blocks. Prose is literal: there is no emphasis and no HTM
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ragsnap.base import limits
-from ragsnap.engine.documents.edits import Replacement
 
 _LOOKS_LIKE_MARKUP = re.compile(r"(?m)^(?=\\*(?:#{1,6} |```))")
 _BLOCK = re.compile(
@@ -47,6 +46,12 @@ class UnreadableError(Exception):
     """A file is passed over. The message completes "It was passed over: ..."."""
 
 
+class Replacement(NamedTuple):
+    start: int
+    end: int
+    replacement: str = ""
+
+
 class Heading(NamedTuple):
     start: int
     end: int
@@ -60,7 +65,7 @@ def names(words: str) -> frozenset[str]:
 
 
 def check_elements(count: int) -> None:
-    """A small file can expand to a vast one, so a reader checks before it builds."""
+    """A small file can expand to a vast one, so a reader that runs outside the worker checks before it builds."""
     if count > limits.DOCUMENT_ELEMENTS:
         raise UnreadableError(f"it has more than {limits.DOCUMENT_ELEMENTS:,} elements or cells. Split it")
 
@@ -68,6 +73,16 @@ def check_elements(count: int) -> None:
 def check_length(characters: int) -> None:
     if characters > limits.DOCUMENT_CHARACTERS:
         raise UnreadableError(f"its text expands to more than {limits.DOCUMENT_CHARACTERS:,} characters. Split it")
+
+
+def checked(kind: str, read: Callable[[], Converted]) -> Converted:
+    """One odd file among thousands must be named, and must not stop the rest."""
+    try:
+        converted = read()
+    except (ValueError, LookupError, ArithmeticError, RecursionError) as error:
+        raise UnreadableError(f"the {kind} reader failed on it ({type(error).__name__}: {error})") from None
+    check_length(len(converted.text))
+    return converted
 
 
 def legible(text: str) -> str:

@@ -1,9 +1,9 @@
 """Cuts a document into sections, and leaves out what a reader would not see."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -11,13 +11,15 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 
 from ragsnap.engine.documents import converted
-from ragsnap.engine.documents.converted import Heading, names
-from ragsnap.engine.documents.edits import EditedText, Replacement
+from ragsnap.engine.documents.converted import Heading, Replacement, names
 
 _VALUE = r"""(?:"[^"]*"|'[^']*'|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}|[^\s"'=<>`{]+)"""
 _ATTRIBUTE = rf"\s++[A-Za-z_:@][\w:.-]*+(?:\s*+=\s*+{_VALUE})?"
 _TAG = rf"<(?P<slash>/?)(?P<name>[A-Za-z][\w.-]*+)(?P<attributes>(?:{_ATTRIBUTE})*+)\s*+/?>"
-_MARKUP = re.compile(rf"\\[!-/:-@\[-`{{-~]|(?P<ticks>`+)|(?P<comment><!--|\{{/\*)|(?P<fragment></?>)|{_TAG}")
+_WIKI_LINK = r"!?\[\[(?P<page>[^\s\[\]|][^\[\]|\n]*?)(?:\\?\|(?P<alias>[^\[\]\n]*+))?\]\](?![(\[])"
+_MARKUP = re.compile(
+    rf"\\[!-/:-@\[-`{{-~]|(?P<ticks>`+)|(?P<comment><!--|\{{/\*)|(?P<fragment></?>)|{_WIKI_LINK}|{_TAG}"
+)
 _HIDDEN = re.compile(r"""^(?:[^"']|"[^"]*"|'[^']*')*?\shidden(?:\s|=""|$)|display\s*:\s*none""")
 _SHOWN_ATTRIBUTE = re.compile(r"""\s(alt|title|label|caption|summary|description)=(?:"([^"]*)"|'([^']*)')""")
 _BETWEEN_NUMBERS = re.compile(r"\d<sup>[-−]?\d")
@@ -28,11 +30,11 @@ _BETWEEN_WORDS = names(
     "article aside blockquote br caption center dd details div dl dt figcaption figure h1 h2 h3 h4 h5 h6 hr iframe "
     "img li ol p picture pre section summary svg table tbody td tfoot th thead tr ul video"
 )
-IMPORT = r"""import\s+(?:[\w\s{},*$]{1,4000}?\sfrom\s*)?["'][^"'\n]+["'];?"""
+_IMPORT = r"""import\s+(?:[\w\s{},*$]{1,4000}?\sfrom\s*)?["'][^"'\n]+["'];?"""
 _EXPORT = (
     r"export(?:\s+(?:(?:const|let|var|default|function|async|class)\b|(?:type|interface|enum) \w+ ?[={<])|\s*[{*])"
 )
-_STATEMENT = re.compile(rf"{IMPORT}|import\s*\{{|{_EXPORT}")
+_STATEMENT = re.compile(rf"{_IMPORT}|import\s*\{{|{_EXPORT}")
 _LINE = re.compile(
     r"(?m)^(?:[ \t>]*(?:[-*+] +|\d+[.)] +)?(?P<fence>`{3,}(?!.*`)|~{3,})|import\b|export\b"
     r"|[ \t]*+(?:(?P<comment>\{/\*)|(?P<component><[A-Z][\w.]*+)(?=\s)))"
@@ -50,13 +52,12 @@ _BLOCK_PARSERS = {
     for kind, unused in (("markdown", ["inline"]), ("mdx", ["inline", "code"]))
 }
 _HEADING_PARSER = MarkdownIt(options_update={"html": False})
-# Plain Markdown may start a sentence with "import", so there only whole statements count.
-_ONLY_IMPORTS = re.compile(rf"(?:{IMPORT}\s*)++$")
 _MEDIA_TYPE = r"data:[\w.+-]+/[\w.+-]+"
 _ENCODED_DATA = re.compile(rf"{_MEDIA_TYPE}(?:;[\w=.-]+){{0,3}};base64,[\w+/%=-]{{64,}}+(?:\n[A-Za-z0-9+/=]{{40,}}+)*+")
 _DATA_ADDRESS = re.compile(rf"\]\((<{_MEDIA_TYPE}[^<>]*+>|{_MEDIA_TYPE}(?:[^()]|\([^()]*+\))*+)\)")
 _CELL_PADDING = re.compile(r"(?<=\|)[ \t]{2,}+|(?<=\S)[ \t]{2,}+(?=\|)")
-_SPARE_SPACE = re.compile(r"(?<![^\S\n])[^\S\n]++(?=\n)")
+_PAGE_BREAK = "\f"
+_SPARE_SPACE = re.compile(r"(?<![^\S\n\f])[^\S\n\f]++(?=\n)")
 
 
 class MarkupScanner:
@@ -85,6 +86,8 @@ class MarkupScanner:
                     yield Replacement(found.start(), hidden_end)
             elif found["fragment"] and self._is_mdx:
                 yield Replacement(*found.span())
+            elif found["page"]:
+                yield Replacement(*found.span(), _wiki_link_text(found))
             elif found["name"] and (edit := self._tag_edit(found, reach)):
                 self.position = edit.end
                 yield edit
@@ -121,6 +124,13 @@ class MarkupScanner:
         for found in re.finditer(r"`+|\n\n|-->|\*/\}|</[A-Za-z][\w.-]*+ *+>", self._text):
             closers[found[0].lower().replace(" ", "")].append(found.span())
         return closers
+
+
+def _wiki_link_text(link: re.Match[str]) -> str:
+    """An embedded note has been put in its place by now. What is left is a picture, with its words or its size."""
+    if link[0].startswith("!"):
+        return re.sub(r"(?:^|\|)\d+(?:x\d+)?$", "", link["alias"] or "")
+    return link["alias"] or " > ".join(filter(None, link["page"].partition("#^")[0].split("#")))
 
 
 def _shown_attributes(attributes: str, is_component: bool) -> str:
@@ -200,30 +210,21 @@ def _tokens(text: str, start: int) -> Iterator[tuple[re.Match[str], int]]:
 class Section(NamedTuple):
     # From the outermost heading to this section's own, each with its level.
     headings: tuple[tuple[int, str], ...]
-    # Where its own heading stands in the document.
-    heading_span: tuple[int, int]
-    # Where what stands below the heading starts in the document.
-    start: int
-    visible: EditedText
-
-    @property
-    def body(self) -> str:
-        return self.visible.text
-
-    def span(self, start: int, end: int) -> tuple[int, int]:
-        """Where `body[start:end]`, which is not empty, stands in the document."""
-        first, last = self.visible.origin(start, end)
-        return self.start + first, self.start + last
+    body: str
+    # That of its heading, counted from 1. It is 0 in a document that has no pages.
+    page: int = 0
+    # Where in the body each further page starts.
+    page_starts: tuple[int, ...] = ()
 
 
-def sections(text: str, kind: str) -> Iterator[Section]:
+def sections(text: str, kind: str, pages: Sequence[int] = ()) -> Iterator[Section]:
     """Every section in order, empty ones included. The first is what stands before any heading."""
     if kind == "text":
-        edges = [Replacement(0, len(text) - len(text.lstrip())), Replacement(len(text.rstrip()), len(text))]
-        yield Section((), (0, 0), 0, EditedText(text, [*edges, *_encoded_data(text)]))
+        yield Section((), _ENCODED_DATA.sub("", text.strip()))
         return
     headings, edits = converted.read_structure(text) if kind == "converted" else _read_structure(text, kind)
-    pending = sorted([*edits, *_encoded_data(text)], reverse=True)
+    edits += [Replacement(*found.span()) for found in _ENCODED_DATA.finditer(text)]
+    pending = sorted([*edits, *(Replacement(start, start, _PAGE_BREAK) for start in pages)], reverse=True)
     path: tuple[tuple[int, str], ...] = ()
     for heading, following in pairwise([Heading(0, 0, 0, ""), *headings, Heading(len(text), len(text), 0, "")]):
         if heading.level:
@@ -232,24 +233,29 @@ def sections(text: str, kind: str) -> Iterator[Section]:
         while pending and pending[-1].start < following.start:
             start, end, replacement = pending.pop()
             if end > heading.end:
-                within = max(start, heading.end) - heading.end, min(end, following.start) - heading.end
-                own_edits.append(Replacement(*within, replacement))
-        visible = _tidied(EditedText(text[heading.end : following.start], own_edits))
-        yield Section(path, (heading.start, heading.end), heading.end, visible)
+                own_edits.append(Replacement(max(start - heading.end, 0), end - heading.end, replacement))
+        body = _tidied(_edited(text[heading.end : following.start], own_edits))
+        parts = body.split(_PAGE_BREAK) if pages else [body]
+        yield Section(path, "".join(parts), bisect_right(pages, heading.end), tuple(accumulate(map(len, parts[:-1]))))
 
 
-def _encoded_data(text: str) -> list[Replacement]:
-    return [Replacement(*found.span()) for found in _ENCODED_DATA.finditer(text)]
+def _edited(text: str, edits: Iterable[Replacement]) -> str:
+    """Of two edits that overlap, the one that starts first is made, or else the longer."""
+    parts, copied = [], 0
+    for start, end, replacement in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
+        if start >= copied:
+            parts += [text[copied:start], replacement]
+            copied = end
+        elif start == end:  # A page may begin within what is left out.
+            parts.append(replacement)
+    return "".join([*parts, text[copied:]])
 
 
-def _tidied(body: EditedText) -> EditedText:
+def _tidied(body: str) -> str:
     """With no space at the end of a line, one blank line at most in a row, and none at either end."""
-    if " \n" in body.text or "\t\n" in body.text:
-        body = EditedText(body, [Replacement(*found.span()) for found in _SPARE_SPACE.finditer(body.text)])
-    text = body.text
-    blank_lines = [Replacement(found.start() + 2, found.end()) for found in re.finditer("\n\n\n+", text)]
-    edges = [Replacement(0, len(text) - len(text.lstrip("\n"))), Replacement(len(text.rstrip()), len(text))]
-    return EditedText(body, [*edges, *blank_lines] if text.strip() else [Replacement(0, len(text))])
+    if " \n" in body or "\t\n" in body:
+        body = _SPARE_SPACE.sub("", body)
+    return re.sub("\n\n\n+", "\n\n", body).lstrip("\n").rstrip()
 
 
 def _read_structure(text: str, kind: str) -> tuple[list[Heading], list[Replacement]]:
@@ -257,7 +263,7 @@ def _read_structure(text: str, kind: str) -> tuple[list[Heading], list[Replaceme
     edits = list(script_edits(text)) if kind == "mdx" else []
     # Blanks keep every offset as it is.
     blanks = [Replacement(start, end, re.sub("[^\n]", " ", text[start:end])) for start, end, _ in edits]
-    text = EditedText(text, blanks).text
+    text = _edited(text, blanks)
     # An opener that nothing closes is text. The parser would take the rest of the file for a comment.
     closed = text.rfind("-->") + 1
     tokens = _BLOCK_PARSERS[kind].parse(text[:closed] + text[closed:].replace("<!--", "<<--"))
@@ -271,8 +277,6 @@ def _read_structure(text: str, kind: str) -> tuple[list[Heading], list[Replaceme
             source = text[start:end]
             name = _heading_name(_restored(tokens[index + 1].content, source), kind)
             headings.append(Heading(start, end - source.endswith("\n"), int(token.tag[1]), name))
-        elif token.type == "paragraph_open" and not token.level and _ONLY_IMPORTS.match(text[start:end]):
-            edits.append(Replacement(start, end))
         elif token.type in ("paragraph_open", "heading_open"):
             edits += _prose_edits(scanner, text, start, end)
         elif token.type == "html_block":
@@ -312,7 +316,7 @@ def _rule_edits(text: str, start: int, end: int) -> Iterator[Replacement]:
 
 
 def _heading_name(source: str, kind: str) -> str:
-    shown = EditedText(source, _prose_edits(MarkupScanner(source, kind == "mdx"), source, 0, len(source))).text
+    shown = _edited(source, _prose_edits(MarkupScanner(source, kind == "mdx"), source, 0, len(source)))
     children = _HEADING_PARSER.parseInline(re.sub(r"\{#[^{}]*\}$", "", shown.rstrip()))[0].children or []
     words = (" " if child.type in ("softbreak", "hardbreak") else child.content for child in children)
     return " ".join("".join(words).split())

@@ -1,29 +1,30 @@
 """Reads the corpus into documents that can be chunked. Each reader is imported only when a file needs it."""
 
 import posixpath
-import re
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
-
-import yaml
 
 from ragsnap.base.encodings import decode_guessing
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import is_unclear, unify_line_ends
+from ragsnap.base.text import listed
+from ragsnap.engine.documents import site_markup
 from ragsnap.engine.documents.chunking import whole_chunk
 from ragsnap.engine.documents.conversion_cache import CacheEntry
-from ragsnap.engine.documents.converted import Converted, UnreadableError, check_length
+from ragsnap.engine.documents.converted import Converted, UnreadableError, checked
+from ragsnap.engine.documents.front_matter import read_yaml, why_hidden
+from ragsnap.engine.documents.worker import UnfinishedError, Worker
 from ragsnap.suite.corpus import files as corpus
-from ragsnap.suite.corpus.documents import Document, FrontMatterError, document_of, read_each
+from ragsnap.suite.corpus.documents import Document, document_of, read_each
 from ragsnap.suite.corpus.files import Content
 from ragsnap.suite.suite import Suite
 
 # Raise this when a change to a reader moves results, so that diff can name it.
-READERS_REVISION = 1
+READERS_REVISION = 2
 NO_TEXT = "it has no text"
 _GUESSED = "it is not UTF-8, and was read as Windows-1252. If that is wrong, save it as UTF-8 or set corpus.encoding"
-_OWN_FIELDS = re.compile(r"(?m)^(?:docId|kbScope|title)\s*:")
+_MISSING = "these includes were left out, since they are no UTF-8 text files of the corpus folder"
+_WORKER = Worker()
 
 
 class _File:
@@ -55,19 +56,13 @@ class _File:
 
 
 def _read(file: _File, kind: str) -> Converted:
+    if kind in corpus.PACKED_KINDS:
+        return _WORKER.convert(kind, file.data)
     match kind:
         case "html":
             from ragsnap.engine.documents.readers.html import read_html
 
             return read_html(file.data, lambda _: file.text())
-        case "pdf":
-            from ragsnap.engine.documents.readers.pdf.reader import read_pdf
-
-            return read_pdf(file.data)
-        case "docx":
-            from ragsnap.engine.documents.readers.docx import read_docx
-
-            return read_docx(file.data)
         case "rst":
             from ragsnap.engine.documents.readers.rst import read_rst
 
@@ -76,33 +71,34 @@ def _read(file: _File, kind: str) -> Converted:
             from ragsnap.engine.documents.readers.sheets import read_csv
 
             return read_csv(file.text())
-        case "workbook":
-            from ragsnap.engine.documents.readers.workbooks import read_workbook
-
-            return read_workbook(file.data)
-        case "pptx":
-            from ragsnap.engine.documents.readers.slides import read_pptx
-
-            return read_pptx(file.data)
     raise UnreadableError("it is not text, and ragsnap has no reader for its type")
 
 
 def read_corpus(suite: Suite) -> Iterator[Document]:
-    """A file that cannot be read gives a document with no text, which says why in `unreadable`."""
+    """Each document as Markdown, for `sections`. One that is passed over has no text, and says why in `unreadable`."""
     return read_each(suite, partial(read_document, suite))
 
 
 def read_document(suite: Suite, content: Content) -> Document:
     file = _File(suite, content)
     if content.unclear:
-        content = content._replace(text=file.text())
+        file.text()  # It refuses all but Windows-1252, as which the content has been read.
     document = document_of(content, suite.settings.corpus.scope_from_folder, read_yaml)
     # Sphinx publishes its sources under this suffix.
     kind = "rst" if content.name.lower().endswith(".rst.txt") else content.kind
+    if reason := why_hidden(document.front_matter):
+        return document._replace(text="", unreadable=reason, warnings=())
+    if content.missing:
+        file.warnings += (f"{_MISSING}: {listed(content.missing)}",)
+    if kind in corpus.MARKDOWN_KINDS:
+        kind = "mdx" if site_markup.is_mdx(document.text) else kind
+        document = document._replace(text=site_markup.plain_markdown(document.text), kind=kind)
     if kind in (*corpus.TEXT_KINDS, corpus.RECORD):
         return document._replace(warnings=(*document.warnings, *(f"{content.origin}: {it}." for it in file.warnings)))
     try:
         converted = _convert(file, kind)
+    except UnfinishedError as error:
+        raise InputError(f"{content.origin}: {error}") from None
     except UnreadableError as error:
         return document._replace(text="", kind="converted", unreadable=str(error), has_includes=file.has_includes)
     return document._replace(
@@ -121,33 +117,11 @@ def _convert(file: _File, kind: str) -> Converted:
     entry = CacheEntry(file.data, kind, file.encoding)
     if cached := entry.get():
         return cached
-    try:
-        converted = _read(file, kind)
-    except (ValueError, LookupError, ArithmeticError, RecursionError) as error:
-        # One odd file among thousands must be named, and must not stop the rest.
-        raise UnreadableError(f"the {kind} reader failed on it ({type(error).__name__}: {error})") from None
-    check_length(len(converted.text))
+    converted = checked(kind, partial(_read, file, kind))
     converted = converted._replace(warnings=file.warnings + converted.warnings)
     if not file.has_includes:
         entry.put(converted)
     return converted
-
-
-def read_yaml(text: str, origin: str) -> dict[str, Any] | None:
-    """For front matter."""
-    try:
-        # The base loader leaves every value as text, so 007 and "no" stay what they are.
-        fields = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)) if text.strip() else {}
-    except (yaml.YAMLError, RecursionError) as error:
-        if not _OWN_FIELDS.search(text) and not re.match(r"\s*[\w-]+:", text):
-            return None
-        mark = getattr(error, "problem_mark", None)
-        raise FrontMatterError(
-            f"{origin}{f', line {mark.line + 2}' if mark else ''}: the front matter is not valid YAML "
-            f"({getattr(error, 'problem', error)}), so only its one-line fields were read. "
-            "Put a value that has a colon or a brace in quotes."
-        ) from None
-    return fields if isinstance(fields, dict) else None
 
 
 def why_passed_over(suite: Suite, doc_id: str) -> str:
@@ -163,8 +137,12 @@ def why_passed_over(suite: Suite, doc_id: str) -> str:
 
 
 def needs_readers(suite: Suite) -> bool:
-    """Whether the corpus has more than Markdown and plain text."""
-    return any(corpus.kind_of(name) not in corpus.TEXT_KINDS for name in _listing(suite).chosen)
+    """Whether the corpus has more than plain Markdown and text."""
+    chosen = _listing(suite).chosen
+    if any(corpus.kind_of(name) not in corpus.TEXT_KINDS for name in chosen):
+        return True
+    pages = (each for each in corpus.contents(suite) if each.kind in corpus.MARKDOWN_KINDS) if chosen else ()
+    return any(page.own_text != page.text or site_markup.plain_markdown(page.text) != page.text for page in pages)
 
 
 def _listing(suite: Suite) -> corpus.Listing:

@@ -50,7 +50,7 @@ class Seeder:
         documents = inputs[Stage.DOCUMENTS.value].pop("fingerprint")
         # Stems differ between versions, and a query's must be those of the chunks.
         stemmer = version("PyStemmer") if suite.settings.corpus.stemming else ""
-        revisions = [__version__, _LAYOUT_REVISION, CHUNKER_REVISION, TERMS_REVISION, stemmer]
+        revisions = [__version__, _LAYOUT_REVISION, READERS_REVISION, CHUNKER_REVISION, TERMS_REVISION, stemmer]
         model = [embedder.model.identity, embedder.document_prefix]
         # The lock leaves out how files are found and decoded. Of that, only which files are found changes no row.
         reading = suite.settings.cache_key(Stage.DOCUMENTS, without=("corpus.path", "corpus.include", "corpus.exclude"))

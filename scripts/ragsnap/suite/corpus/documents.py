@@ -1,7 +1,9 @@
 """A document: the id, title, scope and text of one piece of the corpus."""
 
+import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -11,17 +13,15 @@ from ragsnap.base.files import unify_line_ends
 from ragsnap.base.text import composed, listed, quoted
 from ragsnap.suite.corpus import files as corpus
 from ragsnap.suite.corpus.files import Content
+from ragsnap.suite.corpus.includes import FRONT_MATTER
 from ragsnap.suite.suite import Suite
 
-_FRONT_MATTER = r"\s*(---|\+\+\+)[ \t]*\n(.*?)^(?:\1|\.\.\.)[ \t]*$\n?"
 _LONGEST_NAME = 1024
+# Hugo's third form of front matter.
+_JSON_FRONT_MATTER = re.compile(r'(?ms)\s*(\{)\n(\s*".*?)^\}$\n?')
 
-# Takes the text of a YAML front matter and its file's name. None means that it is no mapping.
-YamlReader = Callable[[str, str], dict[str, Any] | None]
-
-
-class FrontMatterError(Exception):
-    """It costs a warning, with this message."""
+# Parses a front matter, or raises ValueError.
+Parser = Callable[[str], Any]
 
 
 class Document(NamedTuple):
@@ -39,8 +39,9 @@ class Document(NamedTuple):
     # Why it has no text, such as "it needs a password".
     unreadable: str = ""
     warnings: tuple[str, ...] = ()
-    # Its text also depends on other files.
+    # Its text depends on more than its Content.
     has_includes: bool = False
+    front_matter: Mapping[str, Any] = {}
 
     @property
     def is_unread(self) -> bool:
@@ -48,7 +49,7 @@ class Document(NamedTuple):
         return self.kind not in (*corpus.TEXT_KINDS, "converted")
 
 
-def documents(suite: Suite, read_yaml: YamlReader) -> Iterator[Document]:
+def documents(suite: Suite, read_yaml: Parser) -> Iterator[Document]:
     """Streams the documents. One that has no scope of its own has an empty one here."""
     return read_each(suite, lambda content: document_of(content, suite.settings.corpus.scope_from_folder, read_yaml))
 
@@ -81,7 +82,7 @@ def _check_names(document: Document, origins: dict[str, str]) -> None:
         )
 
 
-def document_of(content: Content, scope_from_folder: bool, read_yaml: YamlReader) -> Document:
+def document_of(content: Content, scope_from_folder: bool, read_yaml: Parser) -> Document:
     if content.problem:
         raise InputError(content.problem)
     if content.kind == corpus.RECORD:
@@ -106,6 +107,7 @@ def document_of(content: Content, scope_from_folder: bool, read_yaml: YamlReader
         fallback_title=PurePosixPath(name).stem,
         description=description if isinstance(description, str) else "",
         warnings=tuple(warnings),
+        front_matter=fields,
     )
 
 
@@ -116,41 +118,54 @@ def check_name(what: str, name: str, origin: str) -> None:
         )
 
 
-def _split_front_matter(content: Content, read_yaml: YamlReader) -> tuple[dict[str, Any], str, list[str]]:
+def _split_front_matter(content: Content, read_yaml: Parser) -> tuple[dict[str, Any], str, list[str]]:
     """The fields, the text below them, and any warning."""
-    text, origin = content.text, content.origin
-    found = re.match(_FRONT_MATTER, text, re.DOTALL | re.MULTILINE)
+    text = content.text
+    found = FRONT_MATTER.match(text) or (content.kind == "markdown" and _JSON_FRONT_MATTER.match(text))
     # In a file of another suffix, such as .yaml, the dashes are part of the text.
     if not found or not corpus.kind_of(content.name):
         return {}, text, []
-    is_yaml, body = found[1] == "---", text[found.end() :]
+    language, parse = {"---": ("YAML", read_yaml), "+++": ("TOML", _read_toml), "{": ("JSON", _read_json)}[found[1]]
+    written, body = found[2], text[found.end() :]
     try:
-        fields = read_yaml(found[2], origin) if is_yaml else _read_toml(found[2], origin)
-    except FrontMatterError as error:
-        # An id or a scope must not be lost over a slip in another field.
-        lines = found[2] if is_yaml else re.sub(r"(?m)^([\w-]+)[ \t]*=", r"\1:", found[2])
-        return plain_yaml(lines, origin) or {}, body, [str(error)]
+        fields = parse(written) if written.strip() else {}
+    except (ValueError, RecursionError) as error:
+        fields = _sound_fields(written, parse)
+        if not fields and not re.match(r"\s*[\w-]+(?::| ?=)", written):
+            return {}, text, []
+        warning = (
+            f"{content.origin}: the front matter is not valid {language} ({error}), so only its sound fields were "
+            "read. Put a value that has a colon or a brace in quotes."
+        )
+        return fields, body, [warning]
     # Prose between two rules is content, not front matter.
-    return ({}, text, []) if fields is None else (fields, body, [])
+    return (fields, body, []) if isinstance(fields, dict) else ({}, text, [])
 
 
-def _read_toml(text: str, origin: str) -> dict[str, Any]:
+def _sound_fields(written: str, parse: Parser) -> dict[str, Any]:
+    """A slip in one field must not lose an id or a scope, or publish a draft."""
+    fields: dict[str, Any] = {}
+    for entry in re.split(r"\n(?=\S)", written):
+        with suppress(ValueError, RecursionError):
+            if isinstance(field := parse(entry), dict):
+                fields |= field
+    return fields
+
+
+def _read_toml(text: str) -> dict[str, Any]:
     import tomllib
 
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise FrontMatterError(
-            f"{origin}: the front matter is not valid TOML ({error}), so only its one-line fields were read. Mend it."
-        ) from None
+    return tomllib.loads(text)
 
 
-def plain_yaml(text: str, origin: str) -> dict[str, Any] | None:
-    """The one-line fields of a front matter, for offline commands, which have no YAML parser."""
+def _read_json(members: str) -> Any:
+    return json.loads(f"{{{members}}}")
+
+
+def plain_yaml(text: str) -> dict[str, Any] | None:
+    """The one-line fields of a front matter. Offline commands need a page's id, and have no YAML parser."""
     lines = re.findall(r"""(?m)^["']?([\w-]+)["']?[ \t]*:[ \t]*(?:"(.*)"|'(.*)'|(.*?))(?:[ \t]+#.*)?[ \t]*$""", text)
-    if not lines and text.strip():
-        return None
-    return {key: double or single.replace("''", "'") or bare for key, double, single, bare in lines}
+    return {key: double or single.replace("''", "'") or bare for key, double, single, bare in lines} or None
 
 
 def _record_document(content: Content) -> Document:

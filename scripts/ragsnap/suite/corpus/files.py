@@ -9,13 +9,15 @@ from ragsnap.base import globs, limits
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import LfsPointerError, decode, is_unclear, read_bytes, shown, stream_lines, unify_line_ends
 from ragsnap.base.text import composed
+from ragsnap.suite.corpus.includes import Expansion, IncludeError, Site
 from ragsnap.suite.suite import Suite
 
 # Suffix -> kind. engine/documents/reading.py has a reader for each kind that is not text.
 KINDS = {".md": "markdown", ".markdown": "markdown", ".mdx": "mdx", ".txt": "text"}
 KINDS |= {".html": "html", ".htm": "html", ".xhtml": "html", ".pdf": "pdf", ".docx": "docx", ".rst": "rst"}
 KINDS |= {".csv": "csv", ".tsv": "csv", ".pptx": "pptx"} | dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "workbook")
-TEXT_KINDS = ("markdown", "mdx", "text")
+MARKDOWN_KINDS = ("markdown", "mdx")
+TEXT_KINDS = (*MARKDOWN_KINDS, "text")
 PACKED_KINDS = ("pdf", "docx", "pptx", "workbook")
 # The kind of a line of a JSONL corpus.
 RECORD = "record"
@@ -42,6 +44,10 @@ class Content(NamedTuple):
     problem: str = ""
     # The bytes of a text whose encoding is unclear. Its `text` then has one character for each, and may be garbled.
     unclear: bytes = b""
+    # A Markdown page's `text` has what it includes. This is the page alone, unless it takes in more than documents.
+    own_text: str = ""
+    # The paths of its includes that lead to no file.
+    missing: tuple[str, ...] = ()
 
     @property
     def origin(self) -> str:
@@ -78,7 +84,9 @@ class _Fingerprint:
 
     def of(self, contents: Iterable[Content]) -> Iterator[Content]:
         for content in contents:
-            part = content.text if content.kind == RECORD else f"{content.name}\n{content.comparable}"
+            part = (
+                content.text if content.kind == RECORD else f"{content.name}\n{content.own_text or content.comparable}"
+            )
             encoded = part.encode(errors="surrogatepass")
             self._digest.update(b"%d\n%b" % (len(encoded), encoded))
             yield content
@@ -138,8 +146,37 @@ def _lines(suite: Suite) -> Iterator[Content]:
 
 
 def _files(suite: Suite) -> Iterator[Content]:
-    for name, path in listing(suite).chosen.items():
-        yield read_file(name, path, suite.settings.corpus.encoding)
+    found, encoding = listing(suite), suite.settings.corpus.encoding
+    # A snippet need not be a document as well.
+    paths = {name: f"{shown(suite.corpus)}/{name}" for name, why in found.passed_over.items() if why != GOLDEN_SET}
+    paths |= found.chosen
+
+    @lru_cache(100)
+    def text_of(name: str) -> str | None:
+        content = read_file(name, paths[name], encoding)
+        if content.data and content.kind not in (*PACKED_KINDS, "binary") and not content.problem:
+            content = text_content(name, "text", content.data, content.path, encoding)
+        # Only for a document is the guess at an encoding checked.
+        if content.problem or content.data or (content.unclear and name not in found.chosen):
+            return None
+        return content.text.encode(errors="replace").decode()
+
+    folder = suite.corpus.resolve()
+    site = Site(paths, text_of, any(os.path.isdir(each / ".obsidian") for each in (folder, *folder.parents)))
+    for name, path in found.chosen.items():
+        content = read_file(name, path, encoding)
+        yield _expanded(content, site, found) if content.kind in MARKDOWN_KINDS else content
+
+
+def _expanded(page: Content, site: Site, found: Listing) -> Content:
+    try:
+        expansion = Expansion(site, page.name, page.text)
+    except IncludeError as error:
+        return page._replace(problem=f"{page.path}: {error}")
+    # Whether %% starts a comment depends on more than the documents, too.
+    if expansion.used <= found.chosen.keys() and "%%" not in page.text:
+        page = page._replace(own_text=page.text)
+    return page._replace(text=expansion.text, missing=tuple(dict.fromkeys(expansion.missing)))
 
 
 def read_file(name: str, path: str, encoding: str) -> Content:

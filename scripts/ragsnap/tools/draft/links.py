@@ -12,7 +12,6 @@ from ragsnap.tools.draft.prose import query_key
 
 _DEFINITION = re.compile(r"(?m)^ {0,3}\[([^\[\]\n]+)\]:[ \t]*(\S+)")
 _WIKI_LINK = re.compile(r"\[\[([^\[\]|\n]+)\|([^\[\]\n]+)\]\]")
-_SITE_REFERENCE = re.compile(r'\{\{[<%] *(?:rel)?ref +"([^"]+)"')
 _FOLDER_PAGES = ("index", "_index", "readme")
 
 
@@ -23,7 +22,7 @@ def links_in(text: str) -> Iterator[tuple[str, str]]:
     for is_image, shown, inline, label in prose.LINK.findall(text):
         address = inline or defined.get((label or shown).lower(), "")
         if address.strip() and not is_image:
-            yield shown, reference[1] if (reference := _SITE_REFERENCE.search(address)) else address.split()[0]
+            yield shown, address.split()[0]
     for page, shown in _WIKI_LINK.findall(text):
         yield shown, page
 

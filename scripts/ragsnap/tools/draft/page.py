@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ragsnap.base.text import normalize
-from ragsnap.engine.documents.chunking import TEXT_BYTES, Chunk, fit_bytes
+from ragsnap.engine.documents.chunking import TEXT_BYTES, Chunk, fit_bytes, title_of
 from ragsnap.engine.documents.markdown import Section, sections
 from ragsnap.suite.corpus.documents import Document
 from ragsnap.tools.draft import prose
 from ragsnap.tools.draft.drafts import Draft, Kind
 from ragsnap.tools.draft.keywords import Fact, facts
 from ragsnap.tools.draft.prose import query_key, spelled_out, term_list, terms
-from ragsnap.tools.draft.survey import Survey, names_of, title_of
+from ragsnap.tools.draft.survey import Survey, names_of
 
 Chunker = Callable[[Document], list[Chunk]]
 _MOST_PASSAGES, _PASSAGE_CHARACTERS = 400, 2500

@@ -14,6 +14,7 @@ import numpy as np
 
 from ragsnap.base.limits import MEBIBYTE
 from ragsnap.base.text import normalize
+from ragsnap.engine.documents.chunking import title_of
 from ragsnap.engine.documents.markdown import Section, sections
 from ragsnap.suite.corpus.documents import Document
 from ragsnap.tools.draft import prose
@@ -142,11 +143,6 @@ class Survey:
 
     def close(self) -> None:
         self._spool.close()
-
-
-def title_of(document: Document, parts: list[Section]) -> str:
-    top = next((name for part in parts[:2] for level, name in part.headings[:1] if level == 1), "")
-    return " ".join((document.title or top or document.fallback_title).split())
 
 
 def _title_key(title: str) -> str:

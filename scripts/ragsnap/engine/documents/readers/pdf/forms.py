@@ -11,7 +11,6 @@ from ragsnap.engine.documents.readers.pdf.lines import Line, Word
 _UNSEEN = pdfium.FPDF_ANNOT_FLAG_HIDDEN | pdfium.FPDF_ANNOT_FLAG_NOVIEW
 _TICKED = (pdfium.FPDF_FORMFIELD_CHECKBOX, pdfium.FPDF_FORMFIELD_RADIOBUTTON)
 _CHOSEN = (pdfium.FPDF_FORMFIELD_COMBOBOX, pdfium.FPDF_FORMFIELD_LISTBOX)
-_MOST_ANNOTATIONS = 2000
 
 
 class Entry(NamedTuple):
@@ -25,7 +24,7 @@ class Entry(NamedTuple):
 def entries(page: Any, form: Any) -> list[Entry]:
     """From the top of the page. `form` is the document's form environment, or None."""
     found = []
-    for index in range(min(pdfium.FPDFPage_GetAnnotCount(page), _MOST_ANNOTATIONS)):
+    for index in range(pdfium.FPDFPage_GetAnnotCount(page)):
         annotation = pdfium.FPDFPage_GetAnnot(page, index)
         text = _shown(annotation, form).strip()
         if text and not pdfium.FPDFAnnot_GetFlags(annotation) & _UNSEEN:

@@ -8,17 +8,8 @@ from typing import Any
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from ragsnap.base import limits
 from ragsnap.base.text import listed, normalize
-from ragsnap.engine.documents.converted import (
-    UNREAD_EMBEDDING,
-    Converted,
-    UnreadableError,
-    check_elements,
-    check_length,
-    legible,
-    one_line,
-)
+from ragsnap.engine.documents.converted import UNREAD_EMBEDDING, Converted, UnreadableError, legible, one_line
 from ragsnap.engine.documents.readers.pdf import forms
 from ragsnap.engine.documents.readers.pdf.glyphs import is_garbled, is_mostly_signs
 from ragsnap.engine.documents.readers.pdf.headings import Bookmark
@@ -33,8 +24,6 @@ _LONGEST_STAMP = 80
 def read_pdf(data: bytes) -> Converted:
     try:
         with closing(pypdfium2.PdfDocument(data)) as document:
-            if len(document) > limits.PDF_PAGES:
-                raise UnreadableError(f"it has {len(document):,} pages, and the limit is {limits.PDF_PAGES:,}")
             if document.get_formtype() == pdfium.FORMTYPE_XFA_FULL:
                 raise UnreadableError("it is a form that only Adobe's reader shows. Print it to a plain PDF")
             pages, faults = _read_pages(document)
@@ -60,14 +49,10 @@ def _read_pages(document: Any) -> tuple[list[list[Line]], dict[str, list[str]]]:
     """The lines of each page, and for each fault the numbers of the pages that have it."""
     if document.get_formtype() == pdfium.FORMTYPE_ACRO_FORM:
         document.init_forms()
-    pages, faults, length, count = [], defaultdict(list), 0, 0
+    pages, faults = [], defaultdict(list)
     for index in range(len(document)):
         with closing(document[index]) as page, closing(page.get_textpage()) as text_page:
-            length += text_page.count_chars()
-            check_length(length)
             lines, fault = _read_page(page, text_page, index, document.formenv)
-        count += len(lines)
-        check_elements(count)
         pages.append(lines)
         if fault:
             faults[fault].append(str(index + 1))
