@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from ragsnap.base.text import quoted
 STAGED = ""
 _LINK_MODE, _SUBMODULE_MODE = "120000", "160000"
 _FILES_AT_ONCE = 500
+_WITHOUT_LFS = ("-c", "filter.lfs.process=", "-c", "filter.lfs.smudge=", "-c", "filter.lfs.required=false")
 _DEEPEN = "Run `git fetch --unshallow`, or in CI check out the whole history (fetch-depth: 0, or GIT_DEPTH: 0)."
 _RESTORE = (
     "A partial clone must be able to reach its remote. Otherwise run `git fetch --refetch`, or clone again "
@@ -222,7 +224,7 @@ class Repository:
             return data
         # The second serves where the checkout no longer keeps that path in LFS.
         for words in (("cat-file", "--filters", f"--path={file.name}", file.object), ("lfs", "smudge")):
-            done = self._run(*words, given=data)
+            done = self._run(*words, given=data, GIT_LFS_SKIP_SMUDGE="0")
             if not done.returncode and not _is_pointer(done.stdout):
                 return done.stdout
         raise _failure(
@@ -232,11 +234,22 @@ class Repository:
         )
 
     def unpack(self, commit: str, folder: Path) -> None:
-        """Writes a commit's files into a new scratch folder. The checkout and its index stay as they are."""
+        """Writes a commit's files into a new scratch folder. The checkout and its index stay as they are.
+
+        The copy does without what the checkout does without: files outside a sparse checkout, and unfetched LFS files.
+        """
         folder.mkdir()
         places = {"GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": f"{folder}.index"}
-        words = ("read-tree", "-u", "--reset", "--no-sparse-checkout", "--no-recurse-submodules", commit)
-        self._output(*words, given=b"", remedy=_RESTORE, **places)
+        words = (*_WITHOUT_LFS, "read-tree", "-u", "--reset", "--no-recurse-submodules", commit)
+        if (done := self._run(*words, given=b"", **places)).returncode:
+            raise _failure(f"git cannot write out {commit[:10]}", done, _RESTORE)
+        pointers = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if _holds_pointer(path)]
+        changed = set(self._changed_files([self.top], commit)) if pointers else set()
+        for name in pointers:
+            if os.fsencode(name) not in changed:
+                shutil.copyfile(self.top / name, folder / name)
+            elif not _holds_pointer(self.top / name):
+                (folder / name).write_bytes(self._content(GitFile(name, f"{commit}:{name}", ""), commit))
 
     def fetch(self, branch: str = "") -> None:
         """Gets the history that a shallow clone lacks, and a branch of the remote `origin`."""
@@ -279,6 +292,13 @@ def _failure(what: str, done: subprocess.CompletedProcess[bytes], remedy: str) -
     lines = [line.strip() for line in done.stderr.decode(errors="replace").splitlines() if line.strip()]
     reason = f" Git says:\n{bullets(lines, 8)}" if lines else ""
     return GitError(f"{what}.{reason}\n{remedy}")
+
+
+def _holds_pointer(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _is_pointer(file.read(100))
 
 
 def _is_pointer(data: bytes) -> bool:
