@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ from ragsnap.base.secrets import remember_header
 
 _TIMEOUT = 20
 _PAGE_SIZE, _MOST_PAGES = 100, 100
+# The branch on which a merge queue tries a pull request: its base branch, and its number.
+_QUEUE_REF = re.compile(r"refs/heads/gh-readonly-queue/(.+)/pr-(\d+)-\w+")
 
 
 class Service(NamedTuple):
@@ -39,7 +42,7 @@ GITLAB = Service(
     ("PRIVATE-TOKEN", ""),
     "PUT",
     ("-/new", "file_name", "content"),
-    "It must be an access token with the `api` scope.",
+    "It must be an access token with the `api` scope, in a variable that is masked but not protected.",
 )
 
 
@@ -59,8 +62,12 @@ class PullRequest(NamedTuple):
     # Below `api_url`: the pull request's comments, and what a comment's id is put after.
     comments_path: str
     comment_path: str
+    # In a merge queue. The job is then not told the pull request's own branch, and leaves its comment alone.
+    is_queued: bool = False
 
     def editor_url(self, name: str, content: str) -> str:
+        if self.is_queued:
+            return f"{self.project_url}/pull/{self.number}"
         page, name_key, content_key = self.service.editor
         query = urlencode({name_key: name, content_key: content}, safe="/", quote_via=quote)
         return f"{self.project_url}/{page}/{quote(self.branch)}?{query}"
@@ -83,11 +90,12 @@ def find_pull_request() -> PullRequest | None:
     return None
 
 
-def _from_github(event: Path) -> PullRequest | None:
+def _from_github(path: Path) -> PullRequest | None:
     try:
-        pull = json.loads(event.read_bytes()).get("pull_request")
+        event = json.loads(path.read_bytes())
+        pull = event.get("pull_request") or _queued_pull(event)
     except (ValueError, AttributeError):
-        raise InputError(f"{event}: not the JSON of an event. Check GITHUB_EVENT_PATH.") from None
+        raise InputError(f"{path}: not the JSON of an event. Check GITHUB_EVENT_PATH.") from None
     if not pull:
         return None
     number, head = str(pull.get("number")), pull.get("head", {})
@@ -108,7 +116,22 @@ def _from_github(event: Path) -> PullRequest | None:
         api_url=variable("GITHUB_API_URL"),
         comments_path=f"repos/{project}/issues/{number}/comments",
         comment_path=f"repos/{project}/issues/comments",
+        is_queued=not event.get("pull_request"),
     )
+
+
+def _queued_pull(event: dict[str, Any]) -> dict[str, Any] | None:
+    """A queue sends `merge_group`, and also a push to its own branch.
+
+    Its base is the branch, and not the entry ahead of it, since one green entry can merge all of those with it.
+    """
+    group = event.get("merge_group") or {}
+    named = _QUEUE_REF.fullmatch(group.get("head_ref") or event.get("ref") or "")
+    if not (group or named):
+        return None
+    branch, number = named.groups() if named else ("", "")
+    base = {"ref": group.get("base_ref", branch).removeprefix("refs/heads/"), "sha": group.get("base_sha")}
+    return {"number": number, "base": base}
 
 
 def _from_gitlab() -> PullRequest:
@@ -155,6 +178,8 @@ def add_to_summary(markdown: str) -> None:
 
 def keep_comment(pull: PullRequest, markdown: str, marker: str, *, only_if_there: bool = False) -> None:
     """Edits our comment that ends in the `marker`. Where there is none it posts the first, unless `only_if_there`."""
+    if pull.is_queued:
+        return
     api, body = _Api(pull), {"body": f"{markdown}\n{marker}"}
     for comment in api.comments():
         if str(comment.get("body")).rstrip().endswith(marker) and api.is_own(comment):
