@@ -130,8 +130,8 @@ def _queued_pull(event: dict[str, Any]) -> dict[str, Any] | None:
     if not (group or named):
         return None
     branch, number = named.groups() if named else ("", "")
-    base = {"ref": group.get("base_ref", branch).removeprefix("refs/heads/"), "sha": group.get("base_sha")}
-    return {"number": number, "base": base}
+    branch = group.get("base_ref", "").removeprefix("refs/heads/") or branch
+    return {"number": number, "base": {"ref": branch, "sha": group.get("base_sha")}}
 
 
 def _from_gitlab() -> PullRequest:
