@@ -62,10 +62,14 @@ tune: $(VENV)/live.txt ## Search for better settings (TRY='key=a,b').
 
 .PHONY: test test-fast test-torch lint reproduce bench
 FAST_TESTS := tests/base tests/suite tests/gate tests/render tests/test_layers.py tests/test_docs.py
+# Where Python is told to keep no bytecode, each of the tests' many processes would compile the source anew.
+COMPILE := $(LIVE) -m compileall -q $(SCRIPTS)/ragsnap
 ##@ Work on ragsnap
 test: $(VENV)/dev.txt ## Run the tests.
+	@$(COMPILE)
 	cd $(HERE) && .venv/bin/python -m pytest -q -n 2 --dist worksteal
 test-fast: $(VENV)/dev.txt ## Run the quick tests, which need no model, Milvus or browser.
+	@$(COMPILE)
 	cd $(HERE) && .venv/bin/python -m pytest -q -n 2 --dist worksteal -m 'not live' $(FAST_TESTS)
 test-torch: $(HERE)/.venv-torch/torch.txt ## Run the tests that need PyTorch, in an environment of their own.
 	cd $(HERE) && .venv-torch/bin/python -m pytest -q tests/torch_extra
@@ -79,10 +83,8 @@ bench: $(VENV)/live.txt $(if $(filter quick,$(RAGSNAP_ARGS)),,$(HERE)/.venv-benc
 
 # An environment holds a copy of each list of pins that it was built from.
 define install
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ragsnap needs Python 3.11 or newer: set PYTHON.")'
 	@echo "Installing $< into $(@D). This happens once."
-	@test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
-	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $< $(1)
+	@$(PYTHON) $(HERE)/requirements/install.py $(@D) --requirement $< $(1)
 	@cp $< $@
 endef
 $(VENV)/live.txt: $(HERE)/requirements/live.txt
@@ -91,11 +93,10 @@ $(VENV)/small.txt: $(HERE)/requirements/small.txt
 	$(call install)
 $(VENV)/dev.txt: $(HERE)/requirements/dev.txt $(VENV)/live.txt
 	$(call install)
-# This environment sees the packages of .venv behind its own, since its pins lower one of them.
-$(HERE)/.venv-torch/torch.txt: $(HERE)/requirements/torch.txt $(VENV)/dev.txt
-	@$(PYTHON) -m venv $(@D)
-	@$(LIVE) -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
-	  > "$$($(@D)/bin/python -c 'import site; print(site.getsitepackages()[0])')/behind.pth"
+# An environment of its own, since its pins lower one of the others.
+$(HERE)/.venv-torch/dev.txt: $(HERE)/requirements/dev.txt $(HERE)/requirements/live.txt
+	$(call install)
+$(HERE)/.venv-torch/torch.txt: $(HERE)/requirements/torch.txt $(HERE)/.venv-torch/dev.txt
 	$(call install)
 $(HERE)/.venv-bench/bench.txt: $(HERE)/requirements/bench.txt
 	$(call install)
