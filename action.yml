@@ -5,12 +5,17 @@ inputs:
     description: The suite's folder.
     default: "."
   refresh:
-    description: "true: record, and if the gate passes, commit the suite and push it."
+    description: "true: record, and if the gate passes, commit the suite and push it. A merge queue is only judged."
     default: "false"
+  allow-blocked:
+    description: "true: where a pull request's job cannot reach the source, judge the committed fixtures if they are fresh."
+    default: "false"
+  set:
+    description: Settings for this job, one key=value a line.
+    default: ""
 runs:
   using: composite
   steps:
-    # An environment of its own, which sees the team's packages and changes none. The pins hold for all the rest.
     - name: Install ragsnap
       id: install
       shell: bash
@@ -18,68 +23,88 @@ runs:
         SUITE: ${{ inputs.suite }}
       run: |
         venv=$(mktemp -d "$RUNNER_TEMP/ragsnap.XXXXXX")
-        python3 -m venv "$venv"
-        python3 - "$GITHUB_ACTION_PATH/requirements/live.txt" "$venv" <<'PYTHON'
-        import importlib.metadata, os, pathlib, site, sys
-        if sys.version_info < (3, 11):
-            sys.exit("ragsnap needs Python 3.11 or newer. Add actions/setup-python before this step.")
-        pins, venv = map(pathlib.Path, sys.argv[1:])
-        folders = filter(os.path.isdir, [site.getusersitepackages(), *site.getsitepackages()])
-        behind = "".join(f"import site; site.addsitedir({folder!r})\n" for folder in folders)
-        (next(venv.glob("lib/*/site-packages")) / "team.pth").write_text(behind)
-        lines = [line for line in pins.read_text().splitlines() if "==" in line]
-        absent = [line for line in lines if not any(importlib.metadata.distributions(name=line.split("==")[0]))]
-        (venv / "pins.txt").write_text("\n".join(absent))
-        PYTHON
-        "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
-          --constraint "$venv/pins.txt" "$GITHUB_ACTION_PATH[live]"
-        echo "ragsnap=$venv/bin/ragsnap" >> "$GITHUB_OUTPUT"
-        echo "name=ragsnap$(printf -- '-%s' "${SUITE#.}" | tr -cs 'A-Za-z0-9_' - | sed 's/-$//')" >> "$GITHUB_OUTPUT"
-    - name: Keep the model and the vectors
-      uses: actions/cache@v4
+        python3 "$GITHUB_ACTION_PATH/requirements/install.py" "$venv"
+        caches=${XDG_CACHE_HOME:-$HOME/.cache}
+        {
+          echo "ragsnap=$venv/bin/ragsnap"
+          echo "name=ragsnap$(printf -- '-%s' "${SUITE#.}" | tr -cs 'A-Za-z0-9_' - | sed 's/-$//')"
+          echo "vectors=${RAGSNAP_CACHE_DIR:-$caches/ragsnap}"
+          echo "hub=${HF_HUB_CACHE:-${HF_HOME:-$caches/huggingface}/hub}"
+        } >> "$GITHUB_OUTPUT"
+    # Only the models' own folders: a token can lie beside them, and a fork's pull request can read these caches.
+    - name: Restore the models
+      id: restored
+      uses: actions/cache/restore@v5
       with:
         path: |
-          ~/.cache/ragsnap
-          ~/.cache/huggingface
-        key: ${{ steps.install.outputs.name }}/${{ hashFiles(format('{0}/fixtures/snapshot.lock', inputs.suite)) }}
-        restore-keys: ${{ steps.install.outputs.name }}/
-    - name: Judge the change
-      if: inputs.refresh != 'true'
+          ${{ steps.install.outputs.hub }}/models--*
+          ${{ steps.install.outputs.hub }}/blobs
+        key: ${{ steps.install.outputs.name }}/models/
+        restore-keys: ${{ steps.install.outputs.name }}/models/
+    - name: Restore the vectors
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ steps.install.outputs.vectors }}
+        key: ${{ steps.install.outputs.name }}/vectors/
+        restore-keys: ${{ steps.install.outputs.name }}/vectors/
+    - name: Judge the change, or refresh and push
       shell: bash
       env:
         RAGSNAP: ${{ steps.install.outputs.ragsnap }}
-        SUITE: ${{ inputs.suite }}
+        RAGSNAP_CACHE_DIR: ${{ steps.install.outputs.vectors }}
         GITHUB_TOKEN: ${{ env.GITHUB_TOKEN || github.token }}
+        SUITE: ${{ inputs.suite }}
+        REFRESH: ${{ inputs.refresh }}
+        ALLOW_BLOCKED: ${{ inputs.allow-blocked }}
+        SETTINGS: ${{ inputs.set }}
       run: |
-        "$RAGSNAP" ci --suite="$SUITE"
-    # Where the branch has moved on, the commit is made anew: a recording is true only of the state that it was made in.
-    - name: Refresh and push
-      if: inputs.refresh == 'true'
+        job=("$RAGSNAP" ci --suite="$SUITE")
+        while read -r line; do
+          [ -z "$line" ] || job+=(--set="$line")
+        done <<< "${SETTINGS//$'\r'/}"
+        # A merge queue sends merge_group, and also a push to a branch of its own.
+        if [[ $GITHUB_EVENT_NAME == merge_group || $GITHUB_REF == refs/heads/gh-readonly-queue/* ]]; then
+          REFRESH=false
+        fi
+        if [[ $REFRESH == [Tt]rue ]]; then
+          bash "$GITHUB_ACTION_PATH/scripts/refresh_and_push.sh" "$(git branch --show-current)" "${job[@]}" --refresh
+        elif [[ $ALLOW_BLOCKED == [Tt]rue ]]; then
+          "${job[@]}" --allow-blocked
+        else
+          "${job[@]}"
+        fi
+    # The rest is for a red job too. A cache never changes, so new content needs a new key.
+    - name: Name the caches
+      id: keys
+      if: ${{ !cancelled() && steps.install.outcome == 'success' }}
       shell: bash
       env:
-        RAGSNAP: ${{ steps.install.outputs.ragsnap }}
-        SUITE: ${{ inputs.suite }}
+        HUB: ${{ steps.install.outputs.hub }}
+        VECTORS: ${{ steps.install.outputs.vectors }}
+        NAME: ${{ steps.install.outputs.name }}
       run: |
-        branch=$(git branch --show-current)
-        [ -n "$branch" ] || { echo "::error::A refresh needs a branch checked out, to push to."; exit 2; }
-        for _ in 1 2 3; do
-          start=$(git rev-parse HEAD)
-          "$RAGSNAP" ci --refresh --suite="$SUITE"
-          [ "$(git rev-parse HEAD)" != "$start" ] || exit 0
-          git push --quiet origin "HEAD:refs/heads/$branch" && exit 0
-          git fetch --quiet --no-tags origin "refs/heads/$branch"
-          if [ "$(git rev-parse FETCH_HEAD)" = "$start" ]; then
-            echo "::error::The push was refused. The job needs 'contents: write'. For a protected branch, give" \
-              "actions/checkout a deploy key or an app's token that may bypass the protection."
-            exit 2
-          fi
-          git reset --quiet --keep FETCH_HEAD
-        done
-        echo "::warning::The branch keeps moving, so the refresh is left to its next job."
+        files=$(find "$HUB"/models--*/snapshots ! -type d 2>/dev/null | sort) || true
+        [ -z "$files" ] || echo "models=$NAME/models/$(cksum <<< "$files" | tr ' ' -)" >> "$GITHUB_OUTPUT"
+        [ ! -d "$VECTORS" ] || echo "vectors=$NAME/vectors/$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT" >> "$GITHUB_OUTPUT"
+    - name: Save the models
+      if: ${{ !cancelled() && steps.keys.outputs.models && steps.keys.outputs.models != steps.restored.outputs.cache-matched-key }}
+      uses: actions/cache/save@v5
+      with:
+        path: |
+          ${{ steps.install.outputs.hub }}/models--*
+          ${{ steps.install.outputs.hub }}/blobs
+        key: ${{ steps.keys.outputs.models }}
+    - name: Save the vectors
+      if: ${{ !cancelled() && steps.keys.outputs.vectors }}
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ steps.install.outputs.vectors }}
+        key: ${{ steps.keys.outputs.vectors }}
+    # Enterprise Server, whose API is below /api/v3, lacks this action.
     - name: Upload the page
-      if: ${{ !cancelled() && steps.install.outcome == 'success' }}
+      if: ${{ !cancelled() && steps.install.outcome == 'success' && !endsWith(github.api_url, '/api/v3') }}
       continue-on-error: true
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ steps.install.outputs.name }}
         path: |
