@@ -31,6 +31,7 @@ def _own_environment(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith(("RAGSNAP_", "MAKE", "MFLAGS"))]:
             patch.delenv(name)
         patch.setenv("RAGSNAP_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")  # Installing git-lfs puts its filter there.
         yield
 
 
