@@ -86,6 +86,7 @@ def test_an_include_reads_as_what_it_brings_in(project, page, expected):
         ("A{% comment %}secret{% endcomment %}{# secret #}.", "A."),
         ("{% raw %}{% if a %}{% endraw %}", "{% if a %}"),
         ("Write `{{</* note */>}}` or `{{< x >}}`.", "Write `{{< note >}}` or `{{< x >}}`."),
+        ("{{< a " + '"b" ' * 60 + "never closed", "{{< a " + '"b" ' * 60 + "never closed"),
         ("Node {{ $labels.node }} is down.", "Node {{ $labels.node }} is down."),
         ("!!! warning\n\n    Hot. <!-- secret -->\n\nCold.", "Warning\n\nHot.\n\nCold."),
         (

@@ -5,7 +5,7 @@ import textwrap
 
 from ragsnap.suite.corpus.includes import CODE, FENCE, arguments, until
 
-_TAG_END = r"""(?P<arguments>(?:"[^"\n]*+"|`[^`]*+`|[^{}])*?)"""
+_TAG_END = r"""(?P<arguments>(?:"(?:\\.|[^"\\\n])*+"|`[^`]{0,2000}+`|[^{}"`]){0,2000}?)"""
 _SHORTCODE = rf"\{{\{{[<%]\s*+(?P<closes>/?)\s*+(?P<name>[\w./-]++){_TAG_END}[>%]\}}\}}"
 _ESCAPED_SHORTCODE = re.compile(r"(\{\{[<%])/\*([^{}]*?)\*/([>%]\}\})")
 # The first argument of these is a name that the page shows.
