@@ -179,10 +179,10 @@ def test_a_bad_setting_is_explained(project, text, phrase):
     assert "s3cret" not in project.run("eval").expect(2, phrase).text
 
 
-def test_the_retired_setting_gives_one_warning(project):
+def test_the_mode_of_a_vector_store_is_an_unknown_key_that_names_the_right_one(project):
     project.cases(case("q")).fixture("q", "a")
     project.settings('[retrieval]\nvector-store.mode = "sdk"\n')
-    assert project.run("eval").expect(0).err.count("retrieval.search.mode") == 1
+    project.run("eval").expect(2, "retrieval.vector-store.mode", "retrieval.search.mode")
 
 
 @given(

@@ -16,13 +16,14 @@ _LIST = (ROOT / "docs/gate.md").read_text().split("### Settings that cannot chan
 FREE = {key for cell in re.findall(r"(?m)^\| ([^|]*)", _LIST) for key in re.findall(r"`([^`]+)`", cell)}
 HELD_WHEN_READ_ONLY = {"milvus.database", "milvus.collection"}
 LIMITS = {"gate.max-tag-drop": 0.1, "gate.max-changed": 0.1, "lookup.version": "index", "corpus.encoding": "latin-1"}
+LIMITS |= {"gate.drafts-follow-edits": False}
 SUITES = {
     "seeded": {},
     "seeded, with remote models": {
         "embedding.provider": "openai",
         "embedding.base-url": "http://127.0.0.1/v1",
         "rerank.model": "some/reranker",
-        "retrieval.fusion": "weighted",
+        "retrieval.fusion": "rrf",
     },
     "read-only": {"milvus.read-only": True},
     "http": {"lookup.source": "http", "lookup.url": "http://127.0.0.1/search"},
@@ -66,7 +67,7 @@ def toml(values):
 @pytest.mark.parametrize("name", SUITES)
 def test_each_is_stale_or_a_weakening_or_documented_as_free(project, name):
     values, chance = SUITES[name] | LIMITS, random.Random(name)
-    project.corpus({"a.md": b"caf\xe9", "b.md": "b"}).cases(case("q")).settings(toml(values))
+    project.corpus({"a.md": b"caf\xe9", "b.md": "b"}).cases(case("q", origin="extracted")).settings(toml(values))
     project.write("cases/other/a.md", "other")
     project.write("code.py", "")
     hits = [{"docId": "a", "content": "a"}]

@@ -1,6 +1,9 @@
 """tests/released holds a suite as each format version wrote it. Never edit or record those files again."""
 
+import json
+import re
 import shutil
+import tomllib
 
 import pytest
 
@@ -14,20 +17,36 @@ def copy_of(name, folder):
     return Project(shutil.copytree(RELEASED / name, folder / "suite"))
 
 
+def values_in(table, prefix=""):
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from values_in(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def keeping_old_defaults(project):
+    """Follows the changelog: copies each line of its block that the suite does not set."""
+    (block,) = re.findall(r"```toml\n(.*?)```", (ROOT / "CHANGELOG.md").read_text(), re.S)
+    values = dict(values_in(tomllib.loads(block))) | dict(values_in(tomllib.loads(project.text("ragsnap.toml"))))
+    project.settings("".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items()))
+    return project
+
+
 @pytest.fixture(params=["v1", "v1-lock2", "v1-lock2-drafts"])
 def old(request, tmp_path):
     """One whose fixtures are those of its baseline."""
-    return copy_of(request.param, tmp_path)
+    return keeping_old_defaults(copy_of(request.param, tmp_path))
 
 
 @pytest.fixture
 def first(tmp_path):
-    return copy_of("v1", tmp_path)
+    return keeping_old_defaults(copy_of("v1", tmp_path))
 
 
 @pytest.fixture
 def lock2(tmp_path):
-    return copy_of("v1-lock2", tmp_path)
+    return keeping_old_defaults(copy_of("v1-lock2", tmp_path))
 
 
 @pytest.fixture
@@ -127,10 +146,10 @@ def test_a_sheet_with_a_draft_a_hit_and_a_query_merges(lock2):
 
 
 def test_drafts_that_the_baseline_does_not_mark_stay_green_and_can_take_up_following_edits(tmp_path, model):
-    drafts = copy_of("v1-lock2-drafts", tmp_path)
+    drafts = keeping_old_defaults(copy_of("v1-lock2-drafts", tmp_path))
     drafts.run("loop").expect(0)
     assert drafts.json("reports/diff.json")["moved"] == []
-    drafts.settings(drafts.text("ragsnap.toml") + "\n[gate]\ndrafts-follow-edits = true\n")
+    drafts.settings(drafts.text("ragsnap.toml").replace("gate.drafts-follow-edits = false", ""))
     drafts.run("baseline-update", "--note=upgrade").expect(0)
     drafts.corpus({"billing/refund.md": "# Refunds\n\n## When do I get my money back?\n\nIt takes up to a week.\n"})
     drafts.run("loop").expect(0)
@@ -165,3 +184,46 @@ def test_its_noisy_pipeline_records_the_same_fixtures(lock3):
     before = lock3.stored("fixtures/*.json")
     lock3.spawn("loop").expect(0)
     assert lock3.stored("fixtures/*.json") == before
+
+
+def test_a_suite_that_relied_on_old_defaults_shows_its_results_and_is_told_both_ways_on(tmp_path):
+    old = copy_of("v1", tmp_path)
+    old.run("eval").expect(0, "retrieval.fusion")
+    assert old.json("reports/latest.json")["metrics"] == old.json("reports/baseline.json")["metrics"]
+    old.run("why", "a/disk").expect(0, "ops/disk.md")
+    changed = ("corpus.stemming", "retrieval.fusion", "retrieval.depth", "retrieval.blocks-per-doc")
+    changed += ("retrieval.bm25-fallback", "embedding.declared-prompts")
+    run = old.run("diff").expect(2, *changed, "ragsnap loop", "ragsnap baseline-update", "CHANGELOG.md")
+    assert "corpus.include" not in run.text
+    old.corpus({"ops/rates.html": "<p>Rates</p>"}).run("diff").expect(2, "corpus.include")
+
+
+def test_a_setting_that_the_team_changed_is_not_laid_to_the_defaults(first):
+    first.settings(first.text("ragsnap.toml").replace("depth = 50", "depth = 30"))
+    assert "CHANGELOG.md" not in first.run("diff").expect(2, "depth").text
+
+
+def test_with_no_drafts_the_new_defaults_are_taken_with_no_note(tmp_path, model):
+    old = copy_of("v1", tmp_path)
+    old.run("loop").expect(0)
+    old.run("baseline-update").expect(0)
+    assert old.json("reports/baseline.json")["lock"]["inputs"]["fusion"]["fusion"] == "weighted"
+
+
+def test_a_suite_that_no_changed_default_touches_stays_green(tmp_path):
+    old = copy_of("v1", tmp_path)
+    old.settings(keeping_old_defaults(old).text("ragsnap.toml").replace("gate.drafts-follow-edits = false", ""))
+    old.settings(re.sub("corpus.include = .*", "", old.text("ragsnap.toml")))
+    old.run("diff").expect(0)
+    git(old.root, "init", "-q")
+    commit(old.root)
+    old.run("baseline-update").expect(0)
+    old.run("diff", "--base=main").expect(0)
+
+
+def test_with_drafts_following_edits_needs_a_note(tmp_path):
+    old = copy_of("v1-lock2-drafts", tmp_path)
+    old.run("diff").expect(1, "gate.drafts-follow-edits")
+    old.run("baseline-update").expect(1)
+    old.run("baseline-update", "--note=new defaults").expect(0)
+    old.run("diff").expect(0)

@@ -8,7 +8,7 @@ from ragsnap.base.console import say
 from ragsnap.base.errors import PASSED, InputError, bullets
 from ragsnap.base.files import shown
 from ragsnap.base.schema import packaged
-from ragsnap.suite.settings.recommended import mark_fixtures_as_generated
+from ragsnap.suite.new_suite import mark_fixtures_as_generated
 from ragsnap.suite.suite import REPORTS_IGNORED, SETTINGS_FILE, Suite
 
 _EXAMPLE_FILES = (SETTINGS_FILE, "cases/**/*", "fixtures/*", "reports/baseline.*")

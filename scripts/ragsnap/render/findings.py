@@ -14,6 +14,7 @@ from ragsnap.gate.diff.pairing import LOCK, MODE, SCOPE
 from ragsnap.gate.diff.weakening import Edit, Weakening
 from ragsnap.gate.score.evaluation import Blocked, Evaluation, FlakyCases, Stale
 from ragsnap.render.causes import reason
+from ragsnap.render.changed_defaults import ways_on
 from ragsnap.render.noise import flaky_text, noisier_text
 from ragsnap.suite.corpus.changes import DocumentChanges
 from ragsnap.suite.recording.lock import CODE
@@ -79,6 +80,8 @@ def _notice_lines(notice: Notice) -> Iterator[str]:
             yield "reports/refresh-blocked.md was written for an earlier state of the suite, and excuses nothing now."
         case Blocked():
             yield "The last refresh was blocked, so the fixtures may be out of date. See reports/refresh-blocked.md."
+        case Stale() if remedy := ways_on(notice.differences):
+            yield f"The fixtures are stale ({'; '.join(difference_lines(notice.differences))}). {remedy}"
         case Stale():
             for line in difference_lines(notice.differences):
                 yield f"The fixtures are stale ({line}). Run `{command('snapshot')}`."
@@ -131,9 +134,10 @@ def _notice_lines(notice: Notice) -> Iterator[str]:
 def stale_notice(evaluation: Evaluation) -> str:
     differences = evaluation.stale
     outdated = "\n" + warning_lines([Blocked(outdated=True)])[0] if evaluation.blocked else ""
+    remedy = ways_on(differences) or f"Run `{command('snapshot')}` to record them again."
     return (
         "The fixtures are stale: the suite no longer matches fixtures/snapshot.lock.\n"
-        f"{bullets(difference_lines(differences))}\nRun `{command('snapshot')}` to record them again.{outdated}"
+        f"{bullets(difference_lines(differences))}\n{remedy}{outdated}"
     )
 
 

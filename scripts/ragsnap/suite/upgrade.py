@@ -47,7 +47,7 @@ def upgraded_lock(stored: Mapping[str, Any]) -> Mapping[str, Any]:
         inputs.setdefault(DECLARED[key].part, {}).setdefault(DECLARED[key].name, value)
     if revision == 1 and "files" in inputs.get("model", {}):
         inputs["model"].setdefault("other-files", NOT_RECORDED)
-    return {**stored, "revision": LOCK_REVISION, "inputs": inputs}
+    return {**stored, "revision": LOCK_REVISION, "inputs": inputs, "formerDefaults": _FORMER_DEFAULTS}
 
 
 def _settings_of_the_time(inputs: Mapping[str, Mapping[str, Any]]) -> Settings:

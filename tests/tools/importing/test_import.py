@@ -10,8 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ragsnap.suite.cases.golden import load_cases
-from ragsnap.suite.settings.recommended import new_suite_settings
-from ragsnap.suite.suite import open_suite
 from support import ROOT, Project, case
 
 SAMPLES = ROOT / "tests" / "samples"
@@ -202,15 +200,15 @@ def test_a_golden_set_imports_as_itself(project):
 def test_corpus_flag_writes_settings_once(project, tmp_path):
     (tmp_path / "docs").mkdir()
     project.run("import", SAMPLES / "quepid.csv", "--corpus", tmp_path / "docs").expect(0)
-    recommended = new_suite_settings(open_suite(project.root, {}), {"path": "../docs"})
-    assert project.text("ragsnap.toml") == recommended
+    written = '[corpus]\npath = "../docs"\n'
+    assert project.text("ragsnap.toml") == written
     project.run("import", SAMPLES / "beir").expect(0, "was left as it is")
-    assert project.text("ragsnap.toml") == recommended
+    assert project.text("ragsnap.toml") == written
 
 
-def test_only_a_new_suite_gets_the_recommended_settings(project, tmp_path):
-    project.run("import", SAMPLES / "quepid.csv").expect(0, "recommended settings")
-    assert project.text("ragsnap.toml") == new_suite_settings(open_suite(project.root, {}), {})
+def test_only_a_new_suite_gets_a_settings_file_unasked(project, tmp_path):
+    project.run("import", SAMPLES / "quepid.csv").expect(0, "ragsnap.toml")
+    assert project.text("ragsnap.toml") == "[corpus]\n"
     old = Project(tmp_path / "old").cases(case("a"))
     old.run("import", SAMPLES / "quepid.csv").expect(0)
     assert not (old.root / "ragsnap.toml").exists()

@@ -7,9 +7,6 @@ import os
 
 import pytest
 
-from ragsnap.suite.settings.recommended import new_suite_settings
-from ragsnap.suite.suite import open_suite
-
 Q = "how is a boat hired"
 BOATS, BIKES = ["boats.md"], ["bikes.md"]
 CHAT = [
@@ -185,7 +182,7 @@ def test_a_second_attempt_finishes_an_import_that_filled_the_disk(project, bring
         patch.setattr(os, "replace", replace)
         bring("a.txt", f"{Q}\nprivate\n").expect(2, failing)
     bring("a.txt", f"{Q}\nprivate\n").expect(0)
-    assert project.text("ragsnap.toml") == new_suite_settings(open_suite(project.root, {}), {})
+    assert project.text("ragsnap.toml") == "[corpus]\n"
     project.cases(next(iter(project.golden().values())))
     bring("a.txt", f"{Q}\nprivate\n").expect(0)
     assert list(by_query()) == [Q]

@@ -157,7 +157,10 @@ def weakenings_since(
                 Weakening(old.case.case_id, [removed], passed_before=None if old.case.unlabelled else old.passed)
             )
     found.sort(key=lambda weakening: not weakening.would_fail)
-    edits = list(gate_edits(baseline.gate, evaluation.gate, is_same_backend(baseline.lock, evaluation.lock)))
+    gate = baseline.gate
+    if baseline.knows_origins and not any(entry.case.origin for entry in entries.values()):
+        gate = gate._replace(drafts_follow_edits=True)  # With no draft to follow an edit, that loosens nothing.
+    edits = list(gate_edits(gate, evaluation.gate, is_same_backend(baseline.lock, evaluation.lock)))
     if baseline.lock:
         edits += _lifted_checks(baseline.lock, evaluation.lock, root)
     return [Weakening(None, edits), *found] if edits else found

@@ -26,7 +26,7 @@ Parts = dict[str, dict[str, Any]]
 CODE = "code"
 # The part of `resolved` that holds what lookup.version leads to.
 INDEX = "index"
-_NO_DIGESTS: Digests = {}
+_NOTHING: Mapping[str, Any] = {}
 
 
 class Noise(NamedTuple):
@@ -46,15 +46,17 @@ class Lock(NamedTuple):
     inputs: Parts
     # What only the live side can know, such as the analyzer that "auto" chose.
     resolved: Parts
-    documents: Digests = _NO_DIGESTS
+    documents: Digests = _NOTHING
     # The last digests of labelled documents that the corpus no longer has, so that they can still be found again.
-    gone: Digests = _NO_DIGESTS
+    gone: Digests = _NOTHING
     # A checksum of each request that was recorded.
     requests: str = ""
     # Two digests: of `inputs` and `requests`, and of the rankings. Any two recordings differ in this one line, so git
     # cannot merge their locks without a conflict.
     recording: str = ""
     noise: Noise | None = None
+    # By key, the defaults that have changed since it was written.
+    former_defaults: Mapping[str, Any] = _NOTHING
     # False for a file that was pieced together from two.
     is_one_recording: bool = True
 
@@ -193,6 +195,7 @@ def lock_from(stored: Mapping[str, Any]) -> Lock:
         requests=fields.get("requests", ""),
         recording=fields.get("recording", ""),
         noise=noise,
+        former_defaults=fields.get("formerDefaults", {}),
     )
 
 

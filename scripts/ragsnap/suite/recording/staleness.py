@@ -7,17 +7,21 @@ from ragsnap.base.errors import InputError
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus.changes import document_changes
 from ragsnap.suite.corpus.digests import document_digests
+from ragsnap.suite.corpus.files import listing
 from ragsnap.suite.recording.lock import CODE, INDEX, Lock, Parts, current_inputs, request_checksum
 from ragsnap.suite.recording.watch import watched_digests
 from ragsnap.suite.settings.declarations import DECLARED, KB_SCOPE, SEARCH_MODE, Settings
-from ragsnap.suite.settings.rules import NOT_RECORDED, Stage
+from ragsnap.suite.settings.rules import NOT_RECORDED, Stage, as_written
 from ragsnap.suite.suite import Suite
 
 # Names of a Difference that are no names in the lock. `after` holds the message, the DocumentChanges, or the ids of
 # the cases that were recorded elsewhere.
 UNREADABLE, DOCUMENTS, OTHER_RECORDING = "unreadable", "documents", "other recording"
 RECORDING = "recording"
+# The part of a Difference that a changed default makes. Its name is the setting's key.
+DEFAULTS = "defaults"
 _CORPUS, _FINGERPRINT = Stage.DOCUMENTS.value, "fingerprint"
+_INCLUDE, _FOLLOW_EDITS = "corpus.include", "gate.drafts-follow-edits"
 _MODEL_FILES = ("files", "other-files")
 _KEYS_BY_PLACE = {(each.part, each.name): key for key, each in DECLARED.items() if each.rule.lock}
 
@@ -48,7 +52,7 @@ def staleness(
     found = [each for each in found if not _is_already_recorded(each, run or {})]
     if lock.documents and _CORPUS in now and any(each.name == _FINGERPRINT for each in found):
         found = _naming_documents(found, lock, lock._replace(documents=document_digests(suite)))
-    return found + _other_recordings(lock, cases)
+    return _naming_defaults(found, suite, lock, cases) + _other_recordings(lock, cases)
 
 
 def lock_differences(old: Lock, new: Lock) -> list[Difference]:
@@ -87,6 +91,8 @@ def _is_a_change(difference: Difference) -> bool:
 
 def setting_of(difference: Difference) -> str:
     """The key of the setting that differs, or "" for what is no setting."""
+    if difference.part == DEFAULTS:
+        return difference.name
     return _KEYS_BY_PLACE.get((difference.part, difference.name), "")
 
 
@@ -102,6 +108,27 @@ def _naming_documents(found: list[Difference], old: Lock, new: Lock) -> list[Dif
         return found
     named = Difference(_CORPUS, DOCUMENTS, None, changes)
     return [named if (each.part, each.name) == (_CORPUS, _FINGERPRINT) else each for each in found]
+
+
+def _naming_defaults(found: list[Difference], suite: Suite, lock: Lock, cases: Sequence[Case]) -> list[Difference]:
+    """Sets apart what nobody in the team changed: the defaults that the suite relied on, and that are others now."""
+    given = suite.settings.given_keys()
+    former = {key: as_written(value) for key, value in lock.former_defaults.items() if key not in given}
+    held = {setting_of(each): each.before for each in found}
+    keys = [key for key in former if key in held and held[key] == former[key]]
+    if _INCLUDE in former and any(each.part == _CORPUS for each in found) and _reads_more(suite, lock):
+        keys.insert(0, _INCLUDE)
+    # This one makes nothing stale, but whoever keeps the old defaults needs it too.
+    if keys and _FOLLOW_EDITS in former and any(case.origin for case in cases):
+        keys.append(_FOLLOW_EDITS)
+    changed = [Difference(DEFAULTS, key, former[key], as_written(suite.settings.value(key))) for key in keys]
+    return changed + [each for each in found if setting_of(each) not in keys]
+
+
+def _reads_more(suite: Suite, lock: Lock) -> bool:
+    """Whether the corpus has a file that was not recorded, and that the former default would not have read."""
+    then = suite.with_values({_INCLUDE: lock.former_defaults[_INCLUDE]})
+    return bool(listing(suite).chosen.keys() - listing(then).chosen.keys() - lock.documents.keys())
 
 
 def _other_recordings(lock: Lock, cases: Sequence[Case]) -> list[Difference]:

@@ -118,32 +118,34 @@ _TERMS = Rule(Stage.TERMS, (SEEDED,), matters=_in_hybrid_mode)
 class CorpusSettings(NamedTuple):
     path: Annotated[str, _SELECTION._replace(matters=_is_indexed_here)] = "cases/corpus"
     encoding: Annotated[str, _SELECTION] = ""
-    include: Annotated[Names, _SELECTION] = ("**/*.md", "**/*.markdown", "**/*.mdx", "**/*.txt")
+    # Every type that has a reader.
+    include: Annotated[Names, _SELECTION] = ("**/*",)
     exclude: Annotated[Names, _SELECTION] = ()
     scope_from_folder: Annotated[bool, Rule(Stage.DOCUMENTS, (SEEDED,))] = False
     chunking: Annotated[str, Rule(Stage.CHUNKS, (SEEDED,), choices=("sections", "none"))] = "sections"
     chunk_tokens: Annotated[int | None, Rule(Stage.CHUNKS, (SEEDED,), least=16)] = None
     overlap_tokens: Annotated[int, Rule(Stage.CHUNKS, (SEEDED,))] = 0
     analyzer: Annotated[str, _TERMS._replace(choices=_ANALYZERS)] = "auto"
-    stemming: Annotated[bool, _TERMS] = False
+    stemming: Annotated[bool, _TERMS] = True
 
 
 _MODE = Rule(Stage.SEARCH, lock=_from_file(SEARCH_MODE), choices=("hybrid", "dense"), name="search.mode")
 _MIX = Rule(Stage.FUSION, MILVUS, matters=_in_hybrid_mode)
 
 
+# docs/retrieval.md has what these defaults score. Each is from the middle of a wide good range, not the very best.
 class RetrievalSettings(NamedTuple):
     mode: Annotated[str, _MODE] = "hybrid"
     kb_scope: Annotated[str, Rule(Stage.SEARCH, lock=_from_file(KB_SCOPE))] = ""
-    fusion: Annotated[str, _MIX._replace(choices=("rrf", "weighted"))] = "rrf"
+    fusion: Annotated[str, _MIX._replace(choices=("rrf", "weighted"))] = "weighted"
     rrf_k: Annotated[int, _MIX._replace(when=_with_rrf, least=1)] = 60
-    dense_weight: Annotated[float, _MIX._replace(when=_with_weights, most=1)] = 0.5
+    dense_weight: Annotated[float, _MIX._replace(when=_with_weights, most=1)] = 0.55
     # A leg is fetched twice as deep as top-k, and a Milvus server returns 16,384 hits at most.
-    depth: Annotated[int, _MIX._replace(matters=_with_two_legs_or_a_cap, least=1, most=16000)] = 50
+    depth: Annotated[int, _MIX._replace(matters=_with_two_legs_or_a_cap, least=1, most=16000)] = 30
     top_k: Annotated[int, Rule(Stage.FUSION, least=1, most=8000)] = 10
     min_similarity: Annotated[float | None, Rule(Stage.FUSION, MILVUS, least=-1)] = None
-    blocks_per_doc: Annotated[int | None, Rule(Stage.FUSION, MILVUS, least=1)] = None
-    bm25_fallback: Annotated[bool, Rule(Stage.FUSION, (SEEDED,), matters=_in_hybrid_mode)] = False
+    blocks_per_doc: Annotated[int | None, Rule(Stage.FUSION, MILVUS, least=1)] = 3
+    bm25_fallback: Annotated[bool, Rule(Stage.FUSION, (SEEDED,), matters=_in_hybrid_mode)] = True
 
 
 _FIELD = Rule(Stage.SEARCH, (READ_ONLY,))
@@ -182,7 +184,7 @@ class EmbeddingSettings(NamedTuple):
     max_tokens: Annotated[int | None, _OF_MODEL._replace(least=16)] = None
     query_prefix: Annotated[str, Rule(Stage.MODEL, MILVUS, queries_only=True)] = ""
     document_prefix: Annotated[str, Rule(Stage.MODEL, MILVUS)] = ""
-    declared_prompts: Annotated[bool, _OF_MODEL._replace(when=_with_local_model)] = False
+    declared_prompts: Annotated[bool, _OF_MODEL._replace(when=_with_local_model)] = True
     file: Annotated[str, _OF_MODEL._replace(when=_with_onnx)] = ""
     pooling: Annotated[str, _OF_MODEL._replace(when=_with_onnx, choices=_POOLINGS)] = "auto"
     dimensions: Annotated[int | None, _OF_MODEL._replace(when=_with_api, least=2, most=32768)] = None
@@ -267,7 +269,7 @@ class GateSettings(NamedTuple):
     max_drift: Annotated[float, Rule(Stage.GATE, lock=None, most=1)] = 0.03
     max_tag_drop: Annotated[float | None, Rule(Stage.GATE, lock=None, most=1)] = None
     max_changed: Annotated[float | None, Rule(Stage.GATE, lock=None, most=1)] = None
-    drafts_follow_edits: Annotated[bool, Rule(Stage.GATE, lock=None)] = False
+    drafts_follow_edits: Annotated[bool, Rule(Stage.GATE, lock=None)] = True
 
 
 class DraftSettings(NamedTuple):
@@ -289,7 +291,6 @@ class Settings(NamedTuple):
     # The values that ragsnap.toml gives, by key, and the keys that the command line set.
     in_file: Table = _EMPTY
     flagged: frozenset[str] = frozenset()
-    has_retired_key: bool = False
 
     @property
     def source(self) -> str:
@@ -385,7 +386,8 @@ def _declarations() -> Iterator[Declared]:
         for field in getattr(section, "_fields", ()):
             annotation, rule = get_args(type(section).__annotations__[field])
             key = f"{section_name}.{rule.name or field.replace('_', '-')}"
-            yield Declared(key, section_name, field, _kind(annotation), getattr(section, field), rule)
+            can_be_off = type(None) in get_args(annotation)
+            yield Declared(key, section_name, field, _kind(annotation), can_be_off, getattr(section, field), rule)
 
 
 def _kind(annotation: Any) -> type:

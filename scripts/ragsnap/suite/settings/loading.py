@@ -10,10 +10,8 @@ from ragsnap.base.conflicts import refuse_conflict
 from ragsnap.base.errors import InputError, suggestion
 from ragsnap.base.files import decode, read_bytes, shown, unify_line_ends
 from ragsnap.base.text import listed
-from ragsnap.suite.settings.declarations import DECLARED, SEARCH_MODE, TABLE_PREFIXES, Settings, declaration_of
-from ragsnap.suite.settings.rules import SOURCE_NAMES, Declared
-
-_RETIRED = "retrieval.vector-store.mode"
+from ragsnap.suite.settings.declarations import DECLARED, TABLE_PREFIXES, Settings, declaration_of
+from ragsnap.suite.settings.rules import OFF, SOURCE_NAMES, Declared
 
 
 def load_settings(path: Path) -> Settings:
@@ -35,7 +33,7 @@ def parse_settings(data: bytes, origin: str) -> Settings:
     values: dict[str, Any] = {}
     for key, value in entries:
         _assign(values, key, value, origin, Settings())
-    return Settings(in_file=values, has_retired_key=_RETIRED in dict(entries)).with_values(values)
+    return Settings(in_file=values).with_values(values)
 
 
 def with_typed(settings: Settings, typed: Mapping[str, str]) -> Settings:
@@ -43,15 +41,11 @@ def with_typed(settings: Settings, typed: Mapping[str, str]) -> Settings:
     values: dict[str, Any] = {}
     for key, text in typed.items():
         _assign(values, key, _from_typed(key, text), "the command line", settings)
-    return settings.with_values(values)._replace(
-        flagged=settings.flagged | frozenset(values), has_retired_key=settings.has_retired_key or _RETIRED in typed
-    )
+    return settings.with_values(values)._replace(flagged=settings.flagged | frozenset(values))
 
 
 def idle_warnings(settings: Settings) -> Iterator[str]:
     """Of the settings that were given, and do nothing."""
-    if settings.has_retired_key:
-        yield f"{_RETIRED} is not needed and is ignored. The mode is {SEARCH_MODE}."
     if idle := settings.idle_keys():
         yield f"{_do_nothing(idle)} for {SOURCE_NAMES[settings.source]}."
     # An empty model on the command line switches the reranker off on purpose.
@@ -101,8 +95,8 @@ def _from_typed(key: str, text: str) -> Any:
     declared = DECLARED.get(key)
     if declared is None or declared.kind is str:
         return text
-    if declared.default is None and text in ("", "off"):
-        return None
+    if declared.can_be_off and not text:
+        return OFF
     value = _toml_value(text)
     if value is None and declared.kind is list:
         return [item.strip() for item in text.strip("[]").split(",")]
@@ -127,15 +121,13 @@ def _toml_value(text: str) -> Any:
 
 def _assign(values: dict[str, Any], key: str, value: Any, origin: str, earlier: Settings) -> None:
     declared = declaration_of(key)
-    if key == _RETIRED:
-        return
     if declared is None:
         raise InputError(f"{origin}: unknown setting `{key}`.{_advice(key)}")
     if key != declared.key:
         table = values.get(declared.key, earlier.value(declared.key))
         values[declared.key] = _with_entry(table, key.split(".")[2:], value)
-    elif value is None:
-        values[key] = declared.default
+    elif declared.can_be_off and value == OFF:
+        values[key] = None
     elif demand := _unmet_demand(declared, value):
         raise InputError(f"{origin}: {key} must be {demand}, not {value!r}. Change it there.")
     elif declared.kind is list:
@@ -166,8 +158,10 @@ def _unmet_demand(declared: Declared, value: Any) -> str:
     if rule.choices:
         return "" if value in rule.choices else " or ".join(f'"{choice}"' for choice in rule.choices)
     if kind in (int, float):
-        fits = type(value) in (int, kind) and rule.least <= value <= rule.most
-        return "" if fits else f"a {'whole ' if kind is int else ''}number from {rule.least} to {rule.most}"
+        if type(value) in (int, kind) and rule.least <= value <= rule.most:
+            return ""
+        number = f"a {'whole ' if kind is int else ''}number from {rule.least} to {rule.most}"
+        return f'{number} or "{OFF}"' if declared.can_be_off else number
     if kind is list:
         return "" if type(value) is list and all(type(item) is str for item in value) else "a list of names"
     if kind is dict:

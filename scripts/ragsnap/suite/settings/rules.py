@@ -116,6 +116,7 @@ class Declared(NamedTuple):
     section: str
     field: str
     kind: type
+    can_be_off: bool
     default: Any
     rule: Rule
 

@@ -10,8 +10,8 @@ from ragsnap.base.files import decode, read_bytes, shown
 from ragsnap.base.hints import command
 from ragsnap.base.jsonio import inline
 from ragsnap.base.limits import MEBIBYTE
+from ragsnap.suite.new_suite import write_new_suite
 from ragsnap.suite.settings.loading import parse_settings
-from ragsnap.suite.settings.recommended import write_new_suite
 from ragsnap.suite.suite import Suite
 
 _PATH = "corpus.path"

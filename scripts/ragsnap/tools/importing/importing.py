@@ -13,9 +13,8 @@ from ragsnap.base.jsonio import inline
 from ragsnap.base.text import counted, listed
 from ragsnap.suite.cases.editing import editing
 from ragsnap.suite.cases.golden import load_cases, parse_cases
-from ragsnap.suite.corpus.files import KINDS
+from ragsnap.suite.new_suite import write_new_suite
 from ragsnap.suite.recording.fixture_writer import write_tree
-from ragsnap.suite.settings.recommended import mark_fixtures_as_generated, write_new_suite
 from ragsnap.suite.settings.rules import SEEDED
 from ragsnap.suite.suite import Suite
 from ragsnap.suite.tables.source import Remarks, Source
@@ -52,13 +51,10 @@ class Import:
         self.account |= self.source.remarks
 
     def _is_new(self) -> bool:
-        """A suite that has cases and no settings runs on the defaults, and must go on doing so."""
         return not self.suite.settings_file.exists() and not self.suite.golden.exists()
 
     def _coming_corpus(self) -> Corpus:
         suite = self.suite
-        if self._is_new():
-            suite = suite.with_values({"corpus.include": tuple(f"**/*{suffix}" for suffix in KINDS)})
         if self.options.corpus:
             suite = suite.with_values({"corpus.path": str(self.options.corpus.absolute())})
         return Corpus(suite, self.source, suite.settings.source == SEEDED and not self.options.keep_labels)
@@ -136,9 +132,8 @@ class Import:
             corpus = {"path": _IMPORTED_CORPUS, "chunking": "none"}
         table = "[corpus]\n" + "".join(f"{name} = {inline(value)}\n" for name, value in corpus.items())
         if self._is_new():
-            mark_fixtures_as_generated(suite.root)
             place = write_new_suite(suite, corpus).settings.corpus.path
-            self.summary.append(f"Wrote {path}, with the recommended settings and the corpus at {place}.")
+            self.summary.append(f"Wrote {path}, with the corpus at {place}.")
         elif corpus and not suite.settings_file.exists():
             write_text(suite.settings_file, table)
             self.summary.append(f"Wrote {path}, with the corpus at {corpus['path']}.")

@@ -10,6 +10,7 @@ from ragsnap.gate.score.significance import ENOUGH_CHANGES
 from ragsnap.render import tables
 from ragsnap.render.diff_json import metric_change_fields
 from ragsnap.render.terminal import paragraphs, table
+from ragsnap.suite.settings.rules import as_written
 from ragsnap.tools.trials.floor import Floor, Silenced
 from ragsnap.tools.trials.tune import FOLDS, Tuning
 
@@ -99,7 +100,7 @@ def _toml_lines(settings: dict[str, Any]) -> list[str]:
     for key, value in settings.items():
         section, *steps = key.split(".")
         name = ".".join(map(_toml_key, steps))
-        line = f"# Remove {name}." if value is None else f"{name} = {_toml_value(value)}"
+        line = f"{name} = {_toml_value(as_written(value))}"
         sections.setdefault(section, []).append(line)
     return [line for section, lines in sections.items() for line in (f"[{section}]", *lines)]
 

@@ -1,7 +1,10 @@
-import json
+"""What a suite with no ragsnap.toml gets, and what a new suite's file holds."""
+
 import shutil
 
-from ragsnap.suite.settings.recommended import RECOMMENDED, new_suite_settings, write_new_suite
+import pytest
+
+from ragsnap.suite.new_suite import write_new_suite
 from ragsnap.suite.suite import open_suite
 from support import DATA, ROOT, case, needs_data
 
@@ -16,17 +19,22 @@ def start(project, path="cases/corpus", **flagged):
     return write_new_suite(open_suite(project.root, flagged), {"path": path})
 
 
-def test_each_setting_is_written_under_its_reason_and_reads_back(project):
-    settings = start(project, 'my "docs"').settings
-    assert settings.corpus.path == 'my "docs"'
-    for key, value, reason in RECOMMENDED:
-        assert json.dumps(settings.value(key)) == json.dumps(value)
-        assert f"# {reason}\n{key.partition('.')[2]} = " in project.text("ragsnap.toml")
+def test_a_new_suites_file_holds_only_what_is_particular_to_it(project):
+    settings = start(project, 'my "docs"', **{"retrieval.top-k": "5"}).settings
+    assert settings.in_file == {"corpus.path": 'my "docs"'}
+    assert (settings.corpus.path, settings.retrieval.top_k) == ('my "docs"', 5)
 
 
-def test_a_teams_own_source_gets_no_setting_that_does_nothing(project):
-    suite = open_suite(project.root, {"lookup.source": "python"})
-    assert "[retrieval]" not in new_suite_settings(suite, {"path": "docs"})
+@pytest.mark.parametrize(
+    ("text", "flags", "blocks"),
+    [("", [], 3), ('retrieval.blocks-per-doc = "off"', [], 5), ("", ["--set=retrieval.blocks-per-doc=off"], 5)],
+)
+def test_off_lifts_the_cap_on_one_documents_blocks(project, model, text, flags, blocks):
+    sections = [f"## Disk {number}\n\n" + f"The volume number {number} is full. " * 25 for number in range(5)]
+    project.corpus({"disk.md": "\n\n".join(sections)}).cases(case("disk", ["disk.md"], query="full volume"))
+    project.settings(text)
+    project.run("snapshot", *flags).expect(0)
+    assert len(project.blocks("disk")) == blocks
 
 
 def test_git_attributes_are_added_once_and_the_rest_is_kept(project):
@@ -40,8 +48,7 @@ def test_git_attributes_are_added_once_and_the_rest_is_kept(project):
     assert "fixtures/** linguist-generated" in project.text("other/.gitattributes")
 
 
-def test_a_new_suite_leans_on_bm25_where_the_model_cannot_read(project, model):
-    start(project)
+def test_search_leans_on_bm25_where_the_model_cannot_read(project, model):
     project.corpus(CHINESE).cases(case("tls", ["tls.md"], query="证书快过期了怎么办？", maxRank=1))
     project.run("loop").expect(0, "cannot read this corpus, so hybrid search uses BM25 alone")
     assert project.docs("tls") == ["tls.md"]
@@ -50,7 +57,6 @@ def test_a_new_suite_leans_on_bm25_where_the_model_cannot_read(project, model):
 
 
 def test_a_few_foreign_pages_do_not_cost_the_dense_leg(handbook):
-    start(handbook)
     handbook.corpus({"tls.md": CHINESE["tls.md"] * 2})
     assert "BM25 alone" not in handbook.run("loop").expect(0, "cannot read about").text
     assert handbook.docs("refund")[0] == "billing/refund.md"
@@ -66,9 +72,9 @@ def hybrid_and_dense(project, *flags):
 
 def test_hybrid_is_no_worse_than_dense_on_the_example(project, model):
     shutil.copytree(ROOT / "cases", project.root / "cases")
-    start(project)
     hybrid, dense = hybrid_and_dense(project, "--set=corpus.scope-from-folder=true")
     assert hybrid >= dense > 0.8
+    assert hybrid == pytest.approx(0.85, abs=0.005)
 
 
 @needs_data("kb-runbooks")
