@@ -1,10 +1,8 @@
-"""Patterns such as docs/**/*.md, which match the same paths on every system and Python version."""
+"""Patterns such as docs/**/*.{md,txt}. fnmatch matches each name, since Python 3.11 has no call for a whole path."""
 
 import re
 from collections.abc import Callable, Sequence
-
-_TOKEN = r"\*\*/|\*\*|\*|\?|\[[^\]/]+\]|\{[^{}/]*,[^{}/]*\}|."
-_WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+from fnmatch import fnmatchcase
 
 
 def plain(pattern: str) -> str:
@@ -13,25 +11,23 @@ def plain(pattern: str) -> str:
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     """A pattern that names a folder matches all that is in it."""
-    if not patterns:
-        return lambda path: False
-    expression = re.compile("|".join(f"(?:{_expression(plain(each))})(?:/.*)?" for each in patterns), re.DOTALL)
-    return lambda path: bool(expression.fullmatch(path))
+    spelled_out = [each for pattern in patterns for each in _alternatives(plain(pattern))]
+    # As in a workflow's filters, **.md is short for **/*.md.
+    split = [re.sub(r"\*\*(?=[^/*])", "**/*", pattern).split("/") for pattern in spelled_out]
+    return lambda path: any(_matches(steps, path.split("/")) for steps in split)
 
 
-def _expression(pattern: str) -> str:
-    return "".join(map(_token_expression, re.findall(_TOKEN, re.sub(r"(\*\*/)+", "**/", pattern), re.DOTALL)))
+def _alternatives(pattern: str) -> list[str]:
+    braces = re.search(r"\{([^{}/]*,[^{}/]*)\}", pattern)
+    if not braces:
+        return [pattern]
+    endings = _alternatives(pattern[braces.end() :])
+    return [pattern[: braces.start()] + choice + ending for choice in braces[1].split(",") for ending in endings]
 
 
-def _token_expression(token: str) -> str:
-    if token in _WILDCARDS:
-        return _WILDCARDS[token]
-    if len(token) == 1:
-        return re.escape(token)
-    inner = token[1:-1]
-    if token[0] == "{":
-        return f"(?:{'|'.join(map(_expression, inner.split(',')))})"
-    is_negated = inner[0] == "!" and len(inner) > 1
-    ranges = re.findall(r"(.)-(.)|(.)", inner[is_negated:], re.DOTALL)
-    members = (re.escape(one) or "-".join(map(re.escape, sorted((low, high)))) for low, high, one in ranges)
-    return f"[{'^/' if is_negated else ''}{''.join(members)}]"
+def _matches(steps: list[str], names: list[str]) -> bool:
+    if not steps or not names:
+        return not steps
+    if steps[0] == "**":
+        return _matches(steps[1:], names) or _matches(steps, names[1:])
+    return fnmatchcase(names[0], steps[0]) and _matches(steps[1:], names[1:])

@@ -10,8 +10,8 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from ragsnap.engine.cache_folder import cache_folder
 from ragsnap.engine.documents.converted import Converted
-from ragsnap.suite.recording.model_digest import cache_folder
 
 _LIBRARIES = ("docutils", "lxml", "mammoth", "openpyxl", "pypdfium2", "python-pptx", "webencodings", "xlrd")
 _LIBRARIES_OF_CHUNKS = ("jieba", "markdown-it-py", "pystemmer", "pyyaml", "regex")

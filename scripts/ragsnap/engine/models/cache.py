@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ragsnap.base.text import counted
+from ragsnap.engine.cache_folder import cache_folder
 from ragsnap.engine.progress import warn
-from ragsnap.suite.recording.model_digest import cache_folder
 
 Numbers = NDArray[Any]
 # So many results are lost, at most, when the process is killed.

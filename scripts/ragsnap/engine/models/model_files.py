@@ -7,11 +7,12 @@ from typing import Any, Literal, NamedTuple
 
 from ragsnap.base.errors import BlockedError, InputError
 from ragsnap.base.files import refuse_lfs_pointer, shown
+from ragsnap.engine.cache_folder import cached_digest
 from ragsnap.engine.models.cache import read_note, write_note
 from ragsnap.engine.models.declarations import Declarations, stays_within
 from ragsnap.engine.models.hub import HubModel, Snapshot
 from ragsnap.engine.progress import warn
-from ragsnap.suite.recording.model_digest import files_digest, model_files
+from ragsnap.suite.recording.model_digest import model_files
 from ragsnap.suite.settings.declarations import EmbeddingSettings
 from ragsnap.suite.suite import Suite
 
@@ -108,7 +109,7 @@ def onnx_files(source: ModelSource) -> OnnxFiles:
 
 def _read_graph(path: Path) -> Graph:
     """The onnx package takes a second or two to load, so what it finds in a file is noted in the cache."""
-    digest = files_digest([path])
+    digest = cached_digest([path])
     match read_note("graphs", digest):
         case [dict(outputs), list(external_files)]:
             graph = Graph(outputs, external_files)

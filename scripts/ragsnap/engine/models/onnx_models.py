@@ -9,13 +9,13 @@ import numpy as np
 
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import shown
+from ragsnap.engine.cache_folder import cached_digest
 from ragsnap.engine.models import layers
 from ragsnap.engine.models.declarations import Declarations, Module
 from ragsnap.engine.models.model_files import ModelSource, OnnxFiles, onnx_files
 from ragsnap.engine.models.protocol import DEFAULT_MAX_TOKENS, DEFAULT_PAIR_TOKENS, ModelInput, Pair, Vector
 from ragsnap.engine.models.tokenizer import Tokenizer
 from ragsnap.engine.net.waiting import ordered_map
-from ragsnap.suite.recording.model_digest import files_digest
 from ragsnap.suite.settings.declarations import EmbeddingSettings, RerankSettings
 
 _KNOWN_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
@@ -115,7 +115,7 @@ class OnnxModel:
         """All that shapes a vector. What is usual goes unsaid, so that plain models keep their cached vectors."""
         recipe = self._recipe
         described: dict[str, Any] = {
-            "weights": files_digest(files.all),
+            "weights": cached_digest(files.all),
             "pooling": "+".join(recipe.poolings).replace("lasttoken", "last") or "the graph's",
             "max-tokens": self.max_tokens,
         }
@@ -123,7 +123,7 @@ class OnnxModel:
             described["output"] = recipe.output
         if any(module.kind == "Dense" for module in recipe.modules):
             described["modules"] = [module.kind for module in recipe.modules]
-            described["module-weights"] = files_digest(layers.files_of(recipe.modules))
+            described["module-weights"] = cached_digest(layers.files_of(recipe.modules))
         if self._skips_prompt:
             described["pools-prompt"] = False
         if self._dimensions:
@@ -247,7 +247,7 @@ class OnnxScorer:
         max_tokens = settings.max_tokens or declared.max_tokens or DEFAULT_PAIR_TOKENS
         self._encoder = _Encoder(source, files, max_tokens)
         self.resolved: dict[str, Any] = {
-            "weights": files_digest(files.all),
+            "weights": cached_digest(files.all),
             "activation": declared.activation.rpartition(".")[2],
             "max-tokens": max_tokens,
         }

@@ -17,12 +17,12 @@ import numpy as np
 import ragsnap
 from ragsnap.base.errors import InputError
 from ragsnap.engine.batching import batched
+from ragsnap.engine.cache_folder import cached_digest
 from ragsnap.engine.models.declarations import Declarations
 from ragsnap.engine.models.layers import unit_vector
 from ragsnap.engine.models.model_files import ModelSource, torch_files
 from ragsnap.engine.models.protocol import DEFAULT_MAX_TOKENS, DEFAULT_PAIR_TOKENS, ModelInput, Pair, Vector
 from ragsnap.engine.models.tokenizer import Tokenizer
-from ragsnap.suite.recording.model_digest import files_digest
 from ragsnap.suite.settings.declarations import EmbeddingSettings, RerankSettings
 
 # The library sorts each call's texts by length, so that its batches need little padding.
@@ -43,7 +43,7 @@ class _LibraryModel:
         self._declared = Declarations(self._folder)
         self._stated_tokens = max_tokens
         self.max_tokens = max_tokens or self._declared.max_tokens or default_tokens
-        self.resolved: dict[str, Any] = {"weights": files_digest(files), "max-tokens": self.max_tokens}
+        self.resolved: dict[str, Any] = {"weights": cached_digest(files), "max-tokens": self.max_tokens}
         self.identity = repr((self.class_name, self.resolved))
 
     @cached_property

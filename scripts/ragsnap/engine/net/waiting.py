@@ -5,15 +5,17 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
+
+import tenacity
 
 from ragsnap.base.errors import BlockedError
 from ragsnap.base.text import counted
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
-LONGEST_RETRY_AFTER = 60.0
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0
+_BACKOFF = tenacity.wait_exponential(multiplier=0.5, max=8)
+_LONGEST_PAUSE = 60
 
 
 class TransientError(Exception):
@@ -66,21 +68,39 @@ def finishes(future: Future[Any], seconds: float) -> bool:
 def with_retries(
     attempt: Callable[[], Value], retries: int, service: str, abandoned: threading.Event | None = None
 ) -> Value:
-    """Pauses twice as long after each TransientError, unless the caller has `abandoned` the work."""
-    abandoned = abandoned or threading.Event()
-    tried, waited = 0, 0.0
-    while True:
-        try:
-            return attempt()
-        except TransientError as error:
-            pause = max(error.retry_after, min(_FIRST_PAUSE * 2**tried, _LONGEST_PAUSE))
-            tried += 1
-            if round(pause) > LONGEST_RETRY_AFTER:
-                raise BlockedError(f"{service}: {error}. It asks for a pause of {pause:.0f} s.") from None
-            may_retry = tried <= retries or (retries > 0 and waited < error.may_last)
-            if not may_retry or abandoned.wait(pause):
-                raise BlockedError(f"{service}: {error} ({counted(tried, 'attempt')}).") from None
-            waited += pause
+    """Pauses twice as long after each TransientError, or as long as it asks, unless the work was `abandoned`."""
+
+    def sleep(seconds: float) -> None:
+        if (abandoned or threading.Event()).wait(seconds):
+            raise BlockedError(f"{service}: it was not asked again, since the work had ended.")
+
+    def is_last(state: tenacity.RetryCallState) -> bool:
+        may_still_pass = retries > 0 and state.idle_for < _failure(state).may_last
+        return _is_asked_too_much(state) or (state.attempt_number > retries and not may_still_pass)
+
+    def give_up(state: tenacity.RetryCallState) -> NoReturn:
+        if _is_asked_too_much(state):
+            raise BlockedError(f"{service}: {_failure(state)}. It asks for a pause of {state.upcoming_sleep:.0f} s.")
+        raise BlockedError(f"{service}: {_failure(state)} ({counted(state.attempt_number, 'attempt')}).")
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(TransientError),
+        wait=lambda state: max(_BACKOFF(state), _failure(state).retry_after),
+        sleep=sleep,
+        stop=is_last,
+        retry_error_callback=give_up,
+    )
+    return retrying(attempt)
+
+
+def _failure(state: tenacity.RetryCallState) -> TransientError:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, TransientError)
+    return error
+
+
+def _is_asked_too_much(state: tenacity.RetryCallState) -> bool:
+    return round(state.upcoming_sleep) > _LONGEST_PAUSE
 
 
 def ordered_map(call: Callable[[Item], Value], items: Iterable[Item], workers: int) -> Generator[Value, None, None]:

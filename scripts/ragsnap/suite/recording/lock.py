@@ -79,12 +79,10 @@ def _reranker_folder(suite: Suite) -> Path | None:
 
 
 def _folder_digests(suite: Suite, folder: Path) -> dict[str, str]:
-    from ragsnap.suite.recording.model_digest import folder_digest, other_files_digest
+    from ragsnap.suite.recording.model_digest import folder_digests
 
-    def digests() -> dict[str, str]:
-        return {"files": folder_digest(folder), "other-files": other_files_digest(folder)}
-
-    return suite.once(("model files", folder), digests)
+    # Only the live side knows where the user's cache is.
+    return suite.once(("model files", folder), lambda: folder_digests(folder, suite.root / ".ragsnap" / "digests"))
 
 
 def current_inputs(suite: Suite) -> Parts:
