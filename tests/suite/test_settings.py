@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -11,6 +12,12 @@ from support import ROOT, blocks, case
 def test_the_manual_lists_every_setting():
     listed = re.findall(r"(?m)^\| `([a-z0-9.-]+)` \|", (ROOT / "docs/settings.md").read_text())
     assert set(listed) == set(DECLARED)
+
+
+def test_the_manual_gives_the_defaults_that_are_plain_values():
+    rows = re.findall(r"(?m)^\| `([a-z0-9.-]+)` \| (`true`|`false`|[0-9.]+) \|", (ROOT / "docs/settings.md").read_text())
+    assert len(rows) > 20
+    assert {key: json.loads(text.strip("`")) for key, text in rows} == {key: DECLARED[key].default for key, _ in rows}
 
 
 def test_every_settings_file_in_the_docs_loads(project):
