@@ -15,7 +15,9 @@ def test_the_manual_lists_every_setting():
 
 
 def test_the_manual_gives_the_defaults_that_are_plain_values():
-    rows = re.findall(r"(?m)^\| `([a-z0-9.-]+)` \| (`true`|`false`|[0-9.]+) \|", (ROOT / "docs/settings.md").read_text())
+    rows = re.findall(
+        r"(?m)^\| `([a-z0-9.-]+)` \| (`true`|`false`|[0-9.]+) \|", (ROOT / "docs/settings.md").read_text()
+    )
     assert len(rows) > 20
     assert {key: json.loads(text.strip("`")) for key, text in rows} == {key: DECLARED[key].default for key, _ in rows}
 

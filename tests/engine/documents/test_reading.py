@@ -78,8 +78,8 @@ def test_diff_names_mended_readers_as_a_difference(mixed, model):
     mixed.run("diff").expect(0, "this release", "PDF")
 
 
-def test_an_old_suite_is_told_how_to_read_the_new_types(project, model):
-    project.corpus({"a.pdf": FILES["refunds.PDF"]})
+def test_a_suite_is_told_how_to_read_a_type_that_it_leaves_out(project, model):
+    project.corpus({"a.pdf": FILES["refunds.PDF"]}).settings('[corpus]\ninclude = ["**/*.md"]\n')
     advice = 'a.pdf: corpus.include does not name it (add "**/*.pdf" to read it)'
     project.run("seed").expect(2, "no document with any text", advice)
     project.corpus({"b.md": "Text"}).run("seed").expect(0, "Seeded 1 document", advice)

@@ -102,6 +102,6 @@ def test_stemming_follows_the_corpus(project, model):
         }
     )
     project.cases(case("q", ["a.md"], query="Rechnung")).settings(BM25_ALONE)
-    project.run("loop").expect(1, "analyzer: standard")
-    project.run("loop", "--set=corpus.stemming=true").expect(0, "analyzer: german, with stems")
+    project.run("loop", "--set=corpus.stemming=false").expect(1, "analyzer: standard")
+    project.run("loop").expect(0, "analyzer: german, with stems")
     assert project.json("fixtures/snapshot.lock")["resolved"]["analyzer"] == {"chosen": "german", "revision": 3}

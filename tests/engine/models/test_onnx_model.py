@@ -197,14 +197,15 @@ def prompted(project):
     return project.corpus({"a.txt": "cat", "b.txt": "dog"}).cases(case("a", ["a.txt"], query="cat", maxRank=1))
 
 
-def test_an_old_suite_is_told_of_prompts_and_goes_without(prompted):
+def test_declared_prompts_are_used_unless_the_suite_decides_otherwise(prompted):
     settings = '[retrieval]\nsearch.mode = "dense"\n[embedding]\nmodel = "m"\n'
     prompted.settings(settings)
-    run = prompted.run("loop").expect(0, "1 of 1", '"dog dog " before each query', '"puppy " before each document')
-    assert run.text.count("declares prompts") == 1
+    prompted.run("snapshot").expect(0)
+    assert prompted.docs("a")[0] == "b.txt"
     for decided in ("declared-prompts = false", 'query-prefix = "cat "\ndocument-prefix = "kitten "'):
         prompted.settings(settings + decided)
-        assert "declares prompts" not in prompted.run("loop").expect(0, "1 of 1").text
+        prompted.run("snapshot").expect(0)
+        assert prompted.docs("a")[0] == "a.txt"
 
 
 def test_declared_prompts_stand_in_for_prefixes_that_are_not_set(prompted):
@@ -213,9 +214,3 @@ def test_declared_prompts_stand_in_for_prefixes_that_are_not_set(prompted):
     with open_embedder(open_suite(prompted.root, {"embedding.model": "m", "embedding.declared-prompts": "true"})) as e:
         assert e.embed_documents(["cat"])[0] == pytest.approx(unit(1, 0, 0, 1))
         assert (e.model.resolved["query-prompt"], e.model.resolved["document-prompt"]) == ("dog dog ", "puppy ")
-
-
-def test_a_new_suite_uses_the_prompts_of_a_model_that_is_named_later(project):
-    project.run("init").expect(0)
-    write_model(project, embedder_graph(), {"config_sentence_transformers.json": {"prompts": {"query": "dog dog "}}})
-    assert embed(project, "cat") == pytest.approx(unit(1, 2, 0, 0))

@@ -67,8 +67,8 @@ def test_lost_in_fusion(cause_after):
     entry = case("money", ["billing/refund.md"], query="reimbursement of payments", maxRank=1)
     cause = cause_after(entry, {f"ops/n{n}.md": f"The {topic} needs no payments." for n, topic in enumerate(NOISE)})
     assert cause == (
-        "lost-in-fusion: billing/refund.md was found by the dense leg (dense 1, BM25 not in 50 blocks) "
-        "and lost in fusion, where it ranks 8, overtaken by ops/n0.md, ops/n2.md, ops/n3.md and 4 more"
+        "lost-in-fusion: billing/refund.md was found by the dense leg (dense 1, BM25 not in 30 blocks) "
+        "and lost in fusion, where it ranks 8, overtaken by ops/n0.md, ops/n3.md, ops/n2.md and 4 more"
     )
 
 
@@ -109,7 +109,8 @@ def test_under_the_floor(cause_after, mode):
 
 
 def test_crowded_out_of_top_k(cause_after):
-    cause = cause_after(DISK | {"maxRank": 3}, {"ops/faq.md": "## Disk\nThe disk is out of space.\n" * 10})
+    faq = {"ops/faq.md": "## Disk\nThe disk is out of space.\n" * 10}
+    cause = cause_after(DISK | {"maxRank": 3}, faq, "--set=retrieval.blocks-per-doc=off")
     assert cause.startswith("cut-by-top-k: ops/disk.md ranks 2")
 
 

@@ -36,7 +36,8 @@ def fuse(legs, fusion):
 def test_fusion_equals_hybrid_search_where_there_are_no_ties(tmp_path, model):
     example = Project(tmp_path)
     example.run("init").expect(0)
-    example.settings("[corpus]\nscope-from-folder = true\n")
+    as_milvus = '[retrieval]\nfusion = "rrf"\ndepth = 50\nblocks-per-doc = "off"\n'
+    example.settings("[corpus]\nscope-from-folder = true\n" + as_milvus)
     example.run("snapshot", "--set=retrieval.top-k=11").expect(0)
     suite, compared = open_suite(tmp_path, {}), 0
     with connect(suite) as milvus, open_embedder(suite) as embedder:

@@ -71,7 +71,7 @@ def test_blocks_below_the_depth_keep_their_place_and_score(handbook, invoices_fi
     reranked = handbook.blocks("disk")
     assert {len(request.body["documents"]) for request in invoices_first.requests} == {2}
     assert reranked[2:] == plain[2:]
-    assert [block["scoreLabel"] for block in reranked[:3]] == ["rerank", "rerank", "rrf"]
+    assert [block["scoreLabel"] for block in reranked[:3]] == ["rerank", "rerank", "weighted"]
     assert {block["evidenceKey"] for block in reranked[:2]} == {block["evidenceKey"] for block in plain[:2]}
 
 

@@ -26,9 +26,17 @@ SMALL_EDIT = {"ops/tls.md": HANDBOOK["ops/tls.md"].replace("lapsed", "ended")}
 LARGE_EDIT = {"ops/tls.md": HANDBOOK["ops/tls.md"] + "The disk holds certificates, keys, money and logs. " * 5}
 
 
+class Score(float):
+    """Milvus moves a similarity by 1e-7 with the place of its row, which can turn a score's sixth digit."""
+
+    def __eq__(self, other):
+        return abs(self - other) < 1.5e-6
+
+
 def recorded(project):
     """The fixtures but for their time, and what the lock says of the collection."""
-    fixtures = {name: project.json(f"fixtures/{name}.json") | {"retrievedAt": ""} for name in project.golden()}
+    texts = {name: project.text(f"fixtures/{name}.json") for name in project.golden()}
+    fixtures = {name: json.loads(text, parse_float=Score) | {"retrievedAt": ""} for name, text in texts.items()}
     return fixtures, project.json("fixtures/snapshot.lock")["resolved"]
 
 
@@ -106,7 +114,7 @@ def test_a_file_is_read_again_when_one_that_it_includes_changes(project, model):
 
 
 def test_another_encoding_has_unchanged_files_read_again(project, model):
-    project.settings('[corpus]\ninclude = ["*.html"]\n')
+    project.settings('[retrieval]\nsearch.mode = "dense"\n')
     project.corpus({"a.html": "<p>Диск полон</p>".encode("cp1251")}).cases(case("q", ["a.html"]))
     project.run("snapshot", "--set=corpus.encoding=latin-1").expect(0)
     project.run("snapshot", "--set=corpus.encoding=cp1251").expect(0)

@@ -6,13 +6,12 @@ from statistics import fmean
 
 import numpy as np
 
-from ragsnap.base import jsonio
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import quoted
 from ragsnap.engine.models.cache import Cache
 from ragsnap.engine.models.model_files import model_source
 from ragsnap.engine.models.protocol import Model, ModelInput, Prompts, Vector
-from ragsnap.engine.progress import progress, warn
+from ragsnap.engine.progress import progress
 from ragsnap.suite.suite import Suite
 
 Advance = Callable[[], object]
@@ -126,22 +125,14 @@ def open_embedder(suite: Suite) -> Iterator[Embedder]:
 
 def _prefixes(suite: Suite, model: Model) -> Prompts:
     """What is put before each query and document: the suite's prefixes, or else the prompts that the model declares."""
-    settings, switch = suite.settings.embedding, "embedding.declared-prompts"
+    settings = suite.settings.embedding
     own = Prompts(settings.query_prefix, settings.document_prefix)
+    if not settings.declared_prompts:
+        return own
     declared = {role: text for role, text in model.prompts._asdict().items() if text and not getattr(own, role)}
-    if settings.declared_prompts:
-        # They are in no setting, so the lock records them.
-        model.resolved |= {f"{role}-prompt": text for role, text in declared.items()}
-        return own._replace(**declared)
-    # They are not applied unasked, since that would change the suite's results.
-    if declared and switch not in {*suite.settings.in_file, *suite.settings.flagged}:
-        named = " and ".join(f"{jsonio.inline(text)} before each {role}" for role, text in declared.items())
-        message = (
-            f"the model {settings.model} declares prompts that this suite does not use: {named}. It may search "
-            f"worse without them. Set {switch} = true to use them, or false to go without."
-        )
-        suite.once(message, lambda: warn(message))
-    return own
+    # They are in no setting, so the lock records them.
+    model.resolved |= {f"{role}-prompt": text for role, text in declared.items()}
+    return own._replace(**declared)
 
 
 def _model(suite: Suite) -> Model:
