@@ -17,7 +17,7 @@ def test_the_whole_loop(handbook, empty_cache):
     handbook.run("loop").expect(
         0, "5 documents in 6 chunks (6 embedded", "1 empty document", "3 of 3", "no baseline yet"
     )
-    assert handbook.blocks("disk")[0]["scoreLabel"] == "rrf"
+    assert handbook.blocks("disk")[0]["scoreLabel"] == "weighted"
     assert {block["evidenceKey"] for block in handbook.blocks("disk")[:2]} == {
         "ops/disk.md#symptoms",
         "ops/disk.md#mitigation",
@@ -46,7 +46,7 @@ def test_staleness_names_what_changed(handbook):
         "corpus.chunking=none": 'chunking "sections" -> "none"',
         "corpus.analyzer=standard": 'analyzer "auto" -> "standard"',
         "embedding.model=other/model": '-> "other/model"',
-        "retrieval.rrf-k=10": "fusion: rrf-k 60 -> 10",
+        "retrieval.depth=10": "fusion: depth 30 -> 10",
         "milvus.uri=http://127.0.0.1:1": 'backend: kind "milvus-lite" -> "milvus-server"',
         "corpus.path=moved": "no corpus there",
     }
@@ -56,8 +56,8 @@ def test_staleness_names_what_changed(handbook):
     for name, data in handbook.stored("cases/**/*", "fixtures/*", "reports/*").items():
         handbook.write(name, data.replace(b"\n", b"\r\n"))
     handbook.run("diff").expect(0)
-    handbook.run("loop", "--set=retrieval.rrf-k=10").expect(
-        0, "Nothing to seed", "Differs from the baseline: fusion: rrf-k 60 -> 10"
+    handbook.run("loop", "--set=retrieval.depth=10").expect(
+        0, "Nothing to seed", "Differs from the baseline: fusion: depth 30 -> 10"
     )
     (handbook.root / "fixtures/snapshot.lock").unlink()
     handbook.corpus({"new.md": "text"}).run("diff").expect(1, "snapshot.lock is gone")

@@ -77,6 +77,13 @@ def test_a_reranker_with_no_model_is_named(project):
     assert not project.run("eval", "--set=rerank.model=").err
 
 
+def test_a_constant_for_a_fusion_that_is_not_chosen_is_named(project):
+    project.cases(case("q")).fixture("q", "a")
+    project.settings("[retrieval]\nrrf-k = 20\n")
+    project.run("eval").expect(0, "retrieval.rrf-k", "retrieval.fusion")
+    assert not project.run("eval", "--set=retrieval.fusion=rrf").err
+
+
 def test_no_two_settings_share_a_place_in_the_lock():
     places = [(each.rule.stage, each.name) for each in DECLARED.values() if each.rule.lock]
     assert len(places) == len(set(places))

@@ -60,7 +60,7 @@ def test_three_changes_and_three_losses_are_told_apart_and_nothing_is_touched(ha
     started(handbook).corpus({"ops/hub.md": hub("disk"), "ops/deploy.md": HANDBOOK["ops/deploy.md"] + "Be calm.\n"})
     commit(handbook.root)
     handbook.corpus({"ops/tls.md": HANDBOOK["ops/tls.md"].replace("Renew", "Replace")})
-    handbook.settings('[corpus]\nscope-from-folder = true\nexclude = ["billing/refund.md"]\n[retrieval]\nrrf-k = 50\n')
+    handbook.settings('[corpus]\nscope-from-folder = true\nexclude = ["billing/refund.md"]\n[retrieval]\ndepth = 50\n')
     everything = ("cases/**/*", "ragsnap.toml", "fixtures/*", "reports/baseline.*", ".ragsnap/**/*", ".git/**/*")
     before = handbook.stored(*everything)
     run, causes = blame(handbook)
@@ -76,7 +76,7 @@ def test_three_changes_and_three_losses_are_told_apart_and_nothing_is_touched(ha
     }
     assert costs["corpus.exclude",] == (pytest.approx(-1 / 3, abs=1e-6), 1)
     assert costs["ops/hub.md",] == (pytest.approx((0.63093 - 1) / 3, abs=1e-5), 1)
-    assert costs["retrieval.rrf-k",] == (0, 0)
+    assert costs["retrieval.depth",] == (0, 0)
     assert blame(handbook, "disk")[1] == blame(handbook, "--case=disk")[1] == {"disk": ["ops/hub.md"]}
 
 
@@ -89,7 +89,10 @@ def test_one_harmful_change_among_harmless_ones_is_named_every_time(handbook):
     for seed in range(21):
         chance = random.Random(seed)
         victim, bystanders = chance.choice(list(answers)), chance.sample(list(filler), 4)
-        settings = [f"retrieval.rrf-k = {chance.randrange(40, 59)}", f"retrieval.depth = {chance.randrange(51, 90)}"]
+        settings = [
+            f"retrieval.blocks-per-doc = {chance.randrange(40, 59)}",
+            f"retrieval.depth = {chance.randrange(51, 90)}",
+        ]
         settings = ["corpus.scope-from-folder = true", *chance.sample(settings, chance.randrange(3))]
         for name in chance.sample([name for name in HANDBOOK if name != answers[victim]], chance.randrange(1, 4)):
             handbook.corpus({name: f"{HANDBOOK[name]}\nReviewed in spring.\n"})
@@ -125,7 +128,7 @@ def test_where_no_single_undo_restores_a_case_the_smallest_set_is_named(handbook
     started(handbook).corpus({"a/hub.md": hub("disk"), "z/hub.md": hub("disk") + "Really.\n"})
     handbook.corpus({f"m/{word}.md": f"A poem about a {word}.\n" for word in ("tulip", "violin", "comet")})
     remove(handbook, "billing/refund.md")
-    handbook.settings('[corpus]\nscope-from-folder = true\nexclude = ["billing/**"]\n[retrieval]\nrrf-k = 50\n')
+    handbook.settings('[corpus]\nscope-from-folder = true\nexclude = ["billing/**"]\n[retrieval]\ndepth = 50\n')
     run, causes = blame(handbook)
     assert causes == {"disk": ["a/hub.md", "z/hub.md"], "refund": ["corpus.exclude", "billing/refund.md"]}
     run.expect(0, "lost to the new a/hub.md and the new z/hub.md, which must both be undone")
@@ -230,7 +233,7 @@ def test_a_commit_that_also_holds_later_edits_is_seen_through(handbook):
     # The baseline has this edit and this setting, and no commit has them without the later ones.
     handbook.corpus({"ops/deploy.md": GUTTED}).settings("[retrieval]\ntop-k = 4\n")
     accept(handbook)
-    handbook.corpus({"billing/refund.md": GUTTED}).settings('[retrieval]\ntop-k = 3\nfusion = "weighted"\n')
+    handbook.corpus({"billing/refund.md": GUTTED}).settings('[retrieval]\ntop-k = 3\nfusion = "rrf"\n')
     commit(handbook.root)
     run, causes = blame(handbook)
     assert causes == {"refund": ["billing/refund.md"]}

@@ -12,7 +12,7 @@ HTTP = {"lookup.source": "http", "lookup.url": "http://127.0.0.1:1/a", "lookup.r
     ("old", "present", "expected"),
     [
         (
-            {"retrieval.rrf-k": 5},
+            {"retrieval.fusion": "rrf", "retrieval.rrf-k": 5},
             {"retrieval.fusion": "weighted", "retrieval.dense-weight": 0.7},
             [["retrieval.fusion", "retrieval.rrf-k"], ["retrieval.dense-weight"]],
         ),

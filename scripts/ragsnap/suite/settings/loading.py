@@ -11,7 +11,7 @@ from ragsnap.base.errors import InputError, suggestion
 from ragsnap.base.files import decode, read_bytes, shown, unify_line_ends
 from ragsnap.base.text import listed
 from ragsnap.suite.settings.declarations import DECLARED, TABLE_PREFIXES, Settings, declaration_of
-from ragsnap.suite.settings.rules import OFF, SOURCE_NAMES, Declared
+from ragsnap.suite.settings.rules import MILVUS, OFF, SOURCE_NAMES, Declared
 
 
 def load_settings(path: Path) -> Settings:
@@ -48,6 +48,8 @@ def idle_warnings(settings: Settings) -> Iterator[str]:
     """Of the settings that were given, and do nothing."""
     if idle := settings.idle_keys():
         yield f"{_do_nothing(idle)} for {SOURCE_NAMES[settings.source]}."
+    if "retrieval.rrf-k" in settings.given_keys() and settings.retrieval.fusion != "rrf" and settings.source in MILVUS:
+        yield 'retrieval.rrf-k does nothing without retrieval.fusion = "rrf".'
     # An empty model on the command line switches the reranker off on purpose.
     given = [key for key in settings.given_keys() if key.startswith("rerank.") and key not in idle]
     if given and "rerank.model" not in given:
