@@ -132,7 +132,7 @@ def test_an_acceptance_covers_what_it_recorded_when_seen_from_a_base(lock2):
 
 
 def test_a_dropped_draft_and_a_deleted_query_stay_away(lock2):
-    lock2.run("import", lock2.root / "queries.txt").expect(0, "deleted here", "full-volume-ab4293")
+    lock2.run("import", lock2.root / "queries.txt").expect(0, "deleted here", "q-ab4293f7d716")
     lock2.run("draft").expect(0)
     assert not {"How long are old logs kept?", "full volume"} & {entry["query"] for entry in lock2.golden().values()}
 

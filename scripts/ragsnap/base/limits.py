@@ -14,6 +14,7 @@ DOCUMENT_CHARACTERS = 32_000_000
 RST_LINES = 100_000
 # Files that grow with the number of cases: the golden set, the baseline and imports.
 TABLE_BYTES = 512 * MEBIBYTE
+WORKBOOK_XML_BYTES = 128 * MEBIBYTE
 NESTING = 100
 CASES = 1_000_000
 BLOCKS = 100_000

@@ -7,16 +7,16 @@ from ragsnap.base.console import say, warn
 from ragsnap.base.errors import PASSED, InputError
 from ragsnap.base.files import shown
 from ragsnap.base.hints import command
-from ragsnap.commands.table_flags import add_table_flags, table_source
+from ragsnap.commands.table_flags import add_table_flags, needing_packages, table_source
 from ragsnap.render.markdown import findings_markdown
 from ragsnap.render.terminal import remarks_text
 from ragsnap.suite.reports import write_report
 from ragsnap.suite.suite import Suite
 from ragsnap.tools.importing.formats import KINDS, ImportOptions
 from ragsnap.tools.importing.importing import Import
-from ragsnap.tools.importing.queries import DEFAULT_LIMIT
+from ragsnap.tools.importing.queries import BY_TRAFFIC, DEFAULT_LIMIT, SAMPLES
 
-_COLUMN_ROLES = ("query", "id", "docs", "grade", "keywords", "tags", "scope", "count")
+_COLUMN_ROLES = ("query", "id", "docs", "grade", "keywords", "tags", "scope", "count", "status")
 # remarks_text shows this many places of each remark.
 _SHOWN = 10
 
@@ -33,10 +33,12 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--limit", type=int, metavar="N", help=f"how many queries with no labels to take (default: {DEFAULT_LIMIT})"
     )
+    parser.add_argument("--sample", choices=SAMPLES, default=BY_TRAFFIC, help="draw them by traffic, or take the top")
+    parser.add_argument("--keep-private", action="store_true", help="also take logged queries that look private")
     parser.add_argument("--keep-labels", action="store_true", help="do not rewrite labels to fit the corpus")
     parser.add_argument("--overwrite", action="store_true", help="replace cases that were edited in the suite")
     for role in _COLUMN_ROLES:
-        parser.add_argument(f"--{role}-column", metavar="NAME", help=f"the column or key of the {role}, or none")
+        parser.add_argument(f"--{role}-column", metavar="PATH", help=f"the field of the {role}, or none")
     parser.add_argument("--list-separator", default="", metavar="CHARS", help="what parts a cell's documents, or none")
     add_table_flags(parser)
     parser.add_argument("--split", help="the split of a BEIR or MTEB folder (default: test)")
@@ -46,6 +48,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--by-score", action="store_true", help="order a TREC run as trec_eval does, not by rank")
 
 
+@needing_packages()
 def run(suite: Suite, args: Namespace) -> int:
     if not (args.source or args.path):
         raise InputError(f"Name what to import: `{command('import', FROM='<path>')}`.")

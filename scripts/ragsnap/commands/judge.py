@@ -7,7 +7,7 @@ from pathlib import Path
 from ragsnap.base.console import say, warn
 from ragsnap.base.errors import PASSED, InputError
 from ragsnap.base.files import shown
-from ragsnap.commands.table_flags import add_table_flags, table_source
+from ragsnap.commands.table_flags import add_table_flags, needing_packages, table_source
 from ragsnap.gate.score.evaluation import evaluate
 from ragsnap.gate.score.unlabelled import changed_cases
 from ragsnap.render.findings import warning_lines
@@ -32,6 +32,7 @@ def add_flags(parser: ArgumentParser) -> None:
     add_table_flags(parser)
 
 
+@needing_packages()
 def run(suite: Suite, args: Namespace) -> int:
     if args.source:
         _merge_sheet(suite, table_source(args.source, args), args.accept_reworded)

@@ -1,8 +1,11 @@
 """The flags that say how to read a table, which import and judge share."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from ragsnap.base.errors import InputError
 from ragsnap.suite.tables.source import Source
 
 
@@ -15,3 +18,15 @@ def add_table_flags(parser: ArgumentParser) -> None:
 
 def table_source(path: Path, args: Namespace) -> Source:
     return Source(path.expanduser(), args.encoding, args.delimiter, args.sheet, round_grades=args.round_grades)
+
+
+@contextmanager
+def needing_packages() -> Iterator[None]:
+    """pyarrow is too large to come with ragsnap, and a bare Python has not even the small ones."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0].replace("yaml", "PyYAML")
+        raise InputError(
+            f"Reading this file needs {package}, which is not installed here. Run `pip install {package}`."
+        ) from None

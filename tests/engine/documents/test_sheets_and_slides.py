@@ -4,7 +4,6 @@ import io
 import shutil
 import subprocess
 import zipfile
-from datetime import datetime, time, timedelta
 
 import openpyxl
 import pptx
@@ -17,7 +16,7 @@ from ragsnap.engine.documents.chunking import SectionChunker
 from ragsnap.engine.documents.converted import UnreadableError
 from ragsnap.engine.documents.readers.sheets import read_csv
 from ragsnap.engine.documents.readers.slides import read_pptx
-from ragsnap.engine.documents.readers.workbooks import cell_text, read_workbook
+from ragsnap.engine.documents.readers.workbooks import read_workbook
 from ragsnap.suite.corpus.documents import Document
 
 RATES = "| City | Rate |\n| --- | --- |\n| Oslo, centre | 1,5 |\n| Bergen | 2 |"
@@ -71,30 +70,26 @@ def test_each_passage_has_the_header_of_its_cells(columns):
     assert len(found) > 3
 
 
+BOATS = "| Boat | Seats |\n| --- | --- |\n| Canoe | 2 |\n| Punt | 6 |"
+
+
 @pytest.mark.parametrize(
-    ("value", "number_format", "shown"),
+    ("text", "expected"),
     [
-        (0.1 + 0.2, "General", "0.3"),
-        (5.0, "General", "5"),
-        (0.155, "0%", "16%"),
-        (1234.5, '#,##0.00\\ [$€-407];[Red]"minus"', "1,234.50 €"),
-        (-1234.5, '_("$"* #,##0_);_("$"* \\(#,##0\\);_("$"* "-"??_);_(@_)', "$(1,235)"),
-        (1234.5, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)', "$1,234.50"),
-        (0, '#,##0;-#,##0;"-"??', "-"),
-        (-2, "0.0", "-2.0"),
-        (501, "00000", "00501"),
-        (5550123, "000-0000", "555-0123"),
-        (2_500_000, '0.0,,"M"', "2.5M"),
-        (1500, "0.00E+00", "1500"),
-        (True, "General", "TRUE"),
-        (datetime(2031, 3, 4), "dd/mm/yyyy", "2031-03-04"),
-        (datetime(2031, 3, 4, 9, 30), "m/d/yy h:mm", "2031-03-04 09:30"),
-        (time(9, 30), "h:mm", "09:30"),
-        (timedelta(hours=36), "[h]:mm", "36:00"),
+        ("Boat,Seats,,Snack,Price\nCanoe,2,,Waffle,3\nPunt,6,,,", "| Snack | Price |\n| --- | --- |\n| Waffle | 3 |"),
+        ("Boat,Seats,,,\nCanoe,2,,Year,Trips\nPunt,6,,2031,9", "| Year | Trips |\n| --- | --- |\n| 2031 | 9 |"),
+        ("Boat,Seats,,Days,\nCanoe,2,,Day,Open\nPunt,6,,Mon,no", "Days\n\n| Day | Open |\n| --- | --- |\n| Mon | no |"),
     ],
 )
-def test_a_cell_reads_as_its_format_shows_it(value, number_format, shown):
-    assert cell_text(value, number_format) == shown
+def test_tables_side_by_side_are_read_apart(text, expected):
+    assert read_csv(text).text == f"{BOATS}\n\n{expected}"
+
+
+@pytest.mark.parametrize(
+    "text", ["Boat,,May,June\nCanoe,,2,3\nPunt,,6,7", "Boat,Q1,,Q3,Q4\nCanoe,1,,2,3", "Boat,Seats,,Note\nCanoe,2,,wet"]
+)
+def test_a_column_that_spaces_out_one_table_does_not_part_it(text):
+    assert read_csv(text).text == read_csv(text.replace(",,", ",")).text
 
 
 def price_list():
@@ -136,13 +131,11 @@ def test_a_workbook_gives_what_its_sheets_show(suffix, tmp_path):
     )
 
 
-def test_a_far_cell_counts_against_the_limit_only_if_it_has_a_value():
+def test_a_far_cell_costs_nothing():
     book = price_list()
-    book.active["XFD1048576"].fill = PatternFill("solid", "FFFF00")
-    assert "Team" in read_workbook(saved(book)).text
+    book.active["XFD1048575"].fill = PatternFill("solid", "FFFF00")
     book.active["XFD1048576"] = "far"
-    with pytest.raises(UnreadableError, match="1,000,000"):
-        read_workbook(saved(book))
+    assert "far" in read_workbook(saved(book)).text
 
 
 def test_cells_that_repeat_beyond_the_limit_are_refused():
@@ -154,7 +147,7 @@ def test_cells_that_repeat_beyond_the_limit_are_refused():
         archive.writestr(
             "content.xml", f'<t:table xmlns:t="{space}:table:1.0" xmlns:x="{space}:text:1.0">{row}</t:table>'
         )
-    with pytest.raises(UnreadableError, match="1,000,000"):
+    with pytest.raises(UnreadableError, match="5,000,000"):
         read_workbook(packed.getvalue())
 
 

@@ -57,8 +57,8 @@ def test_labels_written_as_paths(bring, by_query, docs):
     ],
 )
 def test_a_label_that_fits_no_single_document_is_named(bring, by_query, docs, label, phrase):
-    bring("a.csv", f"question,source\nq,{label}\n", "--corpus", docs).expect(0, phrase, "No search can find 1 label")
-    assert by_query() == {"q": [label]}
+    bring("a.csv", f"question,source\nq,{label}\nr,index.md\n", "--corpus", docs).expect(0, phrase, "find 1 label")
+    assert by_query() == {"q": [label], "r": ["index.md"]}
 
 
 def test_a_document_is_as_relevant_as_its_best_chunk(bring, by_query, docs):

@@ -39,6 +39,8 @@ def table(rows, **dialect):
         ("by-query.csv", LISTED, 'or add these with --as queries) (1): row 5 "not labelled yet"'),
         ("by-document.tsv", GRADED, "Added (2): 01, 02"),
         ("quepid.csv", GRADED, "Unjudged, since the grade is blank (1): row 4"),
+        ("graded.xls", GRADED, "2 added"),
+        ("graded.ods", GRADED, "2 added"),
         ("records.jsonl", LISTED, "1 off-topic"),
         ("llama-index.json", {DISK: ["n1"], REFUND: ["n2"]}, "cases/corpus.jsonl"),
         ("ragas.csv", {DISK: ["Expand the volume; then wait.", "Don't delete the log."]}, "not used (1): reference"),
@@ -141,7 +143,7 @@ def test_a_workbook(project):
         ),
         (
             "Frage;Antwortseite\nq;a\n",
-            ['"Frage"'],
+            ['Frage: "q"'],
             ["--query-column=frage", "--docs-column=Antwortseite"],
             {"q": ["a"]},
         ),
@@ -167,8 +169,8 @@ def test_the_message_names_the_flag_that_settles_it(project, content, phrases, f
         ("a.csv", "query,docs\nq,[“a”; “b”]\n", "starts like a list"),
         ("a.csv", "", "it is empty"),
         ("a.jsonl", '{"query": "q", "doc": "a"}\n\n{"query": }\n', "line 3, column 11"),
-        ("a.json", '[{"prose": "q"}]', "among the keys prose"),
-        ("a.xls", b"\xd0\xcf\x11\xe0", "Save it as CSV"),
+        ("a.json", '[{"prose": "q"}]', 'prose: "q"'),
+        ("a.xls", b"\xd0\xcf\x11\xe0", "as CSV"),
     ],
 )
 def test_bad_input_writes_nothing(project, name, content, phrase):

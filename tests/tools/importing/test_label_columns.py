@@ -45,7 +45,7 @@ def bring_record(request, bring):
         {"question": Q, "source": "harbour", "ground_truth": "boats"},
         {"question": Q, "source": "bikes.md", "gold": BOATS, "retrieved_docs": BIKES},
         {"question": Q, "doc_id": "17", "source_file": "boats.md"},
-        {"question": Q, "topic": "bikes", "Quelle": "boats.md", "top_hit": "bikes.md"},
+        {"question": Q, "# docs": "1", "counts": {"source_docs": 1}, "ground_truth": "boats.md"},
         {"question": Q, "expected_context": BOATS},
         {"request": {"input.value": json.dumps({"query": Q}).replace(" ", "\u00a0")}, "expected": BOATS},
         {"question": Q, "Doc No": "boats", "rank": "1"},
@@ -80,10 +80,12 @@ def test_the_labels_are_found(bring_record, by_query, record):
         {"question": Q, "filter": {"source": "boats.md"}},
         {"question": Q, "where": {"doc_id": "boats.md"}, "filter_file": "boats.md"},
         {"question": Q, "target_doc_type": ".pdf"},
+        {"question": Q, "# source docs": "2", "counts": {"source_docs": 2}},
+        {"question": Q, "source": "web", "timestamp": "2031-03-04"},
         {"input": {"query": Q}, "output": {"sources": BOATS}, "timestamp": "2026-01-31"},
         {"attributes.input.value": Q, "attributes.retrieval.documents": [{"document.id": "boats.md"}]},
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_filters_and_results_are_no_labels(bring_record, by_query, record):
     bring_record(record).expect(0)
@@ -94,6 +96,10 @@ def test_filters_and_results_are_no_labels(bring_record, by_query, record):
     ("record", "column", "docs"),
     [
         ({"question": Q, "source": "harbour"}, "source", ["harbour"]),
+        ({"question": Q, "expected_docs": ["c-17", "c-18", "a.md"]}, "expected_docs", ["c-17", "c-18", "a.md"]),
+        ({"question": Q, "Quelle": "boats.md", "top_hit": "bikes.md"}, "Quelle", BOATS),
+        ({"question": Q, "ground_truth": "By the hour [boats.md]", "Quelle": "boats.md"}, "Quelle", BOATS),
+        ({"question": Q, "timestamp": "2031-03-04", "sources": BOATS}, "sources", BOATS),
         ({"inputs": {"question": Q, "file": "boats.md"}}, "inputs.file", BOATS),
         ({"question": Q, "gold": "bikes.md", "citation": "boats.md"}, "citation", BOATS),
         ({"question": Q, "expected_docs": ["c-17"], "source": "boats.md"}, "source", BOATS),
@@ -122,15 +128,6 @@ def test_keys_inside_cells_may_be_named(bring_record, by_query):
 def test_json_text_in_a_cell_loses_its_quotes(bring, by_query):
     bring("a.csv", "Export of today\n" + as_csv({"input": json.dumps(Q), "expected_output": '"boats.md"'})).expect(0)
     assert by_query() == {Q: BOATS}
-
-
-def test_json_that_someone_asked_about_is_a_query(bring, by_query):
-    bring("a.csv", 'query,doc\n"{""error"": ""sunk""}",boats.md\nbikes,bikes.md\n').expect(0)
-    assert by_query() == {'{"error": "sunk"}': BOATS, "bikes": BIKES}
-
-
-def test_json_that_is_cut_short_is_no_query(bring):
-    bring("a.csv", 'input,doc\n"{""question"": ""how is",boats.md\n').expect(2, "row 2", "--query-column input")
 
 
 def test_records_may_differ_in_their_keys(bring, by_query):

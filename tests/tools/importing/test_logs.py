@@ -71,6 +71,12 @@ def test_a_line_that_reports_an_error_is_no_result(project, log, line):
     log(line, {"results": ["d"]}).expect(0, "the last one counts")
 
 
+@pytest.mark.parametrize("status", ["ERROR", "timed_out", 504])
+def test_a_line_whose_status_is_a_failure_is_no_result(log, status):
+    log({"results": [], "status": status}).expect(2, "line 1", str(status))
+    log({"results": [], "status": 200}).expect(0)
+
+
 def test_errors_that_are_let_through(project, log):
     log({"results": ["d"], "error": "one shard was slow"}).expect(0)
     log({"results": [], "error": None}).expect(0)

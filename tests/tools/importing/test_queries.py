@@ -1,6 +1,7 @@
 """Lists and logs of queries that have no labels."""
 
 import gzip
+from collections import Counter
 
 import openpyxl
 import pytest
@@ -56,7 +57,7 @@ def test_a_workbook_of_queries(project, by_query):
 
 
 def test_the_limit(project, bring, by_query):
-    bring("a.txt", LINES, "--limit=2").expect(0, "Took the 2 most frequent, which are 83% of all")
+    bring("a.txt", LINES, "--limit=2", "--sample=top").expect(0, "Took 2", "83%")
     assert list(by_query()) == [DISK, REFUND]
     bring("a.txt", LINES).expect(0, "Added 1 unlabelled case", "already had 2")
     assert "committed" not in bring("a.txt", LINES).expect(0, "Added 0").text
@@ -65,13 +66,21 @@ def test_the_limit(project, bring, by_query):
     bring("c.csv", "query,doc\nq,a.md\n", "--limit=1").expect(2, "--as queries")
 
 
-def test_a_deleted_query_leaves_no_word_behind_and_stays_away(project, bring, by_query):
-    log = "reset the password of jo@example.com\n" + LINES
-    bring("a.txt", log).expect(0, 'May hold an address, a long number or a key (1): line 1 "reset')
-    project.cases(*(entry for entry in project.golden().values() if "@" not in entry["query"]))
-    bring("next-week.txt", log.upper()).expect(0, "Added 0", "deleted here")
-    assert list(by_query()) == [DISK, REFUND, TLS]
-    assert not [name for name, data in project.stored("cases/*").items() if b"password" in data.lower()]
+def test_a_sample_by_traffic_has_the_long_tail_and_is_the_same_in_any_order(project, bring, by_query):
+    # Twenty queries are 40% of the traffic.
+    lines = [f"common {number % 20}\n" for number in range(2000)] + [f"rare {number}\n" for number in range(3000)]
+    lines += [f"twice {number % 200}\n" for number in range(400)]
+    bring("a.txt", "".join(lines)).expect(0, "Added 200 ")
+    kinds = Counter(query.split()[0] for query in by_query())
+    assert kinds["common"] == 20
+    assert 140 < kinds["rare"] < 175
+    bring("b.txt", "".join(reversed(lines))).expect(0, "Added 0 ")
+
+
+@pytest.mark.parametrize("record", [{"tenant": "acme"}, {"tenant_id": "acme"}, {"metadata": {"tenant": "acme"}}])
+def test_a_tenant_is_the_scope(bring, by_query, record):
+    bring("a.jsonl", [{"query": "limits", **record}]).expect(0, "--scope-column")
+    assert by_query("kbScope") == {"limits": "acme"}
 
 
 def test_a_query_never_takes_the_labels_of_a_case(project, bring):
@@ -119,7 +128,7 @@ def test_a_scope_makes_another_query(project, bring):
         ("a.jsonl", [{"ts": at, "query": "q", "path": "/search"} for at in "12"], "looks like a log", "--as=queries"),
         ("a.csv", "query,count\nq,often\n", 'row 2: the count "often"', "--count-column=none"),
         ("a.csv", "Zeit,Frage\n1,q\n", "no header row", "--query-column=Frage"),
-        ("a.jsonl", [{"ts": 1, "params": {"q": "q"}}], "the keys ts, params", "--query-column=params.q"),
+        ("a.jsonl", [{"ts": 1, "params": {"q": "q"}}], "params: ", "--query-column=params.q"),
     ],
 )
 def test_what_could_be_misread_asks_for_a_flag(project, bring, by_query, name, content, phrase, flag):

@@ -24,8 +24,8 @@ def test_names_of_the_documents(bring, by_query, column):
         ({"expected": ["a.md", "b.md"]}, ["a.md", "b.md"], "says otherwise) (1): expected"),
         ({"relevant": {"a.md": 2, "b.md": 0}}, {"a.md": 2, "b.md": 0}, "says otherwise) (1): relevant"),
         ({"relevance": [{"doc_id": "a", "gain": 2.0}]}, {"a": 2}, "says otherwise) (1): relevance"),
-        ({"relevant": [{"doc": "a", "contains": "five", "grade": 2}]}, {"a": 2}, "-column (1): relevant.contains"),
-        ({"doc": "a", "evidence": "five days"}, ["a"], "--keywords-column (1): evidence"),
+        ({"relevant": [{"doc": "a", "contains": "five", "grade": 2}]}, {"a": 2}, "not used (1): relevant.contains"),
+        ({"doc": "a", "evidence": "five days"}, ["a"], "not used (1): evidence"),
         ({"sources": [{"file": "a.pdf", "page": 3}]}, ["a.pdf"], "not used (1): sources.page"),
         ({"source": {"file": "a.pdf", "page": 3}}, ["a.pdf"], "not used (1): source.page"),
         ({"metadata": {"source": "a", "level": {"name": "easy"}}}, ["a"], "not used (1): metadata.level.name"),
@@ -104,4 +104,4 @@ def test_bad_yaml_writes_nothing(project, bring, content, phrase):
 def test_without_its_package_the_format_is_named(project, name, package):
     path = project.write(name, "- question: q\n")
     run = process(sys.executable, "-S", ROOT / "scripts/run.py", "import", path, "--suite", project.root)
-    run.expect(2, f"pip install {package}", "save the file as JSON")
+    run.expect(2, f"pip install {package}")

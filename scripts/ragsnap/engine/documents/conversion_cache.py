@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ragsnap.engine.cache_folder import cache_folder
 from ragsnap.engine.documents.converted import Converted
+from ragsnap.suite import tables
 
 _LIBRARIES = ("docutils", "lxml", "mammoth", "openpyxl", "pypdfium2", "python-pptx", "webencodings", "xlrd")
 _LIBRARIES_OF_CHUNKS = ("jieba", "markdown-it-py", "pystemmer", "pyyaml", "regex")
@@ -19,9 +20,9 @@ _LIBRARIES_OF_CHUNKS = ("jieba", "markdown-it-py", "pystemmer", "pyyaml", "regex
 
 @cache
 def converter_identity() -> bytes:
-    """This folder's code and its libraries' versions, so that no upgrade meets an old conversion or chunk."""
+    """The readers' code and their libraries' versions, so that no upgrade meets an old conversion or chunk."""
     digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
+    for path in sorted([*Path(__file__).parent.rglob("*.py"), *Path(tables.__file__).parent.glob("*.py")]):
         digest.update(path.read_bytes())
     for name in _LIBRARIES + _LIBRARIES_OF_CHUNKS:
         with contextlib.suppress(metadata.PackageNotFoundError):

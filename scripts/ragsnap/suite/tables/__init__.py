@@ -1,1 +1,1 @@
-"""Tables as people save them, which import and judge both read."""
+"""Tables as people save them, which import, judge and the documents' readers share."""

@@ -44,6 +44,10 @@ def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
+def is_yes(value: Any) -> bool:
+    return normalize(str(value)) in _YES | {"1"}
+
+
 def is_no(value: Any) -> bool:
     return normalize(str(value)) in _NO | {"0"}
 
@@ -72,10 +76,10 @@ def grade_of(value: Any, source: Source, place: str) -> int | None:
 
 
 def flag_of(value: Any, source: Source, place: str) -> bool:
-    text = normalize(text_of(value, source, place))
-    if text not in _YES | _NO | {"0", "1"}:
+    text = text_of(value, source, place)
+    if not is_yes(text) and not is_no(text):
         raise source.error(place, f"{quoted(text, 40)} is neither true nor false. Write one of them.")
-    return text in _YES | {"1"}
+    return is_yes(text)
 
 
 def items_of(value: Any, separators: str, source: Source, place: str) -> list[Any] | dict[str, Any]:

@@ -5,12 +5,15 @@ import io
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from ragsnap.base import limits
 from ragsnap.base.encodings import decode_guessing
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import is_unclear, read_bytes, shown, unify_line_ends
+from ragsnap.base.text import quoted
+from ragsnap.suite.tables.workbooks import ARCHIVE, COMPOUND_FILE
 
 # What is worth saying -> the places that it applies to.
 Remarks = dict[str, list[str]]
@@ -42,15 +45,25 @@ class Source:
         """That of log.jsonl.gz is .jsonl."""
         return Path(self.path.name.lower().removesuffix(".gz")).suffix
 
+    @property
+    def is_workbook(self) -> bool:
+        """Some programs export text under a workbook's suffix."""
+        if self.suffix not in (".xlsx", ".xlsm", ".xls", ".ods"):
+            return False
+        with self.path.open("rb") as file:
+            return file.read(4) in (ARCHIVE, COMPOUND_FILE)
+
+    @cached_property
     def text(self) -> str:
         data = read_bytes(self.path, limits.TABLE_BYTES)
         if data.startswith(b"\x1f\x8b"):
             data = self._unpacked(data)
-        if data.startswith((b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"%PDF", b"PK\x03\x04", b"PAR1")):
+        if data.startswith((ARCHIVE, COMPOUND_FILE, b"\x1f\x8b", b"%PDF", b"PAR1")):
             raise self.error("", "a packed or binary file. Save it as CSV, xlsx, JSON or plain text.")
         text = decode_guessing(data, self.path, self.encoding, "--encoding")
         if is_unclear(data, self.encoding):
-            self.remark("Not UTF-8, so read as Windows-1252 (--encoding says otherwise)", shown(self.path))
+            word = next((word for word in text.split() if not word.isascii()), "")
+            self.remark("Not UTF-8, so read as Windows-1252 (if this looks wrong, use --encoding)", quoted(word, 20))
         return unify_line_ends(text).lstrip("\ufeff").rstrip("\x1a")
 
     def _unpacked(self, data: bytes) -> bytes:

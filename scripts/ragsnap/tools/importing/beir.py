@@ -12,7 +12,7 @@ from ragsnap.base.text import listed, quoted
 from ragsnap.suite.tables.records import Records
 from ragsnap.suite.tables.source import Source
 from ragsnap.tools.importing import trec
-from ragsnap.tools.importing.packaged import is_parquet, read_parquet
+from ragsnap.tools.importing.packaged import read_parquet
 
 QUERIES, QRELS, CORPUS = "queries", "qrels", "corpus"
 _PARTS = {QUERIES: QUERIES, "query": QUERIES, QRELS: QRELS, CORPUS: CORPUS}
@@ -33,23 +33,21 @@ class _DataFile(NamedTuple):
     subset: str
 
 
-class Dataset(NamedTuple):
-    records: Records
-    # A JSONL file, or its text.
-    corpus: Path | str | None
-
-
-def read_dataset(source: Source, split: str | None, subset: str | None, qrels: Path | None) -> Dataset | None:
-    """None for a folder that is no such data set."""
-    files = _data_files(source.path)
+def read_dataset(
+    source: Source, split: str | None, subset: str | None, topics: Path | None, qrels: Path | None
+) -> tuple[Records, Path | str | None]:
+    """With its corpus, which is a JSONL file or its text. Whatever is not laid out so is taken for TREC's two files."""
+    if topics or not source.path.is_dir():
+        return trec.read_pair(source, topics, qrels), None
+    files, named_qrels = _data_files(source.path), qrels
     if qrels := qrels or _qrels_beside(source.path, files):
         files = [file for file in files if file.part != QRELS] + _qrels_in(source, qrels)
     files = _of_subset(source, files, subset)
     if not files or _is_trec(source.path, files):
-        return None
+        return trec.read_pair(source, None, named_qrels), None
     split = _chosen_split(source, {file.split for file in files if file.part == QRELS}, split)
     queries, labels, corpus = (_paths(files, part, split) for part in (QUERIES, QRELS, CORPUS))
-    return Dataset(trec.labelled_topics(source, queries, labels, True), _corpus(source, corpus) if corpus else None)
+    return trec.labelled_topics(source, queries, labels, True), _corpus(source, corpus) if corpus else None
 
 
 def _qrels_beside(folder: Path, files: list[_DataFile]) -> Path | None:
@@ -131,9 +129,9 @@ def _corpus(source: Source, paths: list[Path]) -> Path | str | None:
 
 
 def _corpus_text(source: Source) -> str:
-    if is_parquet(source):
+    if source.suffix == ".parquet":
         return "".join(json.dumps(record, ensure_ascii=False) + "\n" for _, record in read_parquet(source))
-    return source.text().rstrip("\n") + "\n"
+    return source.text.rstrip("\n") + "\n"
 
 
 def _data_files(folder: Path, unnamed: str = "") -> list[_DataFile]:

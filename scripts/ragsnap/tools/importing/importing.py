@@ -22,7 +22,7 @@ from ragsnap.tools.importing.fitting import fit_cases
 from ragsnap.tools.importing.formats import CaseImport, FixtureImport, ImportOptions, Reader
 from ragsnap.tools.importing.label_paths import Corpus
 from ragsnap.tools.importing.merging import ADDED, CHANGED, REPLACED, UNCHANGED, Merge
-from ragsnap.tools.importing.queries import Queries
+from ragsnap.tools.importing.queries import TOP, Queries
 
 _IMPORTED_CORPUS = "cases/corpus.jsonl"
 
@@ -60,6 +60,8 @@ class Import:
         return Corpus(suite, self.source, suite.settings.source == SEEDED and not self.options.keep_labels)
 
     def _cases(self, content: CaseImport, corpus: Corpus) -> None:
+        if self.options.limit:
+            raise self.source.error("", "has labels, and --limit is for queries. Leave it out, or add --as queries.")
         own_corpus = None if self.options.corpus else content.corpus
         if own_corpus:
             corpus.files = {}  # A corpus that came with the labels needs no check.
@@ -90,8 +92,9 @@ class Import:
         self.summary.append(f"Read {asked} with no labels, {queries.distinct:,} of them distinct.")
         if len(queries.cases) < queries.distinct:
             share = queries.covered / max(queries.asked, 1)
+            which = "the most frequent" if self.options.sample == TOP else "drawn by how often each was asked"
             self.summary.append(
-                f"Took the {len(queries.cases):,} most frequent, which are {share:.0%} of all. --limit takes more."
+                f"Took {len(queries.cases):,}, {which}. They are {share:.0%} of all. --limit takes more."
             )
         outcomes = self._write(queries, None)
         present = f", which already had {len(outcomes[UNCHANGED]):,} of these" if outcomes[UNCHANGED] else ""

@@ -82,6 +82,9 @@ class Corpus:
     def paths(self) -> LabelPaths:
         return LabelPaths(self.files, self._name)
 
+    def knows(self, label: str) -> bool:
+        return label in self.files or bool(self.paths.fitting(label) or self.passed_over.fitting(label))
+
     @cached_property
     def passed_over(self) -> LabelPaths:
         return LabelPaths({name: name for name in listing(self.suite).passed_over}, self._name)

@@ -1,27 +1,26 @@
-"""YAML and Parquet, read into what the same file would give as JSON. No other import needs a package."""
+"""YAML and Parquet, read into what the same file would give as JSON."""
 
-import importlib
 import math
 from typing import Any
 
-from ragsnap.base import limits
+from ragsnap.base import jsonio, limits
 from ragsnap.base.files import refuse_lfs_pointer
 from ragsnap.base.text import quoted
 from ragsnap.suite.tables.cells import NAN
 from ragsnap.suite.tables.records import Records
 from ragsnap.suite.tables.source import Source
 
-YAML_SUFFIXES = (".yaml", ".yml")
 _TAG = "tag:yaml.org,2002:"
 
 
-def parse_yaml(source: Source, text: str) -> Any:
+def parse_yaml(source: Source) -> Any:
     """Several documents in one file give a list."""
-    yaml = _load_package("yaml", "PyYAML", "YAML", source)
+    import yaml
+
     try:
         # Not the C loader, which crashes on deep nesting. Composing builds no object, whatever a tag asks for.
-        nodes = list(yaml.compose_all(text, yaml.SafeLoader))
-        values = _Values(source, yaml.constructor.SafeConstructor(), most=100_000 + 10 * len(text))
+        nodes = list(yaml.compose_all(source.text, yaml.SafeLoader))
+        values = _Values(source, yaml.constructor.SafeConstructor(), most=100_000 + 10 * len(source.text))
         documents = [value for node in nodes if (value := values.of(node)) is not None]
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
@@ -32,6 +31,7 @@ def parse_yaml(source: Source, text: str) -> Any:
         ) from None
     except RecursionError:
         raise source.error("", f"nested deeper than the limit of {limits.NESTING} levels. Flatten it.") from None
+    jsonio.check_nesting(documents, source.path)
     return documents[0] if len(documents) == 1 else documents
 
 
@@ -72,20 +72,15 @@ class _Values:
         return inherited | own
 
 
-def is_parquet(source: Source) -> bool:
-    return source.path.suffix.lower() == ".parquet"
-
-
 def read_parquet(source: Source) -> Records:
     with source.path.open("rb") as file:
         refuse_lfs_pointer(file.read(100), source.path)
-        file.seek(0)
-        arrow = _load_package("pyarrow", "pyarrow", "Parquet", source)
-        parquet = _load_package("pyarrow.parquet", "pyarrow", "Parquet", source)
-        try:
-            rows = parquet.ParquetFile(file).read().to_pylist()
-        except (arrow.ArrowException, OSError) as error:
-            raise source.error("", f"not a Parquet file that can be read ({error}). Fetch or save it again.") from None
+    import pyarrow.parquet
+
+    try:
+        rows = pyarrow.parquet.ParquetFile(source.path).read().to_pylist()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise source.error("", f"not a Parquet file that can be read ({error}). Fetch or save it again.") from None
     return [(f"row {number}", _as_text(row)) for number, row in enumerate(rows, 1)]
 
 
@@ -98,14 +93,3 @@ def _as_text(value: Any) -> Any:
     if isinstance(value, float):
         return NAN if math.isnan(value) else str(value).removesuffix(".0")
     return value if value is None else str(value)
-
-
-def _load_package(module: str, package: str, file_kind: str, source: Source) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise source.error(
-            "",
-            f"this is {file_kind}, and reading it needs {package}, which is not installed here. Install it "
-            f"(`pip install {package}`; in a checkout, any live target does that), or save the file as JSON.",
-        ) from None

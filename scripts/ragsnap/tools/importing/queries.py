@@ -1,45 +1,41 @@
-"""A list or log of queries that have no labels."""
+"""Queries that have no labels: merged, cleared of private ones, and sampled."""
 
-import csv
-import io
+import hashlib
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ragsnap.base.text import listed, quoted
+from ragsnap.base.text import quoted
 from ragsnap.suite.cases.golden import query_key
 from ragsnap.suite.tables import cells
-from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles, first_usual, own_name
+from ragsnap.suite.tables.columns import CASE_NAMES
 from ragsnap.suite.tables.records import Records
-from ragsnap.suite.tables.source import Source, numbered_lines
-from ragsnap.tools.importing.imported_cases import ImportedCase, known_keys, readable_id, rows_of, tags_of
+from ragsnap.suite.tables.source import Source
+from ragsnap.tools.importing.fields import Row, find_roles, rows_with_plain_queries, tags_of
+from ragsnap.tools.importing.imported_cases import ImportedCase
+from ragsnap.tools.importing.label_cells import NO_VALUE
+from ragsnap.tools.importing.private import looks_private
 
 DEFAULT_LIMIT = 200
+BY_TRAFFIC, TOP = SAMPLES = "traffic", "top"
 _NAMES = {
-    "query": f"{CASE_NAMES['query']} topqueries searchphrase search term keyword keywords message",
+    "query": CASE_NAMES["query"],
     # A plain `id` numbers a log's lines, and not its queries.
     "id": "caseid queryid questionid qid topicid",
     "count": "count frequency freq searches totalsearches totaluniquesearches searchcount querycount eventcount "
     "occurrences times impressions total n",
-    "scope": CASE_NAMES["scope"],
+    "scope": f"{CASE_NAMES['scope']} tenant tenantid tenantname",
     "tags": CASE_NAMES["tags"],
 }
-_SURE_NAMES = " ".join(name for name in _NAMES["query"].split() if re.search("que[rs]|search", name))
-# What `sort | uniq -c` prints, and a number on either side of a tab.
-_NUMBERED_LINES = [
-    re.compile(r"(?P<count>\d+) (?P<query>.*)"),
-    re.compile(r"(?P<number>\d+)\t(?P<query>[^\t]*)"),
-    re.compile(r"(?P<query>[^\t]*)\t(?P<count>\d+)"),
-]
+_TAKEN_AS = {
+    "count": "Taken as how often a query was asked (--count-column none counts the rows)",
+    "scope": "Taken as each query's scope (--scope-column none leaves it out)",
+}
+_PRIVATE = "Left out, since they look private (--keep-private takes them)"
 # Colour codes and padding, which a logger adds and nobody typed.
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f]")
-_COMMENTS = ("# ", "## ", "### ")
-_BULLET = re.compile(r"(?:[-*•]|\d{1,4}[.)]) +")
-_SERVER_LINE = re.compile(r"\[?(?:\d{4}-\d\d-\d\d[T ]\d\d:|\d+\.\d+\.\d+\.\d+ |[A-Z][a-z]{2} +\d+ \d\d:)")
-_PRIVATE = re.compile(
-    r"\w@\w[\w-]*+\.\w|(?:\d[ .()-]{0,2}){9}|\b(?=[a-zA-Z_-]{0,40}\d)(?=[\d_-]{0,40}[a-zA-Z])[\w-]{28}"
-)
 
 
 class Queries(NamedTuple):
@@ -51,125 +47,76 @@ class Queries(NamedTuple):
     covered: int
 
 
-def query_column(source: Source, header: list[str]) -> str:
-    return assign_roles(header, _NAMES, source.columns).get("query", "")
-
-
-def is_sure_header(source: Source, header: list[str]) -> bool:
-    """Below the first row, a word such as `text` or `q` is more likely someone's query."""
-    return "query" in assign_roles(header, {"query": _SURE_NAMES}, source.columns)
-
-
-def listed_queries(source: Source, text: str, is_certain: bool) -> Records | None:
-    """One query to a line. None where the lines have columns."""
-    lines = list(numbered_lines(text))
-    if source.suffix == ".csv":
-        lines = _single_column(text)
-        header = next((at for at, (_, line) in enumerate(lines[:5]) if is_sure_header(source, [line])), 0)
-        for number, _ in lines[:header]:
-            source.remark("Skipped above the header", f"row {number}")
-        lines = lines[header:]
-    for number, line in lines:
-        if line.startswith(_COMMENTS):
-            source.remark("Skipped as a comment", f"line {number}")
-    lines = [(number, line) for number, line in lines if not line.startswith(_COMMENTS)]
-    if lines and query_column(source, [lines[0][1]]):
-        lines, is_certain = lines[1:], True
-    for pattern in _NUMBERED_LINES:
-        found = [pattern.fullmatch(line) for _, line in lines]
-        is_uniq = pattern is _NUMBERED_LINES[0]
-        if lines and all(found) and (not is_uniq or re.search(r"(?m)^ +\d", text)):
-            return _numbered_records(lines, [each.groupdict() for each in found if each])
-    texts = [line for _, line in lines]
-    if not is_certain and (not texts or _has_columns(source, texts)):
-        return None
-    if not is_certain and 2 * sum(bool(_SERVER_LINE.match(line)) for line in texts) > len(texts):
-        raise source.error(
-            "", "looks like a server's log. Take the queries out of it first: one to a line, or as CSV or JSONL."
-        )
-    if all(_BULLET.match(line) for _, line in lines):
-        lines = [(number, _BULLET.sub("", line, count=1)) for number, line in lines]
-    elif source.suffix == ".md" and not is_certain:
-        return None  # More likely a document than a list.
-    return [(f"line {number}", {"query": line}) for number, line in lines]
-
-
-def _has_columns(source: Source, lines: list[str]) -> bool:
-    delimiters = "\t;|," if source.suffix == ".csv" else "\t;|"
-    if any(all(delimiter in line for line in lines[:50]) for delimiter in delimiters):
-        return True
-    # The header of a golden set whose query column is missing.
-    return "docs" in assign_roles(re.split("[,;\t|]", lines[0]), CASE_NAMES, {}) and not lines[0].isalpha()
-
-
-def _single_column(text: str) -> list[tuple[int, str]]:
-    """A comma is part of the query, whether or not it was put in quotes."""
-    try:
-        rows = [",".join(row).strip(" ,") for row in csv.reader(io.StringIO(text), strict=True)]
-    except csv.Error:
-        return list(numbered_lines(text))
-    return [(number, row) for number, row in enumerate(rows, 1) if row]
-
-
-def _numbered_records(lines: list[tuple[int, str]], rows: list[dict[str, Any]]) -> Records:
-    """Numbers in front are ids if no two are equal and they do not fall, as counts in a sorted list do."""
-    numbers = [int(row["number"][:18]) for row in rows if "number" in row]
-    are_ids = len(set(numbers)) == len(numbers) and numbers != sorted(numbers, reverse=True)
-    for row in rows if numbers else ():
-        row["qid" if are_ids else "count"] = row.pop("number")
-    return [(f"line {number}", row) for (number, _), row in zip(lines, rows, strict=True)]
-
-
 @dataclass
 class _Repeats:
-    """All the times that one query was asked."""
+    """All the times that one query was asked in one scope."""
 
-    place: str
+    key: str
+    scope: str
+    places: list[str] = field(default_factory=list)
     spellings: Counter[str] = field(default_factory=Counter)
     ids: set[str] = field(default_factory=set)
     tags: dict[str, None] = field(default_factory=dict)
 
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(f"{self.key}\n{self.scope}".encode(errors="replace")).hexdigest()
 
-def most_frequent(source: Source, records: Records, limit: int | None) -> Queries:
-    limit = limit or DEFAULT_LIMIT
-    keys, names = known_keys(source, records), _NAMES
-    # In a service's log, a line with a `message` and no `query` is about something else.
-    if first_usual(map(own_name, keys), f"{_SURE_NAMES} q"):
-        names = _NAMES | {"query": f"{_SURE_NAMES} q input"}
-    rows = rows_of(source, records, names)
-    if rows and not any("query" in row.keys for row in rows):
-        raise source.error("", f"no query among the keys {listed(keys, 20)}. Name it with --query-column.")
-    for name in sorted({row.keys["count"] for row in rows if "count" in row.keys}):
-        source.remark("Taken as how often a query was asked (--count-column none counts the rows)", name)
+    def turn(self) -> float:
+        """Taking the smallest draws each query with a chance in proportion to its count (Efraimidis and Spirakis).
+
+        The digest is the random number, so a log gives the same sample in any order, and a longer one a similar sample.
+        """
+        chance = (int(self.digest[-12:], 16) + 1) / 16**12
+        return -math.log(chance) / (self.spellings.total() or 1e-9)
+
+
+def sampled_queries(source: Source, records: Records, limit: int, sample: str, keep_private: bool) -> Queries:
+    roles = find_roles(source, records, _NAMES)
+    for role, remark in _TAKEN_AS.items():
+        for path in roles[role]:
+            source.remark(remark, path)
+    groups = []
+    for repeats in _merged(source, rows_with_plain_queries(source, records, roles)):
+        if keep_private or not any(map(looks_private, repeats.spellings)):
+            groups.append(repeats)
+        else:
+            source.remarks.setdefault(_PRIVATE, []).extend(repeats.places)
+    groups.sort(key=lambda repeats: -repeats.spellings.total())
+    drawn = sorted(groups, key=_Repeats.turn) if sample == BY_TRAFFIC else groups
+    chosen = set(map(id, drawn[:limit]))
+    taken = [repeats for repeats in groups if id(repeats) in chosen]
+    ids = [case_id for repeats in groups for case_id in repeats.ids]
+    has_own_ids = all(ids) and len(set(ids)) == len(ids) == len(groups)
+    asked, covered = (sum(repeats.spellings.total() for repeats in each) for each in (groups, taken))
+    return Queries([_case(repeats, has_own_ids, keep_private) for repeats in taken], asked, len(groups), covered)
+
+
+def _merged(source: Source, rows: list[Row]) -> list[_Repeats]:
     groups: dict[tuple[str, str], _Repeats] = {}
     for place, row, _ in rows:
-        if isinstance(row.get("query"), list | dict):
-            source.remark("Not imported, since the query is not text", place)
-            continue
         query, scope, case_id = (cells.text_of(row.get(role), source, place) for role in ("query", "scope", "id"))
         query = " ".join(_CONTROL.sub(" ", cells.tidy_query(query)).split())
         if not re.search(r"\w", query):
             source.remark("Not imported, since there is no query", place)
             continue
-        key = query_key(query), scope
-        repeats = groups.get(key) or groups.setdefault(key, _Repeats(place))
+        key = query_key(query), "" if NO_VALUE.fullmatch(scope) else scope
+        repeats = groups.get(key) or groups.setdefault(key, _Repeats(*key))
+        repeats.places.append(place)
         repeats.spellings[query] += _count(source, place, row.get("count"))
         repeats.ids.add(case_id)
         repeats.tags |= dict.fromkeys(tags_of(source, place, row.get("tags")))
-    ranked = sorted(groups.items(), key=lambda group: -group[1].spellings.total())
-    ids = [case_id for repeats in groups.values() for case_id in repeats.ids]
-    has_own_ids = all(ids) and len(set(ids)) == len(ids) == len(groups)
-    taken = [_case(source, key, repeats, has_own_ids) for key, repeats in ranked[:limit]]
-    counts = [repeats.spellings.total() for _, repeats in ranked]
-    return Queries(taken, sum(counts), len(counts), sum(counts[:limit]))
+    return list(groups.values())
 
 
 def _count(source: Source, place: str, value: Any) -> int:
     text = cells.text_of(value, source, place)
+    if not text:
+        return 1
     if re.fullmatch(r"\d(?:\.\d+)?[eE]\+?\d\d?", text):
         return round(float(text))
     # 1,204 and 1.204 and 1 204 are thousands, since a count is whole.
-    found = re.fullmatch(r"(\d{1,3}(?:[,.'’\s]\d{3})+|\d{1,15})(?:[.,]0{1,2})?", text or "1")
+    found = re.fullmatch(r"(\d{1,3}(?:[,.'’\s]\d{3})+|\d{1,15})(?:[.,]0{1,2})?", text)
     if not found:
         raise source.error(
             place, f"the count {quoted(text, 40)} is not a whole number. Mend it, or pass --count-column none."
@@ -177,14 +124,12 @@ def _count(source: Source, place: str, value: Any) -> int:
     return int(re.sub(r"\D", "", found[1]))
 
 
-def _case(source: Source, key: tuple[str, str], repeats: _Repeats, has_own_id: bool) -> ImportedCase:
-    query = repeats.spellings.most_common(1)[0][0]
-    if _PRIVATE.search(query):
-        source.remark("May hold an address, a long number or a key", f"{repeats.place} {quoted(query, 60)}")
-    # An id from the merged form stays the same when another spelling becomes the commonest.
-    case_id = min(repeats.ids) if has_own_id else readable_id(*key)
-    case = ImportedCase(repeats.place, query, case_id, tags=list(repeats.tags))
-    if scope := key[1]:
-        case.options["kbScope"] = scope
+def _case(repeats: _Repeats, has_own_id: bool, keep_private: bool) -> ImportedCase:
+    """Its id has none of its words, since ids stand in file names and in the baseline's history."""
+    case_id = min(repeats.ids) if has_own_id else f"q-{repeats.digest[:12]}"
+    tags = [tag for tag in repeats.tags if keep_private or not looks_private(tag)]
+    case = ImportedCase(repeats.places[0], repeats.spellings.most_common(1)[0][0], case_id, tags=tags)
+    if repeats.scope:
+        case.options["kbScope"] = repeats.scope
     case.options["unlabelled"] = True
     return case

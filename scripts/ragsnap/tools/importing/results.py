@@ -1,7 +1,9 @@
 """Results that were recorded elsewhere, as fixtures: a TREC run, or a JSON log of queries and their hits."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ragsnap.base.errors import InputError
@@ -14,9 +16,11 @@ from ragsnap.suite.recording.replies import accepted_result
 from ragsnap.suite.settings.declarations import SEARCH_MODE
 from ragsnap.suite.suite import Suite
 from ragsnap.suite.tables.cells import tidy_query
-from ragsnap.suite.tables.columns import CASE_NAMES, PLAIN_LABEL_NAMES, assign_roles, squeezed
-from ragsnap.suite.tables.records import Records, by_role
+from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles, squeezed
+from ragsnap.suite.tables.records import Records
 from ragsnap.suite.tables.source import Source
+from ragsnap.tools.importing.fields import by_role, find_roles, flattened
+from ragsnap.tools.importing.names import Kind, keyword_fields, label_kind, query_fields
 
 _NAMES = {
     "results": "lookupresult blocks results hits retrieved retrieveddocs retrievedids retrieveddocids "
@@ -24,11 +28,13 @@ _NAMES = {
     "time": "retrievedat timestamp time",
     "mode": "searchmode",
     "params": "caseparams params",
+    "status": "status statuscode",
 } | {role: CASE_NAMES[role] for role in ("query", "id", "scope")}
 _ID_NAMES = ("docid", "documentid", "source", "id", "path", "url", "filepath", "filename")
 _CONTENT_NAMES = ("content", "text", "pagecontent", "passage", "snippet", "body")
 # Where LangChain, Elasticsearch, Qdrant and Milvus keep a hit's own fields.
 _HOLDERS = ("metadata", "_source", "payload", "entity", "fields")
+_FAILED = re.compile(r"(?i)error|fail\w*|time.?(?:d.?)?out|cancell?ed|[45]\d\d")
 _QUERIES_ALONE = "To take its queries as new cases, add --as queries."
 
 
@@ -62,11 +68,12 @@ def from_run(
     return _readable(source, documents, suite)
 
 
-def is_log(source: Source, records: Records) -> bool:
+def is_log(records: Records) -> bool:
     """A record with both results and labels counts as a case, unless --as says otherwise."""
     # A line that reports a failure may have no results.
     for _, record in records[:100]:
-        if assign_roles(record, PLAIN_LABEL_NAMES, source.columns).keys() & PLAIN_LABEL_NAMES.keys():
+        kinds = [kind[0] for key in record if squeezed(key) != "sourcedocuments" and (kind := label_kind(key))]
+        if min(kinds, default=Kind.VAGUE) < Kind.VAGUE or keyword_fields(record) or "expectFound" in record:
             return False
         if name := assign_roles(record, _NAMES, {}).get("results"):
             return isinstance(record[name], list | dict | None)
@@ -98,9 +105,12 @@ def _lines_by_case(source: Source, records: Records, cases: Sequence[Case]) -> d
     by_query: dict[str, list[Case]] = {}
     for case in cases:
         by_query.setdefault(query_key(case.query), []).append(case)
-    chosen = {"results" if role == "docs" else role: name for role, name in source.columns.items()}
+    source = replace(source, columns={role.replace("docs", "results"): path for role, path in source.columns.items()})
+    # A result is stored as it is, so the record's own values go before its unwrapped ones.
+    pairs = zip(records, flattened(source, records), strict=True)
+    fields = [(place, flat | _without_requests(record)) for (place, record), (_, flat) in pairs]
     lines: dict[str, _Line] = {}
-    for (place, record), (_, row, _) in zip(records, by_role(records, _NAMES, chosen), strict=True):
+    for (place, record), (_, row, _) in zip(records, by_role(fields, find_roles(source, fields, _NAMES)), strict=True):
         named = by_id.get(id_text(row["id"])) if isinstance(row.get("id"), str | int) else None
         if not isinstance(row.get("query"), str | int | float):
             row["query"] = named.query if named else ""
@@ -121,6 +131,11 @@ def _lines_by_case(source: Source, records: Records, cases: Sequence[Case]) -> d
                 source.remark("Logged more than once, and the last one counts", case.case_id)
             lines[case.case_id] = line
     return lines
+
+
+def _without_requests(record: dict[str, Any]) -> dict[str, Any]:
+    requests = query_fields(record)
+    return {key: value for key, value in record.items() if key not in requests}
 
 
 def _cases_asked(row: dict[str, Any], named: Case | None, with_query: list[Case]) -> list[Case]:
@@ -155,6 +170,9 @@ def _fixture(source: Source, line: _Line, case: Case, result: Any, suite: Suite)
     if not isinstance(result, dict):
         keys = listed(list(line.record), 20)
         raise source.error(line.place, f"no list of results among {keys}. Name it with --docs-column.")
+    if _FAILED.fullmatch(status := str(row.get("status"))) and not follow(result, suite.settings.lookup.blocks):
+        advice = "Log it again, or pass --status-column none."
+        raise source.error(line.place, f"it has no hits, and its status is {quoted(status)}. {advice}")
     mode = str(row.get("mode") or retrieval.mode).lower()
     if mode not in ("hybrid", "dense") or (SEARCH_MODE in suite.settings.flagged and mode != retrieval.mode):
         raise source.error(line.place, f"its search mode is {quoted(mode)}. It must be the suite's: hybrid or dense.")

@@ -13,10 +13,11 @@ from ragsnap.base.text import listed, quoted
 from ragsnap.gate.score.evaluation import Result
 from ragsnap.suite.tables.cells import grade_of, text_of
 from ragsnap.suite.tables.columns import CASE_NAMES, Names, assign_roles
-from ragsnap.suite.tables.records import Records, by_role, read_table
+from ragsnap.suite.tables.records import Records, read_table
 from ragsnap.suite.tables.source import Source, numbered_lines
-from ragsnap.tools.importing import json_cases
-from ragsnap.tools.importing.packaged import is_parquet, read_parquet
+from ragsnap.tools.importing.fields import by_role, find_roles
+from ragsnap.tools.importing.json_records import objects, parse_json, placed_items
+from ragsnap.tools.importing.packaged import read_parquet
 
 QRELS_FILE, RUN_FILE, TOPICS_FILE = "qrels.txt", "run.txt", "topics.tsv"
 _TAG = "ragsnap"
@@ -24,7 +25,7 @@ _TAG = "ragsnap"
 _NO_RESULT = "%no-result"
 _RUN_LINE = re.compile(r"\S+\s+(?:[Qq]0|\d+)\s+\S+\s+\d+\s+[-+]?[\d.]+(?:[eE][-+]?\d+)?\s+\S+.*")
 _QRELS_LINE = re.compile(r"\S+\s+(?:[Qq]0|[\d.]+)\s+\S+\s+-?\d+(?:[.,]0+)?")
-_TOPIC_NAMES = {"id": CASE_NAMES["id"], "query": f"text {CASE_NAMES['query']}"}
+_TOPIC_NAMES = {"id": CASE_NAMES["id"], "text": f"text {CASE_NAMES['query']} prompt"}
 _QRELS_NAMES = {"id": CASE_NAMES["id"], "doc": "corpusid docid documentid docno pid", "grade": CASE_NAMES["grade"]}
 
 
@@ -48,13 +49,37 @@ def is_tagged_topics(text: str) -> bool:
     return bool(re.match(r"\s*<", text) and re.search(r"(?i)<top(?:ic)?[\s>]", text))
 
 
+def read_pair(source: Source, topics: Path | None, qrels: Path | None) -> Records:
+    """The source is one of the two files, or their folder."""
+    if source.path.is_file() and not qrels and (topics or is_qrels(source.text)):
+        qrels = source.path
+    elif source.path.is_file():
+        topics = topics or source.path
+    qrels = qrels or _file_beside(source, "qrels", "qrel")
+    return labelled_topics(source, [topics or _file_beside(source, "topics", "topic|queries")], [qrels])
+
+
+def _file_beside(source: Source, what: str, pattern: str) -> Path:
+    given = source.path
+    folder = given if given.is_dir() else given.parent
+    found = [path for path in folder.iterdir() if re.search(pattern, path.name.lower()) and path.is_file()]
+    if len(found := sorted(set(found) - {given})) == 1:
+        return found[0]
+    seen = f"there are several: {listed([path.name for path in found])}" if found else "none was found there"
+    alone = ", or take the topics alone with --as queries" if what == "qrels" and given.is_file() else ""
+    raise source.error("", f"cases need {what}, and {seen}. Name the file with --{what}{alone}.")
+
+
 def labelled_topics(
     source: Source, topic_files: Sequence[Path], qrels_files: Sequence[Path], only_labelled: bool = False
 ) -> Records:
     """`only_labelled` is for BEIR, where one file has the queries of every split."""
     # Only ragsnap's own export has escaped ids. In anyone else's, %20 is part of the id.
-    restore: Callable[[str], str] = unquote if is_own_run(qrels_files[0].with_name(RUN_FILE)) else str
-    topics = {key: text for path in topic_files for key, text in read_topics(replace(source, path=path)).items()}
+    is_own = any(is_own_run(path.with_name(RUN_FILE)) for path in qrels_files)
+    restore: Callable[[str], str] = unquote if is_own else str
+    topics: dict[str, str] = {}
+    for path in topic_files:
+        _add_topics(replace(source, path=path), topics)
     qrels: dict[str, dict[str, int]] = {}
     for path in qrels_files:
         _add_qrels(replace(source, path=path), qrels)
@@ -72,37 +97,27 @@ def is_own_run(path: Path) -> bool:
         return file.readline(100_000).split()[-1:] == [_TAG.encode()]
 
 
-def read_topics(source: Source) -> dict[str, str]:
-    topics: dict[str, str] = {}
-    for place, topic, query in _topic_rows(source):
+def _add_topics(source: Source, topics: dict[str, str]) -> None:
+    if (records := _records(source, _TOPIC_NAMES)) is not None:
+        rows = _named_rows(source, records, _TOPIC_NAMES)
+    else:
+        rows = _tagged_topics(source) if is_tagged_topics(source.text) else _plain_topics(source)
+    for place, topic, query in rows:
         if topics.setdefault(topic, query) != query:
             raise source.error(place, f"the topic {quoted(topic)} stands twice, with two texts. Keep one.")
-    return topics
 
 
-def _topic_rows(source: Source) -> Iterator[tuple[str, str, str]]:
-    text = "" if is_parquet(source) else source.text()
-    if is_tagged_topics(text):
-        return _tagged_topics(source, text)
-    records = _records(source, text, _TOPIC_NAMES)
-    if records is None:
-        return _plain_topics(source, text)
-    return _named_rows(source, records, _TOPIC_NAMES, "a query needs `_id` and `text`")
-
-
-def _records(source: Source, text: str, names: Names) -> Records | None:
-    """None for the lines of plain columns that TREC has."""
-    if is_parquet(source):
+def _records(source: Source, names: Names) -> Records | None:
+    """None for TREC's own formats."""
+    if source.suffix == ".parquet":
         return read_parquet(source)
-    first_cells = re.split("[\t,;]", text[:1000].lstrip().partition("\n")[0])
-    is_json = ".json" in source.suffix or text.lstrip().startswith(("{", "["))
-    has_header = not is_json and assign_roles(first_cells, names, {}).keys() >= names.keys()
-    if source.suffix == ".csv" or has_header:
-        advice = f"It needs columns such as {listed([usual.split()[0] for usual in names.values()])}."
-        return read_table(source, lambda header: len(assign_roles(header, names, {})) > 1, advice, text)
-    if not is_json:
-        return None
-    document, is_lines = json_cases.parse_any(source, text)
+    start = source.text[:1000].lstrip()
+    if ".json" not in source.suffix and not start.startswith(("{", "[")):
+        first_cells = re.split("[\t,;]", start.partition("\n")[0])
+        if source.suffix != ".csv" and assign_roles(first_cells, names, {}).keys() < names.keys():
+            return None
+        return read_table(source, lambda header: len(assign_roles(header, names, {})) > 1, _needed(names))
+    document = parse_json(source)
     if isinstance(document, dict) and len(assign_roles(document, names, {})) < 2:
         # As BEIR holds them in memory: {topic: text}, or {topic: {document: grade}}.
         if "grade" not in names:
@@ -110,20 +125,23 @@ def _records(source: Source, text: str, names: Names) -> Records | None:
         if all(isinstance(grades, dict) for grades in document.values()):
             triples = ((key, *pair) for key, grades in document.items() for pair in grades.items())
             return [(f"topic {key}", {"qid": key, "docid": doc, "score": grade}) for key, doc, grade in triples]
-    items = document if isinstance(document, list) else [document]
-    return json_cases.objects(source, items if is_lines else json_cases.numbered(items, "item"))
+    return objects(source, placed_items(document, "item"))
 
 
-def _named_rows(source: Source, records: Records, names: Names, needs: str) -> Iterator[Any]:
+def _named_rows(source: Source, records: Records, names: Names) -> Iterator[Any]:
     """The place of each record, and its text for each role. A pair with no grade is relevant."""
-    for place, values, _ in by_role(records, names, {}):
+    for place, values, _ in by_role(records, find_roles(replace(source, columns={}), records, names)):
         if names.keys() - values.keys() - {"grade"}:
-            raise source.error(place, f"{needs}. Add them.")
+            raise source.error(place, f"a field is missing. {_needed(names)}")
         yield place, *(text_of(values.get(role, "1"), source, place) for role in names)
 
 
-def _tagged_topics(source: Source, text: str) -> Iterator[tuple[str, str, str]]:
-    for count, block in enumerate(re.split(r"(?i)(?=<top(?:ic)?[\s>])", text)[1:], 1):
+def _needed(names: Names) -> str:
+    return f"It needs fields such as {listed([usual.split()[0] for usual in names.values()])}."
+
+
+def _tagged_topics(source: Source) -> Iterator[tuple[str, str, str]]:
+    for count, block in enumerate(re.split(r"(?i)(?=<top(?:ic)?[\s>])", source.text)[1:], 1):
         number = re.search(r"""(?i)<num>\s*(?:Number:)?\s*([^\s<]+)|<topic[^>]*\b(?:number|id)=["']([^"']+)""", block)
         title = re.search(r"(?i)<(?:title|query)>\s*(?:Topic:)?([^<]*)", block)
         if not number or not title:
@@ -131,8 +149,8 @@ def _tagged_topics(source: Source, text: str) -> Iterator[tuple[str, str, str]]:
         yield f"topic {count}", number[1] or number[2], html.unescape(" ".join(title[1].split()))
 
 
-def _plain_topics(source: Source, text: str) -> Iterator[tuple[str, str, str]]:
-    for number, line in _content_lines(text):
+def _plain_topics(source: Source) -> Iterator[tuple[str, str, str]]:
+    for number, line in _content_lines(source.text):
         found = re.fullmatch(r"([^\t]+)\t(.+)", line) or re.fullmatch(r"(\S+?)[:\s](.+)", line)
         if not found:
             raise source.error(f"line {number}", "a topic needs an id, a tab and its text. Mend it there.")
@@ -140,18 +158,16 @@ def _plain_topics(source: Source, text: str) -> Iterator[tuple[str, str, str]]:
 
 
 def _add_qrels(source: Source, qrels: dict[str, dict[str, int]]) -> None:
-    text = "" if is_parquet(source) else source.text()
-    records = _records(source, text, _QRELS_NAMES)
-    needs = "qrels need `query-id`, `corpus-id` and `score`"
-    rows = _plain_qrels(source, text) if records is None else _named_rows(source, records, _QRELS_NAMES, needs)
+    records = _records(source, _QRELS_NAMES)
+    rows = _plain_qrels(source) if records is None else _named_rows(source, records, _QRELS_NAMES)
     for place, topic, doc, written in rows:
         grade = grade_of(written, source, place) or 0
         if qrels.setdefault(topic, {}).setdefault(doc, grade) != grade:
             raise source.error(place, f"{quoted(doc)} has two grades for topic {topic}. Keep one.")
 
 
-def _plain_qrels(source: Source, text: str) -> Iterator[tuple[str, str, str, str]]:
-    for count, (number, line) in enumerate(_content_lines(text)):
+def _plain_qrels(source: Source) -> Iterator[tuple[str, str, str, str]]:
+    for count, (number, line) in enumerate(_content_lines(source.text)):
         # BEIR has three columns between tabs, where an id may have a space. TREC has four.
         tabbed = [cell.strip().strip('"') for cell in line.split("\t")]
         columns = tabbed if len(tabbed) == 3 else line.split()
@@ -161,10 +177,10 @@ def _plain_qrels(source: Source, text: str) -> Iterator[tuple[str, str, str, str
             yield f"line {number}", columns[0], columns[-2], columns[-1]
 
 
-def read_run(source: Source, text: str, by_score: bool) -> dict[str, list[tuple[str, float]]]:
+def read_run(source: Source, by_score: bool) -> dict[str, list[tuple[str, float]]]:
     """Each topic's documents with their scores, by rank, or `by_score` as trec_eval orders them."""
     hits: dict[str, list[tuple[int, str, float]]] = {}
-    for number, line in _content_lines(text):
+    for number, line in _content_lines(source.text):
         try:
             topic, _, doc, rank, score, tag = line.split()[:6]
             if not math.isfinite(float(score)):

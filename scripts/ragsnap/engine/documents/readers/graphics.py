@@ -3,13 +3,10 @@
 import re
 from collections import defaultdict
 
-from openpyxl.styles.numbers import is_date_format
-from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
-
 from ragsnap.engine.documents.converted import one_line
 from ragsnap.engine.documents.readers.elements import Element
 from ragsnap.engine.documents.readers.office import DRAWING, parse_xml
-from ragsnap.engine.documents.readers.workbooks import cell_text
+from ragsnap.suite.tables.number_formats import shown_value
 
 _RELATIONSHIP = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
 _CHART = {"": "http://schemas.openxmlformats.org/drawingml/2006/chart"}
@@ -65,7 +62,7 @@ def _own_format(element: Element, *paths: str) -> str:
 def _shares(series: Element, number_format: str) -> dict[int, str]:
     values = {at: abs(float(text)) for at, text in _points(series, "val", "General").items() if _NUMBER.fullmatch(text)}
     total = sum(values.values()) or 1
-    return {at: cell_text(value / total, number_format) for at, value in values.items()}
+    return {at: shown_value(value / total, number_format) for at, value in values.items()}
 
 
 def _points(series: Element, name: str, number_format: str) -> dict[int, str]:
@@ -75,7 +72,7 @@ def _points(series: Element, name: str, number_format: str) -> dict[int, str]:
         level, text = next(point.iterancestors()), point.findtext("v", "", _CHART)
         if level.tag.endswith(("numCache", "numLit")) and _NUMBER.fullmatch(text):
             own_format = number_format or point.get("formatCode") or level.findtext("formatCode", "", _CHART)
-            text = _figure(float(text), own_format, _is_on(series.getroottree().getroot(), "date1904"))
+            text = shown_value(float(text), own_format, _is_on(series.getroottree().getroot(), "date1904"))
         levels[level][int(point.get("idx", "0"))] = text
     inner, *outer = list(levels.values()) or [{}]
     for level_texts in outer:
@@ -84,9 +81,3 @@ def _points(series: Element, name: str, number_format: str) -> dict[int, str]:
             standing = level_texts.get(index, standing)
             inner[index] = f"{standing} {inner[index]}"
     return dict(sorted(inner.items()))
-
-
-def _figure(value: float, number_format: str, counts_from_1904: bool) -> str:
-    if is_date_format(number_format):
-        return cell_text(from_excel(value, MAC_EPOCH if counts_from_1904 else WINDOWS_EPOCH), number_format)
-    return cell_text(value, number_format)

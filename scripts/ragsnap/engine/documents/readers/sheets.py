@@ -1,18 +1,16 @@
 """Writes the rows of CSV files and workbooks as tables, in which each row keeps its header."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise, zip_longest
+from itertools import groupby, islice, pairwise, zip_longest
 
 from ragsnap.base import limits
 from ragsnap.engine.documents import converted
 from ragsnap.engine.documents.converted import Converted, one_line
+from ragsnap.suite.tables.delimited import DELIMITERS, declared_delimiter, numbered_rows
+from ragsnap.suite.tables.workbooks import Row
 
-Row = list[str]
-_DELIMITERS = ",;\t|"
 # So many rows may stand above a header.
 _TITLE_ROWS = 10
 # A longer header would not fit into each chunk. Each row then names its own columns.
@@ -21,31 +19,47 @@ _FIGURE = re.compile(r"[\W\d]*\d[\W\d]*")
 
 
 def read_csv(text: str) -> Converted:
-    converted.check_elements(text.count("\n"))
-    csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_BYTES))
-    if named := re.match(r'(?i)"?sep=(.)"?\n', text):
-        delimiter, text = named[1], text[named.end() :]
-    else:
-        delimiter = max(_DELIMITERS, key=lambda each: _evenness(text, each))
-    converted.check_elements(text.count(delimiter))
-    return Converted(write_rows(list(_rows(text, delimiter))))
-
-
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    declared, text = declared_delimiter(text)
+    delimiter = declared or max(DELIMITERS, key=lambda each: _evenness(text, each))
+    converted.check_elements(text.count("\n") + text.count(delimiter))
+    rows = [cells for _, cells in numbered_rows(text, delimiter)]
+    converted.check_elements(len(rows) * max(map(len, rows), default=0))
+    return Converted(write_rows(rows))
 
 
 def _evenness(text: str, delimiter: str) -> tuple[int, int]:
-    """How many of the first rows the delimiter cuts alike, and into how many cells."""
-    widths = Counter(len(row) for row in islice(_rows(text[: limits.MEBIBYTE], delimiter), 100) if len(row) > 1)
+    """How many of the first rows the delimiter cuts alike. csv.Sniffer gives up on a title or a short row."""
+    rows = islice(numbered_rows(text[: limits.MEBIBYTE], delimiter), 100)
+    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
 def write_rows(rows: Sequence[Row]) -> str:
-    converted.check_elements(len(rows) * max(map(len, rows), default=0))
-    converted.check_length(sum(len(cell) for row in rows for cell in row))
     tidy = [[one_line(cell) for cell in row] for row in rows]
-    return "\n\n".join(block for table in _tables(tidy) for block in _blocks(table))
+    tables = (table for side in _side_by_side(tidy) for part in _tables(side) for table in _side_by_side(part))
+    return "\n\n".join(block for table in tables for block in _blocks(table))
+
+
+def _side_by_side(rows: list[Row]) -> Iterator[list[Row]]:
+    """Empty columns end a table if another stands beyond them."""
+    used = sorted({at for row in rows for at, cell in enumerate(row) if cell})
+    runs = [[at for _, at in run] for _, run in groupby(enumerate(used), lambda pair: pair[1] - pair[0])]
+    start = 0
+    for before, after in pairwise(runs):
+        left, right = [row[start : after[0]] for row in rows], [row[after[0] : after[-1] + 1] for row in rows]
+        if _is_apart(left, right, after[0] - before[-1] - 1):
+            yield left
+            start = after[0]
+    yield [row[start:] for row in rows]
+
+
+def _is_apart(left: list[Row], right: list[Row], gap: int) -> bool:
+    """One empty column may only space out a table's figures, which then stand in the same rows as their names."""
+    left_rows, right_rows = ({at for at, row in enumerate(side) if len(_filled(row)) > 1} for side in (left, right))
+    if len(left_rows) < 2 or len(right_rows) < 2:
+        return False
+    names = [right[at][0] for at in sorted(right_rows)[1:]]
+    return gap > 1 or left_rows != right_rows or not all(map(_FIGURE.fullmatch, filter(None, names)))
 
 
 def _filled(row: Row) -> list[str]:
