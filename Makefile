@@ -12,23 +12,23 @@ SMALL := $(VENV)/$(if $(wildcard $(VENV)/live.txt),live,small).txt
 
 ##@ Every day
 loop: $(VENV)/live.txt ## Seed, snapshot, eval and diff (ALLOW_BLOCKED=1).
-	@$(LIVE) $(SCRIPTS)/run.py $@ $(FLAGS) $(STRICT_FLAG) $(call switch,ALLOW_BLOCKED,allow-blocked) $(BASE_FLAG)
+	@$(LIVE) $(SCRIPTS)/run.py $@ $(FLAGS) $(STRICT_FLAG) $(BLOCKED_FLAG) $(BASE_FLAG) $(VERBOSE_FLAG)
 diff: ## The CI gate: compare with the baseline (BASE=origin/main).
-	@$(OFFLINE) $(SCRIPTS)/diff_baseline.py $(FLAGS) $(BASE_FLAG)
+	@$(OFFLINE) $(SCRIPTS)/diff_baseline.py $(FLAGS) $(BASE_FLAG) $(VERBOSE_FLAG)
 review: ## Decide on each failing or outdated case, one key each.
 	@$(OFFLINE) $(SCRIPTS)/run.py $@ $(FLAGS) $(BASE_FLAG)
 baseline-update: ## Accept the current results, or those of CASE='a b' (NOTE='why').
 	@$(OFFLINE) $(SCRIPTS)/diff_baseline.py --update $(FLAGS) $(call flag,NOTE,note) $(call flag,CASE,make-cases) $(BASE_FLAG)
 ci: $(VENV)/live.txt ## A pull request's whole job, or main's with ARGS=--refresh.
-	@$(LIVE) $(SCRIPTS)/run.py $@ $(FLAGS) $(BASE_FLAG)
+	@$(LIVE) $(SCRIPTS)/run.py $@ $(FLAGS) $(BASE_FLAG) $(VERBOSE_FLAG) $(BLOCKED_FLAG)
 
 ##@ The loop's steps
 seed: $(VENV)/live.txt ## Import the corpus into Milvus.
 	@$(LIVE) $(SCRIPTS)/seed.py $(FLAGS)
 snapshot: $(VENV)/live.txt ## Record one fixture for each case, or prove the committed ones (CHECK=1).
-	@$(LIVE) $(SCRIPTS)/gen_snapshots.py $(FLAGS) $(call switch,CHECK,check)
+	@$(LIVE) $(SCRIPTS)/gen_snapshots.py $(FLAGS) $(call switch,CHECK,check) $(VERBOSE_FLAG)
 eval: ## Check the cases against the fixtures (STRICT=1).
-	@$(OFFLINE) $(SCRIPTS)/eval_rag_retrieval.py $(FLAGS) $(STRICT_FLAG)
+	@$(OFFLINE) $(SCRIPTS)/eval_rag_retrieval.py $(FLAGS) $(STRICT_FLAG) $(VERBOSE_FLAG)
 
 ##@ Find out why
 why: ## Explain one case (CASE=id).

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from ragsnap import __version__
-from ragsnap.base.console import complain, flush_streams, prepare_streams, say, warn
+from ragsnap.base.console import complain, flush_streams, inform, prepare_streams, say, warn
 from ragsnap.base.errors import BLOCKED, CANNOT_TELL, INTERRUPTED, BlockedError, InputError, suggestion
 from ragsnap.base.hints import flag_for, set_invocation
 from ragsnap.base.secrets import remember_in
@@ -45,6 +45,8 @@ VERBS = {
     "init": ("init", "Write the example suite and a Makefile into a folder."),
 }
 _OFFLINE = {"eval", "diff", "baseline-update", "why", "report", "export", "judge", "relabel", "review"}
+# Standard output starts with it, so their progress goes to standard error.
+_WITH_A_VERDICT = {"loop", "ci"}
 _CREATING = {"init", "import", "draft"}
 # Their --set values are the ones on trial, not the suite's.
 _TRIALS = {"compare"}
@@ -56,6 +58,10 @@ def run(argv: Sequence[str] | None = None) -> NoReturn:
     prepare_streams()
     if argv and argv[0] in _OFFLINE:
         gc.disable()  # These build many small objects and no cycles, so collecting only costs time.
+    else:
+        import signal
+
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that what a command started is stopped.
     code = main(argv)
     flush_streams()
     # A thread may be stuck in a call to a frozen service. It would hold up a normal exit.
@@ -99,7 +105,7 @@ def _dispatch(argv: list[str]) -> int:
     if verb not in _OFFLINE:
         from ragsnap.engine import progress
 
-        progress.listen(say, warn)
+        progress.listen(inform if verb in _WITH_A_VERDICT else say, warn)
     flags = _with_make_flags(flags)
     try:
         args = _parsed(_parser(verb, command), flags)
@@ -118,7 +124,7 @@ def _dispatch(argv: list[str]) -> int:
     except BaseException as error:
         from ragsnap.commands.unfinished import withdraw_reports
 
-        withdraw_reports(verb, root, str(error) or "The command was interrupted.")
+        withdraw_reports(verb, root, str(error) or "The command was interrupted.", getattr(args, "json", False))
         raise
 
 

@@ -43,20 +43,18 @@ class SuiteCollector(pytest.Collector):
         from ragsnap.base.errors import InputError
         from ragsnap.base.secrets import redact
         from ragsnap.base.text import printable_lines
-        from ragsnap.gate.diff.verdict import diff_of
+        from ragsnap.gate.reading import verdict_of
         from ragsnap.render.findings import warning_lines
         from ragsnap.render.junit import case_outcomes, gate_outcome
         from ragsnap.suite.suite import open_suite
 
         try:
-            diff = diff_of(open_suite(self.path, {}))
+            verdict = verdict_of(open_suite(self.path, {}), finishing_merge=False)
         except InputError as error:
             raise self.CollectError(printable_lines(redact(str(error)))) from None
-        for outcome in case_outcomes(diff):
+        for outcome in case_outcomes(verdict):
             yield OutcomeItem.from_parent(self, name=f"case[{outcome.name}]", outcome=outcome, warnings=[])
-        yield OutcomeItem.from_parent(
-            self, name="gate", outcome=gate_outcome(diff), warnings=warning_lines(diff.warnings)
-        )
+        yield OutcomeItem.from_parent(self, name="gate", outcome=gate_outcome(verdict), warnings=warning_lines(verdict))
 
 
 class OutcomeItem(pytest.Item):

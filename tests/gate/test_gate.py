@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 
 from ragsnap.base.schema import load_schema
-from ragsnap.gate.diff.weakening import case_edits
+from ragsnap.gate.weakening import case_edits
 from ragsnap.gate.score.checks import check
 from ragsnap.suite.cases.golden import Case, flaw
 from ragsnap.suite.recording.blocks import Blocks

@@ -19,6 +19,11 @@ def show(rendered: str) -> None:
     _write(sys.stdout, mask_known(rendered) + "\n")
 
 
+def inform(message: str) -> None:
+    """For progress, where standard output is kept for the verdict."""
+    _write(sys.stderr, mask_known(printable_lines(message)) + "\n")
+
+
 def complain(message: str) -> None:
     _write(sys.stderr, printable_lines(redact(message)) + "\n")
 

@@ -21,6 +21,10 @@ class BusyError(BlockedError):
     """Another process has the embedded database. That passes by itself, so it excuses no stale fixture."""
 
 
+class CutShortError(BlockedError):
+    """The source answered some queries, and then no more."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A "Did you mean" sentence with a space before it, or nothing."""
     import difflib

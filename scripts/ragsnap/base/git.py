@@ -144,6 +144,11 @@ class Repository:
         """Whether these files or folders differ from a commit's. A new file counts, unless git ignores it."""
         return bool(self._changed_files(paths, since))
 
+    def changed_between(self, first: str, second: str = "") -> list[Path]:
+        """The tracked files that differ between two commits, or between one and the checkout."""
+        names = self._output("diff", "-z", "--name-only", "--no-renames", *filter(None, (first, second)), "--")
+        return [self.top / os.fsdecode(name) for name in names.split(b"\0") if name]
+
     def _changed_files(self, paths: Sequence[Path], since: str) -> list[bytes]:
         names = self._names_of(paths)
         if not names:

@@ -1,106 +1,162 @@
-"""baseline-update: print the diff, then accept it, or some of its cases."""
+"""baseline-update: print the verdict, then accept it, or some of its cases."""
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 
-from ragsnap.base.atomic import exclusive, replace_together
+from ragsnap.base.atomic import exclusive
 from ragsnap.base.console import complain, say, show, wants_colour
-from ragsnap.base.errors import PASSED, WORSE, InputError
+from ragsnap.base.errors import PASSED, WORSE, InputError, bullets, suggestion
 from ragsnap.base.files import shown
 from ragsnap.base.hints import command
-from ragsnap.base.text import counted, listed
-from ragsnap.commands.diff import add_base_flag, fresh
-from ragsnap.gate.diff import acceptance
-from ragsnap.gate.diff.diff import Diff
-from ragsnap.gate.diff.verdict import diff_of
+from ragsnap.base.text import listed, quoted
+from ragsnap.commands.diff import conclusive, fresh
+from ragsnap.commands.flags import add_base_flag
+from ragsnap.gate import accepting
+from ragsnap.gate.judge import with_decisions
+from ragsnap.gate.reading import verdict_of
+from ragsnap.gate.reference import NONE
+from ragsnap.gate.verdict import Kind, Verdict
+from ragsnap.render.account import account_of
 from ragsnap.render.baseline import baseline_texts
 from ragsnap.render.diff_text import diff_text
-from ragsnap.render.findings import difference_lines, objections_text
-from ragsnap.suite.baseline.reviewed import absence_notice
+from ragsnap.render.findings import difference_lines
+from ragsnap.suite.baseline.reviewed import Baseline
+from ragsnap.suite.baseline.stored import finish_writing, write_baseline
 from ragsnap.suite.cases.accept_files import accept_files
+from ragsnap.suite.cases.decisions import OF_TESTS, SUITE, Decision, as_it_is, is_placeholder
+from ragsnap.suite.cases.editing import editing
 from ragsnap.suite.reports import prepare_reports
 from ragsnap.suite.suite import Suite
 
 
 class NoteNeededError(InputError):
-    """A weakening is accepted only with a note."""
+    """A test that was eased or removed is accepted only with a note."""
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("--note", default="", help="why a weakening or a loss is accepted; kept in the baseline")
+    parser.add_argument("--note", default="", help="why a loss or an eased test is accepted; kept in the baseline")
     parser.add_argument(
         "--case", dest="cases", action="append", default=[], metavar="ID", help="accept only this case (repeatable)"
     )
     parser.add_argument("--make-cases", help=SUPPRESS)
-    parser.add_argument("--reset-drift", action="store_true", help="count accepted losses from this baseline on")
+    parser.add_argument("--reset-drift", action="store_true", help="count small losses from this baseline on")
     add_base_flag(parser)
 
 
 def run(suite: Suite, args: Namespace) -> int:
-    prepare_reports(suite)
-    with exclusive(suite.reports):
-        diff = _read_diff(suite, args.base)
-        case_ids = [*args.cases, *_make_cases(args.make_cases, diff)]
-        acceptance.check_ids(diff, case_ids)
+    with writing(suite):
+        verdict = fresh(verdict_of(suite))
+        since = verdict_of(suite, args.base) if args.base else None
+        case_ids = _named_cases([*args.cases], args.make_cases, {*verdict.changes, *(since.changes if since else ())})
         if not case_ids:
-            show(diff_text(diff, wants_colour(), accepting=True))
+            _show(since or verdict, step="")
         try:
-            after = _write(diff, args.note.strip(), case_ids, args.reset_drift)
+            has_moved = accept(suite, verdict, args.note, case_ids, since, args.reset_drift)
         except NoteNeededError as error:
             complain(f"\n{error}")
             return WORSE
     if case_ids:
-        show(diff_text(after, wants_colour()))
-        still = f"Still red: {objections_text(after.objections)}." if after.objections else "The gate passes."
-        say(f"\nAccepted {listed(case_ids, 20)}. Every other case is still held to its old result. {still}")
-    then = "Commit them with the fixtures."
-    if diff.is_merge:
-        then = "Add them and the fixtures to git, and go on with the merge."
-    say(f"\nWrote {shown(suite.baseline)} and baseline.md. {then}")
+        _show(verdict_of(suite, args.base))
+        say(f"\nAccepted {listed(case_ids, 20)}. Every other case is still held to its old result.")
+    also = "cases/golden.json, whose labels moved, and the fixtures" if has_moved else "the fixtures"
+    then = f"Add them and {also} to git, and go on with the merge." if verdict.reference.is_merge else ""
+    say(f"\nWrote {shown(suite.baseline)} and baseline.md. {then or f'Commit them with {also}.'}")
     return PASSED
 
 
-def update(suite: Suite, note: str = "", case_ids: Sequence[str] = (), base: str = "") -> None:
-    """The same for other commands, with nothing printed."""
+def _show(verdict: Verdict, step: str | None = None) -> None:
+    """Someone who is updating the baseline needs no advice to."""
+    needless = (Kind.UNSAVED_GAIN, Kind.MERGING, Kind.NO_SKETCHES) if step == "" else ()
+    show(diff_text(account_of(verdict, without=needless), verdict, wants_colour(), step=step))
+
+
+def _named_cases(case_ids: list[str], words: str | None, known: Collection[str]) -> list[str]:
+    """CASE='a b' names two cases, unless one is named just so."""
+    if words:
+        case_ids += [words] if words in known else words.split() or [words]
+    if unknown := [case_id for case_id in case_ids if case_id not in known]:
+        problems = [f"no case is named {quoted(each)}.{suggestion(each, known)}" for each in unknown[:10]]
+        raise InputError(f"Nothing was accepted.\n{bullets(problems)}\nThe ids are in cases/golden.json.")
+    return case_ids
+
+
+@contextmanager
+def writing(suite: Suite) -> Iterator[None]:
+    """No other command writes the baseline meanwhile, and a write that was cut short is finished first."""
     prepare_reports(suite)
     with exclusive(suite.reports):
-        diff = _read_diff(suite, base)
-        acceptance.check_ids(diff, case_ids)
-        _write(diff, note.strip(), case_ids, reset_drift=False)
+        finish_writing(suite)
+        yield
 
 
-def _read_diff(suite: Suite, base: str) -> Diff:
-    return fresh(diff_of(suite, base, repairing=True, finishing_merge=True))
+def accept(
+    suite: Suite,
+    verdict: Verdict,
+    note: str = "",
+    case_ids: Sequence[str] = (),
+    since: Verdict | None = None,
+    reset_drift: bool = False,
+) -> bool:
+    """Makes all the results the baseline, or those of some cases, and takes the accept files in.
 
-
-def _make_cases(words: str | None, diff: Diff) -> list[str]:
-    """CASE='a b' names two cases, unless one is named just so."""
-    if not words:
-        return []
-    return [words] if words in acceptance.known_ids(diff) else words.split() or [words]
-
-
-def _write(diff: Diff, note: str, case_ids: Sequence[str], reset_drift: bool) -> Diff:
-    """Takes the accept files in too. Returns the diff that is left where only some cases are accepted."""
-    suite = diff.recording.suite
-    if case_ids and diff.baseline is None:
-        raise InputError(absence_notice(suite))
-    if not note and (due := acceptance.needing_a_note(diff, case_ids or None)):
-        variables = {"CASE": " ".join(case_ids), "BASE": diff.since.ref if diff.since else "", "NOTE": "the reason"}
-        again = command("baseline-update", **{name: value for name, value in variables.items() if value})
-        count = counted(len(due), "weakening")
-        raise NoteNeededError(f"The baseline was not written: {count} must be explained. Run `{again}`.")
+    `verdict` is against the suite's own baseline, and `since` against a merge base. Returns whether a label moved.
+    """
+    note = note.strip()
+    if note and is_placeholder(note):
+        raise NoteNeededError(f"The baseline was not written: {quoted(note)} is no reason. Say why in your own words.")
     if case_ids:
-        diff = acceptance.accepting(diff, dict.fromkeys(case_ids, note))
-        assert diff.reviewed
-        baseline = diff.reviewed._replace(drift=0.0) if reset_drift else diff.reviewed
+        conclusive(suite, verdict)
+    # What is accepted over a red was decided on, all of it, and so is no drift.
+    losing = [each.case_id for each in (*verdict.changes.values(), verdict.suite) if each.undecided and verdict.due]
+    decided = with_decisions(verdict, (as_it_is(case_id, note) for case_id in case_ids or losing))
+    due_since = [Decision(case_id, terms, note) for case_id, terms in (since.due.items() if since else ())]
+    due_since = [each for each in due_since if each.case_id in case_ids or not case_ids]
+    _demand_a_note(decided, due_since, case_ids, since)
+
+    if case_ids:
+        chosen = {each.case_id for each in decided.decisions}.difference(decided.due)
+        baseline = accepting.accepted_cases(decided, chosen, note)
     else:
-        baseline = acceptance.accepted_whole(diff, note, difference_lines(diff.setup), reset_drift)
-    json_text, markdown = baseline_texts(baseline, diff.evaluation)
-    files: dict[Path, str | None] = {suite.baseline.with_suffix(".md"): markdown, suite.baseline: json_text}
-    replace_together(files, suite.baseline_marker)
-    # Only now that the baseline has their notes. One that a kill leaves behind accepts nothing new.
-    for path in accept_files(suite).paths:
-        path.unlink()
-    return diff
+        baseline = accepting.accepted_whole(decided, note, difference_lines(verdict.reference.setup))
+    baseline = baseline._replace(accepted=[*baseline.accepted, *accepting.beyond_the_baseline(decided, due_since)])
+    labelled = _with_labels_moved(suite, accepting.written_off(baseline) if reset_drift else baseline)
+    write_baseline(suite, *baseline_texts(labelled, decided), accepts_all=not case_ids)
+    # Only now that the baseline has their reasons. A line for the whole suite waits for a whole update.
+    if not (case_ids and any(each.case_id == SUITE for each in verdict.decisions)):
+        for path in accept_files(suite).paths:
+            path.unlink()
+    return labelled.entries != baseline.entries
+
+
+def _demand_a_note(
+    decided: Verdict, due_since: Sequence[Decision], case_ids: Sequence[str], since: Verdict | None
+) -> None:
+    eased = [case_id for case_id in decided.due if case_id in case_ids or not case_ids]
+    eased += [name for name, terms, note in due_since if not note and any(term.kind in OF_TESTS for term in terms)]
+    if eased and decided.reference.kind != NONE:
+        base = since.reference.base if since else None
+        variables = {"CASE": " ".join(case_ids), "BASE": base.ref if base else "", "NOTE": "the reason"}
+        again = command("baseline-update", **{name: value for name, value in variables.items() if value})
+        names = listed(list(dict.fromkeys(eased)))
+        raise NoteNeededError(
+            f"The baseline was not written: a test that was eased or removed must be explained ({names}). "
+            f"Run `{again}`, with your own reason."
+        )
+
+
+def _with_labels_moved(suite: Suite, baseline: Baseline) -> Baseline:
+    """The golden set takes each label to where its answer went, so that every other command knows of that too."""
+    lagging = {
+        name: row for name, row in baseline.entries.items() if row.written and row.written.grades != row.case.grades
+    }
+    if not lagging:
+        return baseline
+    entries = dict(baseline.entries)
+    with editing(suite.golden) as golden:
+        for case_id, entry in lagging.items():
+            if (case := golden.cases.get(case_id)) and entry.written and case.grades == entry.written.grades:
+                golden.put(case := case._replace(grades=entry.case.grades))
+                entries[case_id] = entry._replace(written=None if case == entry.case else case)
+        golden.save()
+    return baseline._replace(entries=entries)

@@ -5,42 +5,53 @@ from argparse import ArgumentParser, Namespace
 from ragsnap.base.console import show, wants_colour
 from ragsnap.base.errors import PASSED, WORSE, InputError
 from ragsnap.base.hints import portable
-from ragsnap.gate.diff.diff import Diff
-from ragsnap.gate.diff.verdict import diff_of
+from ragsnap.commands.flags import add_base_flag, add_output_flags
+from ragsnap.gate.reading import verdict_of
+from ragsnap.gate.reference import NONE
+from ragsnap.gate.verdict import Verdict
+from ragsnap.render.account import account_of
 from ragsnap.render.diff_json import diff_json
-from ragsnap.render.diff_markdown import diff_markdown
+from ragsnap.render.diff_markdown import Setting, diff_markdown
 from ragsnap.render.diff_text import diff_text
 from ragsnap.render.findings import stale_notice
-from ragsnap.suite.baseline.reviewed import absence_notice
+from ragsnap.suite.baseline.stored import absence_notice
 from ragsnap.suite.reports import write_report
 from ragsnap.suite.suite import Suite
 
 
-def add_base_flag(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--base", default="", metavar="REF", help="all that changed since the merge base with this git ref"
-    )
+def add_flags(parser: ArgumentParser) -> None:
+    add_base_flag(parser)
+    add_output_flags(parser)
 
 
-add_flags = add_base_flag
+def run(suite: Suite, args: Namespace) -> int:
+    verdict = conclusive(suite, verdict_of(suite, args.base, finishing_merge=False))
+    report = write_reports(suite, verdict)
+    show(report.rstrip() if args.json else diff_text(account_of(verdict), verdict, wants_colour(), args.verbose))
+    return WORSE if verdict.objections else PASSED
 
 
-def fresh(diff: Diff) -> Diff:
-    if diff.is_stale:
-        raise InputError(stale_notice(diff.evaluation))
-    return diff
+def fresh(verdict: Verdict) -> Verdict:
+    if verdict.run.is_stale:
+        raise InputError(stale_notice(verdict.run))
+    return verdict
 
 
-def run(suite: Suite, args: Namespace, finishing_merge: bool = False) -> int:
-    diff = fresh(diff_of(suite, args.base, finishing_merge=finishing_merge, all_traces=False))
-    if diff.baseline is None:
+def conclusive(suite: Suite, verdict: Verdict) -> Verdict:
+    """Nothing passes on stale results, or with nothing to be held against."""
+    if fresh(verdict).reference.kind == NONE:
         raise InputError(absence_notice(suite))
-    write_reports(suite, diff)
-    show(diff_text(diff, wants_colour()))
-    return WORSE if diff.objections else PASSED
+    return verdict
 
 
-def write_reports(suite: Suite, diff: Diff) -> None:
+def write_reports(suite: Suite, verdict: Verdict) -> str:
+    """Returns the JSON."""
+    setting = Setting()
+    if verdict.reference.base and verdict.due:
+        from ragsnap.gate.shown_blocks import worst_before
+
+        setting = Setting(earlier=worst_before(suite, verdict))
     with portable():
-        write_report(suite, "diff.json", diff_json(diff))
-        write_report(suite, "diff.md", diff_markdown(diff))
+        write_report(suite, "diff.md", diff_markdown(account_of(verdict), verdict, setting))
+        write_report(suite, "diff.json", report := diff_json(verdict))
+    return report

@@ -50,13 +50,13 @@ def _how_to_install(extra: str) -> str:
 
 
 @contextmanager
-def live_session(suite: Suite, keeps_legs: bool = False) -> Iterator["Session"]:
+def live_session(suite: Suite, keeps_legs: bool = False, rebuild: bool = False) -> Iterator["Session"]:
     """A team's own index is brought up to date first, so that no trial is ever taken for the real state."""
     with needing_extra(suite):
         from ragsnap.engine.session import Session
 
         with Session(keeps_legs) as session:
-            session.ingest(suite)
+            session.ingest(suite, rebuild)
             yield session
 
 

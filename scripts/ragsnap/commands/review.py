@@ -16,7 +16,7 @@ from ragsnap.commands.baseline_update import update
 from ragsnap.commands.diff import add_base_flag, fresh
 from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.diff.verdict import diff_of
-from ragsnap.gate.diff.weakening import Weakening
+from ragsnap.gate.weakening import Weakening
 from ragsnap.suite.baseline.reviewed import absence_notice
 from ragsnap.suite.suite import Suite
 from ragsnap.tools.labels.review import Item, Outside, Review

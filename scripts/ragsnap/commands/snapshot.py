@@ -4,16 +4,16 @@ import math
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ragsnap.base.console import complain, say, warn
-from ragsnap.base.errors import PASSED, BlockedError, InputError, bullets
+from ragsnap.base.errors import PASSED, BlockedError, CutShortError, InputError, bullets
 from ragsnap.base.files import shown
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted, listed, printable, quoted
+from ragsnap.commands.flags import add_verbose_flag
 from ragsnap.commands.refresh import live_session, refreshing
-from ragsnap.render.findings import difference_lines
-from ragsnap.render.noise import noisier_text
+from ragsnap.render.findings import difference_lines, noisier_text
 from ragsnap.suite.cases.golden import Case, load_cases
 from ragsnap.suite.corpus.digests import document_digests
 from ragsnap.suite.recording.fixture_writer import Written
@@ -34,13 +34,14 @@ def add_flags(parser: ArgumentParser) -> None:
     either.add_argument("--check", action="store_true", help="write nothing, and name each fixture that differs")
     either.add_argument("--rewrite", action="store_true", help="also write fixtures in which only scores moved")
     either.add_argument("--resume", action="store_true", help="go on with a recording that was cut short")
+    add_verbose_flag(parser)
 
 
 def run(suite: Suite, args: Namespace) -> int:
     cases = load_cases(suite.golden)
     if not args.check:
         with refreshing(suite, args):
-            record(suite, cases, rewrite=args.rewrite, resume=args.resume)
+            say(record(suite, cases, rewrite=args.rewrite, resume=args.resume, verbose=args.verbose))
         return PASSED
     # A check that is blocked leaves no record, which would excuse the very fixtures that it doubts.
     if problems := disproofs(suite, cases):
@@ -51,8 +52,17 @@ def run(suite: Suite, args: Namespace) -> int:
     return PASSED
 
 
-def record(suite: Suite, cases: list[Case], seeding: bool = False, rewrite: bool = False, resume: bool = False) -> None:
-    with live_session(suite) as session:
+def record(
+    suite: Suite,
+    cases: list[Case],
+    seeding: bool = False,
+    rewrite: bool = False,
+    resume: bool = False,
+    anew: bool = False,
+    verbose: bool = False,
+) -> str:
+    """Returns an account of it. To record `anew` trusts neither an earlier ingest nor an earlier sketch."""
+    with live_session(suite, rebuild=anew) as session:
         from ragsnap.engine.recording import Purpose, Recorder
 
         if seeding and suite.corpus.exists():
@@ -60,12 +70,11 @@ def record(suite: Suite, cases: list[Case], seeding: bool = False, rewrite: bool
         if seeding:
             session.seed(suite)
         purpose = Purpose.REWRITE if rewrite else Purpose.RECORD
-        recorder = Recorder(suite, cases, session, previous_lock(suite.lock), purpose)
+        recorder = Recorder(suite, cases, session, previous_lock(suite.lock), purpose, anew or rewrite)
         with _offering_resume(recorder):
             recorder.ask(resume)
             written = recorder.finish()
     suite.blocked_record.unlink(missing_ok=True)
-    say("\n".join(_summary(suite, recorder, written)))
     if recorder.unsteady:
         warn(_unsteady_text(recorder))
     changed = recorder.changed_parts or set()
@@ -75,6 +84,7 @@ def record(suite: Suite, cases: list[Case], seeding: bool = False, rewrite: bool
             f"{edited.capitalize()} changed, and no result did. Was the index rebuilt? If not, these fixtures are of "
             "the old one. Set lookup.ingest, and ragsnap rebuilds it when that is due."
         )
+    return "\n".join(_summary(suite, recorder, written, verbose))
 
 
 def disproofs(suite: Suite, cases: list[Case]) -> list[str]:
@@ -85,7 +95,7 @@ def disproofs(suite: Suite, cases: list[Case]) -> list[str]:
     with live_session(suite) as session:
         from ragsnap.engine.recording import Purpose, Recorder
 
-        recorder = Recorder(suite, cases, session, lock, Purpose.CHECK)
+        recorder = Recorder(suite, cases, session, lock, Purpose.CHECK, sketches_anew=True)
         recorder.ask()
         tried = recorder.finish()
     differing = [recorder.change_line(old, new) for old, new in tried.changed]
@@ -98,11 +108,18 @@ def disproofs(suite: Suite, cases: list[Case]) -> list[str]:
         problems.append(f"{count} from what is recorded now:\n{bullets(differing, len(differing))}")
     if recorder.unsteady:
         problems.append(_unsteady_text(recorder))
+    if forged := [doc for doc, kept in lock.sketches.items() if _differs(kept, recorder.lock.sketches.get(doc))]:
+        problems.append(f"The lock's sketch differs from what is recorded now, for {listed(forged)}.")
     if recorder.understated:
         problems.append(f"Against fixtures/snapshot.lock, {noisier_text(recorder.understated)}.")
     if stale := staleness(suite, lock, cases):
         problems.append(f"The suite no longer matches fixtures/snapshot.lock:\n{bullets(difference_lines(stale))}")
     return problems
+
+
+def _differs(kept: Any, now: Any) -> bool:
+    """The words that cases expect of a page may be edited with no new snapshot."""
+    return bool(now and kept.get("sections") != now["sections"])
 
 
 @contextmanager
@@ -115,12 +132,14 @@ def _offering_resume(recorder: "Recorder") -> Iterator[None]:
             offer = f"{kept} kept. To go on from there, run `{command('snapshot', '--resume')}` with the same settings."
             if isinstance(error, KeyboardInterrupt):
                 complain(offer)
+            elif isinstance(error, BlockedError):
+                raise CutShortError(f"{error}\n{offer}") from None
             else:
                 error.args = (f"{error}\n{offer}",)
         raise
 
 
-def _summary(suite: Suite, recorder: "Recorder", written: Written) -> Iterator[str]:
+def _summary(suite: Suite, recorder: "Recorder", written: Written, verbose: bool) -> Iterator[str]:
     retrieval = suite.settings.retrieval
     total = len(written.added) + len(written.changed) + written.unchanged
     scope = f", scope {quoted(retrieval.kb_scope)}" if retrieval.kb_scope else ""
@@ -128,9 +147,10 @@ def _summary(suite: Suite, recorder: "Recorder", written: Written) -> Iterator[s
         f"Recorded {counted(total, 'fixture')} ({retrieval.mode}{scope}): "
         f"{len(written.added):,} new, {len(written.changed):,} changed, {written.unchanged:,} unchanged."
     )
-    for old, new in written.changed[:_CHANGES_SHOWN]:
+    described = len(written.changed) if verbose else _CHANGES_SHOWN
+    for old, new in written.changed[:described]:
         yield "  " + recorder.change_line(old, new)
-    if rest := written.changed[_CHANGES_SHOWN:]:
+    if rest := written.changed[described:]:
         yield f"  also: {listed([new['caseId'] for _, new in rest], 10)}"
     if written.removed:
         yield f"Removed the fixtures of deleted cases: {listed(written.removed, 1000)}"

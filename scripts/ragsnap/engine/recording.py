@@ -9,6 +9,7 @@ from typing import Any
 from ragsnap.base.errors import BlockedError, InputError
 from ragsnap.base.schema import load_schema
 from ragsnap.base.text import printable, shorten
+from ragsnap.engine.documents.sketching import sketches_of
 from ragsnap.engine.payloads import describe_change, same_but_for_noise, same_but_for_scores
 from ragsnap.engine.repeats import PresentFixture, Repeater
 from ragsnap.engine.session import Session
@@ -16,7 +17,7 @@ from ragsnap.engine.sources.ingest import named_inputs
 from ragsnap.engine.sources.lookup import Lookup, scope_of
 from ragsnap.engine.sources.own import OwnRetriever
 from ragsnap.engine.sources.reply_log import ReplyLog
-from ragsnap.gate.diff.noise import Noisier
+from ragsnap.gate.noise import Noisier
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import BlockReader
 from ragsnap.suite.recording.fixture_writer import (
@@ -50,7 +51,13 @@ class Recorder:
     """One pass over the golden set: `ask`, then `finish`."""
 
     def __init__(
-        self, suite: Suite, cases: Sequence[Case], session: Session, previous: Lock | None, purpose: Purpose
+        self,
+        suite: Suite,
+        cases: Sequence[Case],
+        session: Session,
+        previous: Lock | None,
+        purpose: Purpose,
+        sketches_anew: bool = False,
     ) -> None:
         self._suite, self._cases, self._previous, self._purpose = suite, cases, previous, purpose
         lookup = suite.settings.lookup
@@ -59,6 +66,7 @@ class Recorder:
         self._ignored = [*lookup.ignore, lookup.version.rpartition(".")[2]] if lookup.version else lookup.ignore
         # A slip in the corpus or in lookup.watch should show before the lookups.
         self.lock = new_lock(suite, _with_named_files({}, suite), cases, previous)
+        self._sketches = sketches_of(suite, cases, previous, sketches_anew) if self.lock.documents else {}
         self._retriever = session.retriever(suite)
         self._lookups: dict[str, Lookup] = {}
         # The cases whose fixtures differ from the replies only by noise.
@@ -90,6 +98,7 @@ class Recorder:
                 self.log = retriever.log = log
         self._lookups = dict(zip((case.case_id for case in cases), retriever.look_up(cases), strict=True))
         self.lock = new_lock(suite, _with_named_files(retriever.resolved, suite), cases, self._previous)
+        self.lock = self.lock._replace(sketches=self._sketches)
         self.lock.inputs.get(CODE, {}).update(inputs.get(CODE, {}))
         if previous := self._previous:
             changed = differences(previous.inputs, self.lock.inputs) + differences(

@@ -5,17 +5,13 @@ number does not depend on how they turn out, and the gate holds that against the
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
-from ragsnap.base.errors import InputError
 from ragsnap.engine.payloads import same_but_for_noise
 from ragsnap.engine.sources.lookup import Lookup, Retriever
-from ragsnap.gate.diff.noise import MUCH_NOISIER, Noisier, of_passing, rise, shifts, typical
-from ragsnap.gate.score.evaluation import result_of, scorer_for
-from ragsnap.gate.score.unlabelled import TOP, rank_biased_overlap
-from ragsnap.suite.baseline.reviewed import BaselineCase
-from ragsnap.suite.baseline.sides import load_sides
+from ragsnap.gate.noise import MUCH_NOISIER, Noisier, of_passing, rise, shifts, typical
+from ragsnap.gate.run import result_of, scorer_for
+from ragsnap.gate.score.overlap import TOP, rank_biased_overlap
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import BlockReader, Blocks
 from ragsnap.suite.recording.lock import Noise
@@ -57,17 +53,13 @@ class PresentFixture(NamedTuple):
 
 
 class Tries:
-    """The replies for one case, beside its fixture and its row of the baseline."""
+    """The replies for one case, beside its fixture."""
 
     def __init__(self, case: Case, grader: "_Grader", first: Lookup, recorded: PresentFixture | None) -> None:
-        row = grader.baseline_row(case)
-        # The gate holds a draft to where its text went.
-        self.case = row.case if row and row.written == case else case
-        self._grader, self._recorded = grader, recorded
-        earlier = row or (recorded.blocks if recorded else grader.reader.read(first.result))
+        self.case, self._grader, self._recorded = case, grader, recorded
+        earlier = recorded.blocks if recorded else grader.reader.read(first.result)
         self._top = earlier.docs[:TOP]
         self.old = grader.merit(self.case, recorded.blocks, self._top) if recorded else None
-        self.reviewed = grader.reviewed_merit(self.case, row)
         self.replies: list[Reply] = []
         self.add(first)
 
@@ -80,10 +72,6 @@ class Tries:
         return sum(not reply.merit.passed for reply in self.replies)
 
     @property
-    def merit_varies(self) -> bool:
-        return len({reply.merit for reply in self.replies}) > 1
-
-    @property
     def blocks_vary(self) -> bool:
         return any(reply.blocks != self.replies[0].blocks for reply in self.replies)
 
@@ -91,24 +79,10 @@ class Tries:
     def is_flaky(self) -> bool:
         return 0 < self.failed < len(self.replies) and not self.case.unlabelled
 
-    @property
-    def is_behind(self) -> bool:
-        """Whether the fixture is worse than the baseline, so that repeating it proves little."""
-        return self.reviewed is not None and (self.old is None or self.old < self.reviewed)
-
-    def _recovery(self) -> Reply | None:
-        """A reply that takes a fixture back to the baseline, or at least back to passing."""
-        if self.reviewed is None or not self.is_behind:
-            return None
-        if as_good := [reply for reply in self.replies if reply.merit >= self.reviewed]:
-            return min(as_good, key=lambda reply: reply.merit)
-        best = max(self.replies, key=lambda reply: reply.merit)
-        return best if best.merit.passed and not (self.old and self.old.passed) else None
-
     def _like_fixture(self) -> Reply | None:
         """The reply nearest to the fixture's merit, if that is within the replies' own spread."""
         old = self.old
-        if old is None or self._recovery() or (not old.passed and 2 * self.failed < len(self.replies)):
+        if old is None or (not old.passed and 2 * self.failed < len(self.replies)):
             return None
         alike = [reply for reply in self.replies if (reply.merit.passed, reply.merit.lacking) == old[:2]]
         if not alike:
@@ -138,7 +112,7 @@ class Tries:
     @property
     def merit(self) -> Merit:
         """That of the reply to record."""
-        if chosen := self._recovery() or self._like_fixture():
+        if chosen := self._like_fixture():
             return chosen.merit
         passing = [reply for reply in self.replies if reply.merit.passed]
         # Only a case that fails every try is newly failing.
@@ -187,8 +161,8 @@ class Tries:
             needed = [(doc, text) for doc, text in needed if doc in self.case.relevant][:1]
         return {pair for reply in self.replies for pair in _pairs(reply.blocks)}.issuperset(needed)
 
-    def is_settled(self, inputs_changed: bool, is_noisy: bool) -> bool:
-        if self.old is None or not self.is_steady or (is_noisy and self.is_behind):
+    def is_settled(self, inputs_changed: bool) -> bool:
+        if self.old is None or not self.is_steady:
             return False
         if self.is_flaky and not self.old.passed:  # It may have been fixed.
             return False
@@ -218,19 +192,6 @@ class _Grader:
         self.reader, self.ignored = BlockReader(suite.settings.lookup), ignored
         self._scorer, self._gate = scorer_for(suite.settings), suite.settings.gate
         self._column = self._scorer.names.index(self._gate.metric)
-        self._rows: Mapping[str, BaselineCase] = {}
-        self.reviewed_noise: Noise | None = None
-        with suppress(InputError):  # A baseline that is damaged must not stop the recording.
-            if sides := load_sides(suite, finishing_merge=True):
-                self._rows = sides.ours.all_entries
-                self.reviewed_noise = sides.ours.lock.noise if sides.ours.lock else None
-
-    def baseline_row(self, case: Case) -> BaselineCase | None:
-        row = self._rows.get(case.case_id)
-        return row if row and row.case.asks_the_same_as(case) else None
-
-    def reviewed_merit(self, case: Case, row: BaselineCase | None) -> Merit | None:
-        return Merit(True, 0, self._score(case, row.docs)) if row and row.passed else None
 
     def merit(self, case: Case, blocks: Blocks, top: list[str]) -> Merit:
         """An unlabelled case can only change, which counts as failing where gate.max-changed limits that."""
@@ -258,7 +219,6 @@ class Repeater:
     ) -> None:
         self._retriever, self._repeats, self._changed = retriever, suite.settings.lookup.repeats, inputs_changed
         self._gate, grader = suite.settings.gate, _Grader(suite, ignored)
-        self._reviewed = grader.reviewed_noise
         self.tries = [Tries(case, grader, lookup, recorded) for case, lookup, recorded in first]
 
     def run(self, known: Noise | None, anew: bool) -> Noise:
@@ -270,7 +230,7 @@ class Repeater:
         self._ask_until_settled(known)
         steady = self._steady_ids()
         sample = Noise(_SAMPLE, {case_id: row[:_SAMPLE] for case_id, row in self._rows().items()}, {})
-        has_doubt = anew or any(self._is_doubtful(each, sample, steady) for each in (known, self._reviewed) if each)
+        has_doubt = anew or self._is_doubtful(known, sample, steady)
         if has_doubt:
             while self._ask_again(self.tries):
                 pass
@@ -279,13 +239,13 @@ class Repeater:
         rows = {case_id: row for case_id, row in measured.cases.items() if case_id not in steady}
         rows |= {case_id: row for case_id, row in known.cases.items() if case_id in steady}
         carried = Noise(self._repeats, dict(sorted(rows.items())), self._still_flaky(known))
-        if has_doubt and (anew or self._is_news(carried, measured, steady)):
+        if has_doubt and (anew or any(move.is_real for move in shifts(carried, measured, steady))):
             return measured
         return carried
 
     def rise_over(self, before: Noise, after: Noise) -> Noisier | None:
         compared = (each.case.case_id for each in self.tries if each.merit.passed)
-        return rise(before, after, compared, self._gate.metric, self._gate.max_drop)
+        return rise(*shifts(before, after, compared), self._gate.metric, self._gate.max_drop)
 
     def _ask_again(self, wanted: Iterable[Tries]) -> bool:
         """Returns False if none of them has a try left."""
@@ -296,16 +256,14 @@ class Repeater:
         return bool(asked)
 
     def _ask_until_settled(self, known: Noise) -> None:
-        def is_open(each: Tries, is_noisy: bool) -> bool:
+        def is_open(each: Tries) -> bool:
             is_named = each.case.case_id in known.flaky
             if (each.is_flaky and not is_named) or (is_named and self._changed and not each.is_flaky):
                 return True
-            return not each.is_settled(self._changed, is_noisy)
+            return not each.is_settled(self._changed)
 
-        while True:
-            is_noisy = bool(known.cases or known.flaky) or any(each.merit_varies for each in self.tries)
-            if not self._ask_again(each for each in self.tries if is_open(each, is_noisy)):
-                return
+        while self._ask_again(filter(is_open, self.tries)):
+            pass
 
     def _steady_ids(self) -> set[str]:
         return {each.case.case_id for each in self.tries if each.is_steady and each.merit.passed}
@@ -341,10 +299,3 @@ class Repeater:
         limits = (MUCH_NOISIER, self._gate.max_drop)
         moves = zip(shifts(known, sample, steady), limits, strict=True)
         return any(abs(move.z) >= _DOUBT and abs(move.size) >= limit / 2 for move, limit in moves)
-
-    def _is_news(self, carried: Noise, measured: Noise, steady: set[str]) -> bool:
-        if any(move.is_real for move in shifts(carried, measured, steady)):
-            return True
-        if self._reviewed is None:
-            return False
-        return bool(self.rise_over(self._reviewed, carried)) != bool(self.rise_over(self._reviewed, measured))

@@ -1,4 +1,4 @@
-"""Scratch copies, in which other documents or code can be tried while the real files and index stay as they are."""
+"""Scratch copies, in which another commit, other documents or other code can be run apart from the real ones."""
 
 import os
 import pickle
@@ -6,17 +6,18 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from ragsnap.base.errors import BlockedError, InputError
-from ragsnap.base.files import shown
 from ragsnap.base.git import find_repository
 from ragsnap.base.text import composed
+from ragsnap.engine.progress import warn
 from ragsnap.engine.sources.ingest import STAMP
 from ragsnap.suite.corpus import files as corpus
-from ragsnap.suite.recording.watch import watched_digests
+from ragsnap.suite.recording.watch import own_files, watched_digests
 from ragsnap.suite.settings.declarations import CORPUS_PATH
 from ragsnap.suite.suite import Suite
 
@@ -24,6 +25,7 @@ Value = TypeVar("Value")
 # A file's resolved path -> the file that takes its place, or None to leave it out.
 Replacements = Mapping[Path, Path | None]
 _PACKAGE = Path(__file__).resolve().parents[1]
+_LAST_LINES = 20
 _CHILD = "import sys; sys.path.append(sys.argv[1]); from ragsnap.engine.scratch import serve; serve(sys.argv[2])"
 
 
@@ -69,19 +71,107 @@ class Scratch:
         self._folder = self._checkout = None
 
 
-class CheckoutCopy:
+class Checkout:
+    """Another state of the checkout in a scratch folder, where code can be run apart from the real one."""
+
+    def __init__(self, suite: Suite, folder: Path) -> None:
+        self._suite, self._folder, self._root = suite, folder, suite.root.resolve()
+        self.repository = find_repository(self._root)
+        self._top = self.repository.top if self.repository else self._root
+
+    def place(self, path: Path) -> Path:
+        """The whole path is kept, so that one which leads out of the checkout, as to a corpus, still holds."""
+        path = Path(os.path.abspath(path))
+        return self._folder / path.relative_to(path.anchor)
+
+    def ignored_needs(self, names: Iterable[str]) -> list[Path]:
+        """A pipeline needs its keys and installed packages, though git ignores them."""
+        projects = {(self._top / name).parent for name in names if name.endswith("/package.json")}
+        entries = (
+            path for folder in {self._root, self._top, *projects} if folder.is_dir() for path in folder.iterdir()
+        )
+        return [path for path in entries if path.name == ".env" or _is_installed(path)]
+
+    def call(self, function: Callable[..., Value], *arguments: Any) -> Value:
+        with self.calling(function, *arguments) as outcome:
+            return outcome()
+
+    @contextmanager
+    def calling(self, function: Callable[..., Value], *arguments: Any) -> Iterator[Callable[[], Value]]:
+        """Calls it in a new process, since this one has the real code imported, and perhaps the real index.
+
+        It gives what waits for the outcome.
+        """
+        exchange = self._folder / "exchange"
+        exchange.write_bytes(pickle.dumps((function, arguments)))
+        cwd = next(filter(Path.is_dir, map(self.place, (Path.cwd().resolve(), self._root, self._top))))
+        import_path = [*self._import_folders(), *filter(None, [os.environ.get("PYTHONPATH")])]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(import_path), "PYTHONDONTWRITEBYTECODE": "1"}
+        command = [sys.executable, "-X", "utf8", "-c", _CHILD, str(_PACKAGE.parent), str(exchange)]
+        with (
+            tempfile.TemporaryFile() as log,
+            subprocess.Popen(
+                command, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            ) as child,
+        ):
+            try:
+                yield lambda: self._outcome(child.wait(), exchange, log)
+            finally:
+                child.terminate()
+
+    def _outcome(self, code: int, exchange: Path, log: IO[bytes]) -> Any:
+        outcome, imported = InputError(f"The run in a scratch copy ended with exit code {code}. See the log."), []
+        if not code:
+            outcome, imported = pickle.loads(exchange.read_bytes())
+        exchange.unlink()
+        if isinstance(outcome, Exception):
+            log.seek(0)
+            if last_lines := log.read().decode(errors="replace").strip().split("\n")[-_LAST_LINES:]:
+                warn("\n".join(["the run in a scratch copy failed.", *last_lines]).strip())
+            raise outcome
+        foreign = [
+            path for path in imported if not (path.is_relative_to(_PACKAGE) or path.is_relative_to(self._folder))
+        ]
+        if real := own_files(self._suite, foreign):
+            raise InputError(
+                f"In a scratch copy, the lookup still imports the real {real[0]}. Import it by a relative path."
+            )
+        return outcome
+
+    def _import_folders(self) -> list[str]:
+        """The copy's twins of the folders that code is imported from, as after `pip install -e`."""
+        folders = [Path(entry).resolve() for entry in sys.path]
+        for name, path in _imported_files().items():
+            if "." not in name:
+                folders.append(path.parents[1] if path.stem == "__init__" else path.parent)
+        inside = [folder for folder in folders if folder.is_relative_to(self._top) and folder != _PACKAGE.parent]
+        twins = map(self.place, dict.fromkeys(inside))
+        return [str(twin) for twin in twins if twin.is_dir() and twin.resolve().is_relative_to(self._folder)]
+
+
+@contextmanager
+def commit_copy(suite: Suite, commit: str) -> Iterator[Checkout]:
+    with tempfile.TemporaryDirectory(prefix="ragsnap-scratch-", ignore_cleanup_errors=True) as folder:
+        copy = Checkout(suite, Path(folder).resolve())
+        assert copy.repository
+        top = copy.place(copy.repository.top)
+        top.parent.mkdir(parents=True, exist_ok=True)
+        copy.repository.unpack(commit, top)
+        for path in copy.ignored_needs(copy.repository.working_files()):
+            if not os.path.lexists(copy.place(path)):
+                _link(path, copy.place(path))
+        yield copy
+
+
+class CheckoutCopy(Checkout):
     """What a fresh clone would have if everything were committed, with some files replaced. It has no index yet."""
 
     def __init__(self, suite: Suite, replacements: Replacements, folder: Path) -> None:
-        self._folder, self._root = folder, suite.root.resolve()
-        repository = find_repository(self._root)
-        self._top = repository.top if repository else self._root
-        names = repository.working_files() if repository else os.listdir(self._root)
+        super().__init__(suite, folder)
+        names = self.repository.working_files() if self.repository else os.listdir(self._root)
         paths = [self._top / name for name in names]
         paths += [Path(os.path.normpath(self._root / name)) for name in watched_digests(suite, ())]
-        # A pipeline needs its keys and installed packages, though git ignores them.
-        for parent in {self._root, self._top}:
-            paths += [path for path in parent.iterdir() if path.name == ".env" or _is_installed(path)]
+        paths += self.ignored_needs(names)
         left_out = [self._root / name for name in (suite.fixtures.name, suite.reports.name, ".ragsnap")]
         self._files: dict[Path, Path | None] = {}
         links: dict[Path, Path] = {}
@@ -91,7 +181,7 @@ class CheckoutCopy:
             if _is_installed(path):
                 links[path] = path
             elif path.is_symlink() and path.resolve().is_relative_to(self._top):
-                links[path] = self._place(path.resolve())
+                links[path] = self.place(path.resolve())
             else:
                 self._files |= {Path(composed(str(file))): file for file in _files_at(path)}
         # A corpus that holds the whole suite holds its index too.
@@ -101,70 +191,29 @@ class CheckoutCopy:
 
     def moved(self, suite: Suite) -> Suite:
         # Nothing here goes stale, and a pattern may match no file once a new one is left out.
-        values = {CORPUS_PATH: str(self._place(suite.corpus.resolve())), "lookup.watch": ()}
-        return suite.with_values(values)._replace(root=self._place(self._root), known={})
-
-    def _place(self, path: Path) -> Path:
-        """The whole path is kept, so that one which leads out of the checkout, as to a corpus, still holds."""
-        return self._folder / path.relative_to(path.anchor)
+        values = {CORPUS_PATH: str(self.place(suite.corpus.resolve())), "lookup.watch": ()}
+        return suite.with_values(values)._replace(root=self.place(self._root), known={})
 
     def _write(self, links: Mapping[Path, Path]) -> None:
-        self._place(self._root).mkdir(parents=True)
+        self.place(self._root).mkdir(parents=True)
         for path, source in self._files.items():
             if source and source.is_file() and links.keys().isdisjoint(path.parents):
-                self._place(path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(source, self._place(path))
+                self.place(path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(source, self.place(path))
         for path, target in links.items():
             if path not in self._files and target.exists():
-                _link(target, self._place(path))
+                _link(target, self.place(path))
 
     def has_index(self) -> bool:
         """Whether any file was written since the copy was made, apart from ragsnap's own notes of an ingest."""
-        notes = [self._place(self._root / ".ragsnap" / name) for name in (".gitignore", STAMP)]
-        times = {self._place(path): source.stat().st_mtime for path, source in self._files.items() if source}
+        notes = [self.place(self._root / ".ragsnap" / name) for name in (".gitignore", STAMP)]
+        times = {self.place(path): source.stat().st_mtime for path, source in self._files.items() if source}
         files = (path for path in _files_at(self._folder) if not path.is_symlink() and path not in notes)
         return any(path.stat().st_mtime > times.get(path, 0) for path in files)
 
-    def call(self, function: Callable[..., Value], *arguments: Any) -> Value:
-        """Calls it in a new process, since this one has the real code imported, and perhaps the real index."""
-        exchange = self._folder / "exchange"
-        exchange.write_bytes(pickle.dumps((function, arguments)))
-        here = Path.cwd().resolve()
-        cwd = self._place(here) if self._place(here).is_dir() else self._place(self._root)
-        import_path = [*self._import_folders(), *filter(None, [os.environ.get("PYTHONPATH")])]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(import_path), "PYTHONDONTWRITEBYTECODE": "1"}
-        command = [sys.executable, "-X", "utf8", "-c", _CHILD, str(_PACKAGE.parent), str(exchange)]
-        done = subprocess.run(command, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
-        reply = None if done.returncode else pickle.loads(exchange.read_bytes())
-        exchange.unlink()
-        if reply is None:
-            last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise InputError(f"The run in a scratch copy ended with exit code {done.returncode}: {last_line}")
-        outcome, imported = reply
-        if isinstance(outcome, Exception):
-            raise outcome
-        for path in imported:
-            if path in self._files and not path.is_relative_to(_PACKAGE):
-                raise InputError(
-                    f"In a scratch copy, the lookup still imports the real {shown(path)}. "
-                    "Import it by a relative path, or unset lookup.local-index."
-                )
-        value: Value = outcome
-        return value
-
-    def _import_folders(self) -> list[str]:
-        """The copy's twins of the folders that code is imported from, as after `pip install -e`."""
-        folders = [Path(entry).resolve() for entry in sys.path]
-        for name, path in _imported_files().items():
-            if "." not in name and path in self._files:
-                folders.append(path.parents[1] if path.stem == "__init__" else path.parent)
-        holding_code = {parent for path in self._files if path.suffix == ".py" for parent in path.parents}
-        inside = [folder for folder in folders if folder in holding_code and folder.is_relative_to(self._top)]
-        return [str(self._place(folder)) for folder in dict.fromkeys(inside)]
-
 
 def serve(exchange: str) -> None:
-    """The new process's side of `CheckoutCopy.call`."""
+    """The new process's side of `Checkout.calling`."""
     function, arguments = pickle.loads(Path(exchange).read_bytes())
     try:
         outcome = function(*arguments)

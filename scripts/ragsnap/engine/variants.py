@@ -10,7 +10,7 @@ from ragsnap.engine.progress import warn
 from ragsnap.engine.scratch import CheckoutCopy, Replacements, Scratch
 from ragsnap.engine.session import Session
 from ragsnap.engine.sources.lookup import Lookup, Retriever
-from ragsnap.gate.diff.noise import shift
+from ragsnap.gate.noise import shift
 from ragsnap.gate.score.evaluation import Result, result_of, scorer_for
 from ragsnap.gate.score.metrics import Scorer, Scores
 from ragsnap.suite.cases.golden import Case

@@ -20,10 +20,12 @@ scope_flag = $(if $(filter undefined,$(origin KB_SCOPE)),,--kb-scope="$$RAGSNAP_
 FLAGS = $(call flag,SUITE,suite) $(call flag,SEARCH_MODE,search-mode) $(scope_flag) \
 	$(call flag,WITH,make-with) $(call flag,ARGS,make-args)
 STRICT_FLAG = $(call switch,STRICT,strict)
+VERBOSE_FLAG = $(call switch,VERBOSE,verbose)
+BLOCKED_FLAG = $(call switch,ALLOW_BLOCKED,allow-blocked)
 BASE_FLAG = $(call flag,BASE,base)
 
 .PHONY: help loop seed snapshot eval diff baseline-update why report compare tune import export judge
 .PHONY: search draft strength blame relabel review ci
 help:
 	@awk -F ':.*## ' '/^##@ /{print substr($$0, 5)} /^[a-z-]+:.*## /{printf "  %-17s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
-	@echo "Variables: SUITE=dir SEARCH_MODE=hybrid|dense KB_SCOPE=name WITH='key=value ...' ARGS='--flag ...'"
+	@echo "Variables: SUITE=dir SEARCH_MODE=hybrid|dense KB_SCOPE=name WITH='key=value ...' VERBOSE=1 ARGS='--flag ...'"

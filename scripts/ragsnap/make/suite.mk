@@ -2,23 +2,23 @@ RAGSNAP ?= ragsnap
 
 ##@ Every day
 loop: ## Seed, snapshot, eval and diff (ALLOW_BLOCKED=1).
-	@$(RAGSNAP) $@ $(FLAGS) $(STRICT_FLAG) $(call switch,ALLOW_BLOCKED,allow-blocked) $(BASE_FLAG)
+	@$(RAGSNAP) $@ $(FLAGS) $(STRICT_FLAG) $(BLOCKED_FLAG) $(BASE_FLAG) $(VERBOSE_FLAG)
 diff: ## The CI gate: compare with the baseline (BASE=origin/main).
-	@$(RAGSNAP) $@ $(FLAGS) $(BASE_FLAG)
+	@$(RAGSNAP) $@ $(FLAGS) $(BASE_FLAG) $(VERBOSE_FLAG)
 review: ## Decide on each failing or outdated case, one key each.
 	@$(RAGSNAP) $@ $(FLAGS) $(BASE_FLAG)
 baseline-update: ## Accept the current results, or those of CASE='a b' (NOTE='why').
 	@$(RAGSNAP) $@ $(FLAGS) $(call flag,NOTE,note) $(call flag,CASE,make-cases) $(BASE_FLAG)
 ci: ## A pull request's whole job, or main's with ARGS=--refresh.
-	@$(RAGSNAP) $@ $(FLAGS) $(BASE_FLAG)
+	@$(RAGSNAP) $@ $(FLAGS) $(BASE_FLAG) $(VERBOSE_FLAG) $(BLOCKED_FLAG)
 
 ##@ The loop's steps
 seed: ## Import the corpus into Milvus.
 	@$(RAGSNAP) $@ $(FLAGS)
 snapshot: ## Record one fixture for each case, or prove the committed ones (CHECK=1).
-	@$(RAGSNAP) $@ $(FLAGS) $(call switch,CHECK,check)
+	@$(RAGSNAP) $@ $(FLAGS) $(call switch,CHECK,check) $(VERBOSE_FLAG)
 eval: ## Check the cases against the fixtures (STRICT=1).
-	@$(RAGSNAP) $@ $(FLAGS) $(STRICT_FLAG)
+	@$(RAGSNAP) $@ $(FLAGS) $(STRICT_FLAG) $(VERBOSE_FLAG)
 
 ##@ Find out why
 why: ## Explain one case (CASE=id).

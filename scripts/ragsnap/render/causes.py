@@ -1,4 +1,4 @@
-"""Why a case fails, in words: the check that it breaks, and the cause behind that."""
+"""Why a case fails, in plain words: what it lacks, and the cause behind that."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,13 +10,15 @@ from ragsnap.gate.explain.causes import Cause, LegRanks
 from ragsnap.gate.score.checks import Failure
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus import files as corpus
-from ragsnap.suite.recording.trace import BM25, DENSE, Ranks
+from ragsnap.suite.recording.trace import BM25, DENSE, FUSED, RERANK, Ranks
 
 _PASSED_OVER = {
     corpus.OTHER_TYPE: "ragsnap does not read files of its type",
     corpus.NOT_INCLUDED: "no pattern in corpus.include matches it",
     corpus.EXCLUDED: "corpus.exclude matches it",
 }
+_STAGES = {DENSE: "search by meaning", BM25: "keyword search", FUSED: "both together", RERANK: "the reranker"}
+HOW_TO_TRACE = "To see which step lost it, record it again, and have your own lookup return its stages (lookup.stages)"
 
 
 class Wording(NamedTuple):
@@ -28,24 +30,39 @@ def stage_label(stage: str) -> str:
     return "BM25" if stage == BM25 else printable(stage)
 
 
+def ordinal(rank: int) -> str:
+    ending = "th" if rank % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
+    return f"{rank}{ending}"
+
+
+def expectation(case: Case) -> str:
+    if case.unlabelled:
+        return "no labels yet"
+    if not case.expect_found:
+        return "no result"
+    docs = f"{case.match + ' of ' if len(case.relevant) > 1 else ''}{listed(case.relevant, 10)}"
+    parts = [part for part in (docs, listed([quoted(keyword) for keyword in case.keywords], 10)) if part]
+    return f"{' with '.join(parts)} in the top {case.window}"
+
+
 def reason(case: Case, failure: Failure | None) -> str:
     if failure is None:
         return ""
-    if failure.emptied:
-        return f"{listed(failure.emptied)} was emptied"
     if not case.expect_found:
-        return f"expected nothing, and got {counted(failure.blocks, 'block')}"
-    absent, parts = failure.missing_docs, []
+        return f"expected nothing, and got {counted(failure.blocks, 'passage')}"
+    absent = failure.missing_docs
+    parts = [
+        f"{printable(doc)} lost {percent}% of its words" for doc, percent in failure.cut.items() if doc not in absent
+    ]
     if len(absent) > 1 and case.match == "any":
         parts.append(f"none of {listed(absent)} is in the top {case.window}")
     elif absent:
         parts.append(f"{listed(absent)} {'is' if len(absent) == 1 else 'are'} not in the top {case.window}")
     if absent and failure.docs < min(case.window, failure.blocks):
-        parts[0] += f" (the {failure.blocks:,} recorded blocks hold only {counted(failure.docs, 'document')})"
+        parts[-1] += f" (the {failure.blocks:,} passages come from only {counted(failure.docs, 'page')})"
     if failure.missing_keywords:
-        where = "a relevant document in " if case.relevant else ""
         keywords = listed([quoted(word) for word in failure.missing_keywords])
-        parts.append(f"no block of {where}the top {case.window} has {keywords}")
+        parts.append(f"the passage with {keywords} is not in the top {case.window}")
     return "; ".join(parts)
 
 
@@ -71,20 +88,18 @@ def _floor(cause: causes.NotEmpty) -> str:
     return f", and the similarity floor (retrieval.min-similarity = {cause.floor:g}) is too low to hold it back"
 
 
+def _stage_name(stage: str, is_own: bool) -> str:
+    return f"the {printable(stage)} stage" if is_own or stage not in _STAGES else _STAGES[stage]
+
+
+def _places(ranks: Ranks, is_own: bool) -> str:
+    """As in `keyword search ranks it 3rd, search by meaning misses it`."""
+    places = {stage: f"ranks it {ordinal(rank)}" if rank else "misses it" for stage, rank in ranks.items()}
+    return ", ".join(f"{_stage_name(stage, is_own)} {place}" for stage, place in places.items())
+
+
 def _legs(legs: LegRanks | None) -> str:
-    if legs is None:
-        return ""
-    return _ranks(legs.ranks, "not returned" if legs.is_own else f"not in {legs.depth} blocks")
-
-
-def _ranks(ranks: Ranks, absent: str) -> str:
-    return f" ({', '.join(f'{stage_label(stage)} {rank or absent}' for stage, rank in ranks.items())})" if ranks else ""
-
-
-def _searchers(stages: Sequence[str], is_own: bool) -> str:
-    if is_own:
-        return f"the {listed(stages)} {'stage' if len(stages) == 1 else 'stages'}"
-    return "both legs" if len(stages) > 1 else f"the {stage_label(stages[0] if stages else DENSE)} leg"
+    return f" ({_places(legs.ranks, legs.is_own)})" if legs and legs.ranks else ""
 
 
 def _overtaken(overtakers: Sequence[str]) -> str:
@@ -94,25 +109,22 @@ def _overtaken(overtakers: Sequence[str]) -> str:
 def _absence_wording(cause: causes.AbsenceCause, name: str) -> Wording:
     match cause:
         case causes.Untraced(recorded=0):
-            return Wording("no-trace", "the lookup returned nothing; no trace says why")
-        case causes.Untraced(recorded=1):
-            return Wording("no-trace", f"{name} is not the one recorded document; no trace says why")
+            return Wording("no-trace", f"the lookup returned nothing. {HOW_TO_TRACE}")
         case causes.Untraced():
-            recorded = counted(cause.recorded, "recorded document")
-            return Wording("no-trace", f"{name} is not among the {recorded}; no trace says why")
+            return Wording(
+                "no-trace", f"{name} is not among the {counted(cause.recorded, 'page')} found. {HOW_TO_TRACE}"
+            )
         case causes.NotInCorpus():
             hint = f"; the nearest id is {printable(cause.nearest)}" if cause.nearest else ""
-            hint += f"; its keyword now stands in {listed(cause.holders, 3)}" if cause.holders else ""
             return Wording("not-in-corpus", f"{name} is not in the corpus{hint}")
-        case causes.Emptied():
-            return Wording("emptied", f"{name} has next to no text left, and no other page took that over")
+        case causes.PageCut():
+            return Wording("emptied", f"{name} lost {cause.percent}% of its words, and no other page took them over")
         case causes.Renamed():
             renamed = f"{name} is not in the corpus: it was renamed to {printable(cause.new_id)}"
             return Wording("not-in-corpus", f"{renamed}. `{command('relabel')}` moves the label")
         case causes.PassedOver():
-            return Wording(
-                "passed-over", f"{name} was passed over: {printable(_PASSED_OVER.get(cause.why, cause.why))}"
-            )
+            why = printable(_PASSED_OVER.get(cause.why, cause.why))
+            return Wording("passed-over", f"{name} was passed over: {why}")
         case causes.OutOfScope():
             own = f"its scope is {quoted(cause.scope)}" if cause.scope else "it has no scope"
             return Wording("out-of-scope", f"{name} is outside the scope that was searched: {own}")
@@ -123,53 +135,46 @@ def _ranking_wording(cause: causes.RankingCause, name: str) -> Wording:
         case causes.UnderFloor():
             return Wording("under-floor", f"{name} is under the similarity floor{_legs(cause.legs)}")
         case causes.CutByTopK():
-            place = f"{name} ranks {cause.rank}{_legs(cause.legs)}"
-            held = f"the {counted(cause.blocks, 'recorded block')} hold only {counted(cause.docs, 'document')}"
-            return Wording("cut-by-top-k", f"{place} among documents, but top-k counts blocks, and {held}")
+            held = f"the {counted(cause.blocks, 'passage')} that top-k allows come from {counted(cause.docs, 'page')}"
+            return Wording("cut-by-top-k", f"{name} would be {ordinal(cause.rank)}{_legs(cause.legs)}, but {held}")
         case causes.BelowWindow():
-            place = f"{name} ranks {cause.rank}{_legs(cause.legs)}"
-            window = f"{'just ' if cause.is_near else ''}below the window of {cause.window}"
+            place = f"{name} is {ordinal(cause.rank)}{_legs(cause.legs)}"
+            window = f"{'just ' * cause.is_near}outside the top {cause.window}"
             others = _overtaken(cause.overtakers) or f", behind {listed(cause.ahead, 3)}"
             if cause.recorded is not None:
-                others += f"; top-k cut the recorded list at {counted(cause.recorded, 'document')}"
+                others += f"; top-k ends the results after {counted(cause.recorded, 'page')}"
             return Wording("below-window", f"{place}, {window}{others}")
         case causes.Missed():
-            who = _searchers(list(cause.legs.ranks), cause.legs.is_own)
-            return Wording("missed", f"{name} was missed by {who}{_legs(cause.legs)}")
+            return Wording("missed", f"no search has {name} near the top{_legs(cause.legs)}")
         case causes.LostInFusion():
-            found = f"{name} was found by {_searchers(cause.finders, cause.legs.is_own)}{_legs(cause.legs)}"
-            place = f", where it ranks {cause.rank}" if cause.rank else ""
-            return Wording("lost-in-fusion", f"{found} and lost in fusion{place}{_overtaken(cause.overtakers)}")
+            together = f"together, {ordinal(cause.rank)}" if cause.rank else "together, they leave it out"
+            places = _places(cause.legs.ranks, cause.legs.is_own)
+            return Wording("lost-in-fusion", f"for {name}, {places}; {together}{_overtaken(cause.overtakers)}")
         case causes.LostInStage():
-            stage, ranks = printable(cause.stage), _ranks(cause.ranks, "not returned")
-            return Wording(
-                f"lost-in-{stage}", f"{name} was lost in the {stage} stage{ranks}{_overtaken(cause.overtakers)}"
-            )
+            is_own = not _STAGES.keys() >= cause.ranks.keys()
+            lost = f"{_stage_name(cause.stage, is_own)} pushed {name} down ({_places(cause.ranks, is_own)})"
+            return Wording(f"lost-in-{printable(cause.stage)}", lost + _overtaken(cause.overtakers))
 
 
 def _keyword_wording(cause: causes.KeywordCause, word: str) -> Wording:
     match cause:
         case causes.KeywordBelowWindow():
-            place = f"{printable(cause.doc)} at rank {cause.rank}"
-            return Wording("below-window", f"{word} is in {place}, below the window of {cause.window}")
+            place = f"{printable(cause.doc)}, which is {ordinal(cause.rank or 0)}"
+            return Wording("below-window", f"{word} is in {place}, outside the top {cause.window}")
         case causes.KeywordUntraced():
-            seen = f"is only in blocks of {listed(cause.holders, 3)}" if cause.holders else "is in no recorded block"
-            return Wording("no-trace", f"{word} {seen}; no trace says why")
+            seen = f"only in passages of {listed(cause.holders, 3)}" if cause.holders else "in no passage"
+            return Wording("no-trace", f"{word} is {seen} that came back")
         case causes.KeywordSplit():
-            return Wording("keyword-split", f"{word} is split between chunks: {listed(cause.chunks, 3)}")
+            return Wording("keyword-split", f"{word} is split between two passages: {listed(cause.chunks, 3)}")
         case causes.KeywordGone():
-            where = listed(cause.docs, 3) or "any document in scope"
-            return Wording("keyword-gone", f"{word} is {'no longer' if cause.is_in_baseline else 'not'} in {where}")
-        case causes.KeywordMoved():
-            moved = f"{word} is no longer in {listed(cause.docs, 3)}"
-            return Wording("keyword-gone", f"{moved}, and now stands in {listed(cause.holders, 3)}")
+            where = listed(cause.docs, 3) or "any page in scope"
+            return Wording("keyword-gone", f"{word} is {'no longer' if cause.was_there else 'not'} in {where}")
         case causes.KeywordDiffers():
             near = f"{word} differs from the text in markup or punctuation"
             return Wording("keyword-differs", f"{near}: the text has {quoted(cause.spelled, 300)}")
         case causes.KeywordNotReturned():
-            where = f"{word} is in {printable(cause.doc)}, but whole in none of its recorded blocks"
-            return Wording("wrong-passage", f"right document, wrong passage: {where}")
+            where = f"{word} is in {printable(cause.doc)}, but in none of its passages that came back"
+            return Wording("wrong-passage", f"right page, wrong passage: {where}")
         case causes.WrongPassage():
-            where = f"{word} is in {listed(cause.chunks, 3)}, which was not retrieved"
-            lead = "right document, wrong passage: " if cause.document_retrieved else ""
-            return Wording("wrong-passage", lead + where)
+            where = f"{word} is in {listed(cause.chunks, 3)}, which did not come back"
+            return Wording("wrong-passage", "right page, wrong passage: " * cause.document_retrieved + where)

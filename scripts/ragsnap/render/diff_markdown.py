@@ -1,87 +1,154 @@
 """reports/diff.md, which is also the comment on a pull request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from ragsnap.base.text import printable, shorten
-from ragsnap.gate.diff.changes import LISTED, Change
-from ragsnap.gate.diff.diff import AcceptedLoss, Diff
-from ragsnap.gate.diff.weakening import Weakening
-from ragsnap.gate.score.evaluation import Result
-from ragsnap.gate.score.unlabelled import Changed
-from ragsnap.render import advice, phrases, tables
-from ragsnap.render.causes import cause_text
-from ragsnap.render.findings import warning_lines, weakening_text
-from ragsnap.render.markdown import code, document, failure, section, table, text, warning
-from ragsnap.render.phrases import tag_change_table
-from ragsnap.render.tables import shares
+from ragsnap.gate.verdict import Change, Verdict
+from ragsnap.render import details, tables
+from ragsnap.render.account import CANNOT_TELL, Account, Group, accept_lines, next_step
+from ragsnap.render.markdown import code, document, table, text
+from ragsnap.render.passages import excerpt
+from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.recording.blocks import Blocks
 
 # GitHub takes 65,536 characters. Counting bytes, and leaving room, also suits a job that adds a line.
 COMMENT_BYTES = 64_000
+_WORDS_OF_A_PASS, _LOSSES_SHOWN, _WITH_PASSAGES, _PASSAGE_LENGTH = 54, 12, 3, 300
 
 
-def diff_markdown(diff: Diff, notes: Sequence[str] = (), title: str = "ragsnap diff") -> str:
-    """`notes` are blocks of Markdown that stand right under the verdict."""
-    for most in (100, 30, 10, 3):
-        comment = _diff_document(diff, most, notes, title)
+class Setting(NamedTuple):
+    """Where the Markdown is shown."""
+
+    title: str = "ragsnap"
+    # The accept file to commit, as Markdown. It is empty where the reader has a terminal.
+    accept_file: str = ""
+    # Where the page with every ranking can be had.
+    job_url: str = ""
+    # Case id -> what it got before, for the worst cases.
+    earlier: Mapping[str, Blocks] = {}
+
+
+def diff_markdown(account: Account, verdict: Verdict, setting: Setting) -> str:
+    listings = list(details.listings(verdict))
+    for most in (100, 30, 10, 3, 1):
+        comment = document(*_blocks(account, verdict, setting, listings, most))
         if len(comment.encode()) <= COMMENT_BYTES:
             break
     return comment.encode()[:COMMENT_BYTES].decode(errors="ignore").rpartition("\n")[0] + "\n"
 
 
-def _diff_document(diff: Diff, most: int, notes: Sequence[str], title: str) -> str:
-    def describe(change: Change) -> str:
-        moved = phrases.movement(change, diff.evaluation.gate.metric)
-        if change.new and change.cause:
-            return failure(change.new, cause_text(change.cause)) + (f"\n  - {moved}" if moved else "")
-        return code(change.case_id) + (f": {moved}" if moved else "")
-
-    def weakened(weakening: Weakening) -> str:
-        accepted = f"\n  - Accepted on this branch: {text(weakening.note)}" if weakening.note else ""
-        return f"In {text(weakening_text(weakening), 1500)}{accepted}"
-
-    def accepted(loss: AcceptedLoss) -> str:
-        return f"{code(loss.case_id)}: {text(phrases.accepted_text(loss, diff.evaluation.gate.metric), 1500)}"
-
-    def outdated(result: Result) -> str:
-        return f"{code(result.case.case_id)}: {text(phrases.outdated_text(result))}"
-
-    shown, (word, summary) = diff.shown, phrases.diff_headline(diff)
-    return document(
-        f"# {text(title)}: {word}" + (f", {phrases.accepted_summary(diff.accepted)}" if diff.accepted else ""),
-        f"**{text(summary)}.** {text(phrases.change_counts(shown))}",
-        section("Reasons", phrases.objection_lines(diff), text, most),
-        *notes,
-        "\n".join(f"- {text(line)}" for line in (*phrases.setup_lines(diff), *phrases.side_notes(shown))),
-        *map(warning, warning_lines(diff.warnings)),
-        table(tables.change_table(shown.metrics)) if shown.metrics_moved else "",
-        phrases.confidence(shown.gate_change),
-        section("Weakened", shown.weakenings, weakened, most),
-        section("Accepted losses", diff.accepted, accepted, most),
-        *(section(phrases.STATUS_TITLES[status], shown.changes[status], describe, most) for status in LISTED),
-        section("Outdated drafts", shown.outdated, outdated, most),
-        section("Unlabelled cases that changed", shown.changed, _changed, most),
-        table(tables.origin_table(diff.evaluation)),
-        "## By tag" if diff.evaluation.tags else "",
-        table(tag_change_table(shown)[: most + 1]),
-        "\n".join(f"- {share}" for share in shares(diff.evaluation)),
-        _advice(advice.next_step(diff)),
-    )
+def _blocks(
+    account: Account, verdict: Verdict, setting: Setting, listings: Sequence[tuple[str, list[str]]], most: int
+) -> Iterator[str]:
+    heading = f"### {text(setting.title)}: {account.word}: {text(account.headline)}"
+    yield heading
+    folded = list(map(_sentence, account.remarks))
+    if account.groups:
+        yield from (f"> {_sentence(caveat)}" for caveat in account.caveats)
+        yield from _losses(account.groups, verdict, setting.earlier)
+        yield _how_to_go_on(account, verdict, setting, most)
+    else:
+        shown, folded = _within_words(account, _WORDS_OF_A_PASS - len(heading.split()))
+        yield from shown
+    yield _fold("Remarks", [f"- {remark}" for remark in folded])
+    lines = [f"- {text(reason.text)}" for reason in account.reasons]
+    lines += [f"- {text(line)}" for line in details.comparison_lines(verdict)]
+    if setting.job_url:
+        lines.append(f"- The page with every ranking is among [the job's artifacts]({setting.job_url}).")
+    for title, items in listings:
+        rest = [f"- and {len(items) - most:,} more, in the JSON report"] if len(items) > most else []
+        lines += [f"\n**{title} ({len(items):,})**\n", *(f"- {text(item, 1000)}" for item in items[:most]), *rest]
+    yield _fold("Details", lines)
+    yield _fold("Figures", [f"{block}\n" for block in _figures(account, verdict, most) if block])
 
 
-def _changed(changed: Changed) -> str:
-    before, after = (", ".join(map(code, docs[:5])) or "nothing" for docs in (changed.before, changed.after))
-    title = f"{code(changed.case_id)}: {text(changed.case.query, 200)} (overlap {changed.overlap:.2f})"
-    return f"{title}\n  - Before: {before}\n  - Now: {after}"
+def _within_words(account: Account, room: int) -> tuple[list[str], list[str]]:
+    """What a passing comment shows, and what it folds away. A caveat always shows, if only by its start."""
+    shown, folded = [], []
+    for caveat in account.caveats:
+        start = " ".join(caveat.partition(": ")[0].split()[:20])
+        is_short = len(caveat.split()) < room // 2
+        shown.append(f"> {_sentence(caveat if is_short else f'{start}.')}")
+        room -= len(shown[-1].split())
+        folded += [] if is_short else [_sentence(caveat)]
+    for remark in map(_sentence, account.remarks):
+        if len(remark.split()) <= room:
+            shown.append(remark)
+            room -= len(remark.split())
+        else:
+            folded.append(remark)
+    return shown, folded
 
 
-def _advice(sentence: str) -> str:
+def _losses(groups: Sequence[Group], verdict: Verdict, earlier: Mapping[str, Blocks]) -> Iterator[str]:
+    groups, with_passages = groups[:_LOSSES_SHOWN], list(verdict.due)[:_WITH_PASSAGES]
+    share = _LOSSES_SHOWN // len(groups)
+    for title, rows in groups:
+        lines = []
+        for row in rows[:share]:
+            lines.append(f"- {text(row.question)}: {text(row.fate)}")
+            if row.case_id in with_passages:
+                lines += [f"  - Why: {_sentence(row.cause)}"] if row.cause else []
+                lines += _passages(verdict.change_of(row.case_id), earlier.get(row.case_id))
+        yield f"**{_sentence(title)}**\n\n" + "\n".join(lines)
+    if left := len(verdict.due) - sum(len(rows[:share]) for _, rows in groups):
+        yield f"And {left:,} more, under Details."
+
+
+def _passages(change: Change, earlier: Blocks | None) -> Iterator[str]:
+    """What answered the question, and what a reader gets in its place."""
+    old, new = change.old, change.new
+    if not new:
+        return
+    if old and earlier and earlier.doc_ids:
+        page = next((doc for doc in earlier.doc_ids if doc in old.case.relevant), earlier.doc_ids[0])
+        yield f"  - Before, {_passage(earlier, page, old.case)}"
+    if new.docs:
+        yield f"  - Now, {_passage(new.blocks, new.docs[0], new.case)}"
+
+
+def _passage(blocks: Blocks, page: str, case: Case) -> str:
+    contents = [content for doc, content in zip(*blocks, strict=True) if doc == page]
+    shown = shorten("".join(excerpt(contents, case.keywords, _PASSAGE_LENGTH)), _PASSAGE_LENGTH + 50)
+    return f"from {code(page)}: {text(shown) or '(no text)'}"
+
+
+def _how_to_go_on(account: Account, verdict: Verdict, setting: Setting, most: int) -> str:
+    lines, most = accept_lines(verdict), 100 * most  # They outlast the details, since they alone end the red.
+    # Indented code is never markup, a mention or one of GitLab's quick actions.
+    block = "\n".join(f"    {line}the reason" for line in lines[:most])
+    if len(lines) > most:
+        block += f"\n\nThe next run lists {len(lines) - most:,} more."
+    if not setting.accept_file:
+        step = _sentence(next_step(account, verdict))
+        return f"{step} Or add these lines to a `.txt` file in `cases/accept`:\n\n{block}"
+    accept = f"commit {setting.accept_file} to the branch, with your own reason after each colon"
+    return f"**Next:** {account.advice} If the change is meant, {accept}:\n\n{block}"
+
+
+def _figures(account: Account, verdict: Verdict, most: int) -> Iterator[str]:
+    yield text(account.figure)
+    yield table(tables.change_table(verdict.metrics))
+    yield details.confidence(verdict.gate_change)
+    yield table(tables.origin_table(verdict.summary, verdict.run.gate.metric))
+    yield table(details.tag_change_table(verdict)[: most + 1])
+    yield "\n".join(f"- {share}" for share in tables.shares(verdict.summary))
+
+
+def _fold(title: str, lines: Sequence[str]) -> str:
+    return f"<details><summary>{title}</summary>\n\n" + "\n".join(lines) + "\n\n</details>" if lines else ""
+
+
+def _sentence(plain: str) -> str:
     """Keeps the commands between backticks as code."""
-    return "".join(code(part) if at % 2 else text(part) for at, part in enumerate(sentence.split("`")))
+    parts = plain.split("`") if plain.count("`") % 2 == 0 else [plain]
+    return "".join(code(part) if at % 2 and part else text(part, 1500) for at, part in enumerate(parts))
 
 
-def cannot_tell_markdown(message: str, title: str = "ragsnap diff") -> str:
+def cannot_tell_markdown(message: str, title: str = "ragsnap") -> str:
     # Indented code needs no escaping.
     lines = ["    " + printable(shorten(line, 500)) for line in message.split("\n")[:100]]
     return document(
-        f"# {text(title)}: CANNOT TELL", "The gate could not run, so nothing is known to pass.", "\n".join(lines)
+        f"### {text(title)}: {CANNOT_TELL}: the check could not run, so nothing is known to pass", "\n".join(lines)
     )

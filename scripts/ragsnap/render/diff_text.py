@@ -1,81 +1,79 @@
-"""A diff on the terminal: the verdict first, then the worst cases, at about a screen's length for any suite."""
+"""A verdict on the terminal. It fits on a screen for any suite, unless it is asked for in full."""
 
-from itertools import zip_longest
+from collections.abc import Iterator, Sequence
 
-from ragsnap.base.text import printable, quoted, shorten
-from ragsnap.gate.diff.changes import ADDED, LISTED, NEWLY_FAILING, Change
-from ragsnap.gate.diff.diff import AcceptedLoss, Diff
-from ragsnap.gate.diff.findings import Merging, UnsavedGain
-from ragsnap.gate.diff.weakening import Weakening
-from ragsnap.gate.score.evaluation import Result
-from ragsnap.gate.score.unlabelled import Changed
-from ragsnap.render import advice, phrases, tables
-from ragsnap.render.causes import cause_text
-from ragsnap.render.findings import edit_text, under_old_text, warning_lines, weakening_subject
-from ragsnap.render.terminal import BRIEF, DETAILED, as_warnings, failure_lines, headline, paragraphs, section, table
+from ragsnap.base.hints import command
+from ragsnap.base.text import printable, shorten
+from ragsnap.gate.verdict import Verdict
+from ragsnap.render import details, tables
+from ragsnap.render.account import FAIL, Account, Group, next_step
+from ragsnap.render.terminal import headline, paragraphs, table
+
+# A passing loop has six lines, with its progress. A failing one has forty, or fifteen for a single loss.
+_LINES_OF_A_PASS, _LINES_OF_LOSSES, _REMARKS_BESIDE_LOSSES = 5, 24, 3
+_WITH_A_CAUSE, _WIDEST = 3, 400
 
 
-def diff_text(diff: Diff, colour: bool, accepting: bool = False) -> str:
-    """One who is `accepting` the diff needs no advice to."""
-    shown, metric = diff.shown, diff.evaluation.gate.metric
-
-    def describe(change: Change) -> list[str]:
-        moved = phrases.movement(change, metric)
-        if change.new and change.cause and not change.known_failure:
-            return failure_lines(change.new, cause_text(change.cause), f"  ({moved})" if moved else "")
-        line = change.case_id + (f": {moved}" if moved else "")
-        if not change.cause:
-            return [line]
-        return [line, f"  {'slipped' if change.slipped else 'still failing'}: {cause_text(change.cause)}"]
-
-    def accepted(loss: AcceptedLoss) -> list[str]:
-        return [f"{loss.case_id}: {phrases.accepted_text(loss, metric)}"]
-
-    def outdated(result: Result) -> list[str]:
-        return [f"{result.case.case_id}: {phrases.outdated_text(result)}"]
-
-    def listing(status: str) -> list[str]:
-        most = DETAILED if status in (NEWLY_FAILING, ADDED) else BRIEF
-        return section(phrases.STATUS_TITLES[status], shown.changes[status], describe, lambda each: each.case_id, most)
-
-    warnings = [each for each in diff.warnings if not (accepting and isinstance(each, UnsavedGain | Merging))]
-    has_labels = bool(diff.baseline and diff.evaluation.results)
+def diff_text(account: Account, verdict: Verdict, colour: bool, verbose: bool = False, step: str | None = None) -> str:
+    """`step` takes the place of the usual advice."""
+    top = [headline(account.word, account.headline, colour), *map(printable, account.caveats)]
+    step = next_step(account, verdict) if step is None else step
+    if verbose:
+        return paragraphs(top, *_in_full(account, verdict), [step])
+    more = f"`{_verbose(verdict)}` shows"
+    if account.word != FAIL:
+        room = _LINES_OF_A_PASS - len(top) - bool(step)
+        return "\n".join(filter(None, [*top, *_at_most(account.remarks, room, more), step]))
     return paragraphs(
-        [
-            headline(*phrases.diff_headline(diff), colour),
-            *(f"  - {line}" for line in phrases.objection_lines(diff)),
-            *map(printable, phrases.setup_lines(diff)),
-            phrases.change_counts(shown) if has_labels else "",
-            *phrases.side_notes(shown),
-            *as_warnings(warning_lines(warnings)),
-        ],
-        section("Weakened", shown.weakenings, _weakening_lines, weakening_subject, DETAILED),
-        listing(NEWLY_FAILING),
-        section("Accepted losses", diff.accepted, accepted, lambda each: each.case_id, DETAILED),
-        section("Outdated drafts", phrases.newly_outdated(shown), outdated, lambda each: each.case.case_id, DETAILED),
-        *map(listing, LISTED[1:]),
-        section("Unlabelled cases that changed", shown.changed, _changed_lines, lambda each: each.case_id, BRIEF),
-        table(tables.change_table(shown.metrics)) if shown.metrics_moved else [],
-        table(tables.origin_table(diff.evaluation)) if shown.metrics_moved else [],
-        [phrases.confidence(shown.gate_change) if has_labels else "", "" if accepting else advice.next_step(diff)],
+        top,
+        _losses(account.groups, more),
+        _at_most(account.remarks, _REMARKS_BESIDE_LOSSES, more),
+        [step, f"{account.figure} {more} every figure." if account.figure else ""],
     )
 
 
-def _changed_lines(changed: Changed) -> list[str]:
-    """Old beside new, around the first difference."""
-    pairs = list(zip_longest(changed.before, changed.after, fillvalue=""))
-    first = next(at for at, (old, new) in enumerate(pairs) if old != new)
-    start = max(0, first - 1)
-    rows = [
-        [str(rank), shorten(old, 60), shorten(new, 60)]
-        for rank, (old, new) in enumerate(pairs[start : start + 3], start + 1)
-    ]
-    title = f"{changed.case_id}  {quoted(changed.case.query, 80)}  (overlap {changed.overlap:.2f})"
-    return [title, *table([["rank", "before", "now"], *rows], left=3)]
+def _verbose(verdict: Verdict) -> str:
+    base = verdict.reference.base
+    return command("diff", **({"BASE": base.ref} if base else {}), VERBOSE=True)
 
 
-def _weakening_lines(weakening: Weakening) -> list[str]:
-    details = [*map(edit_text, weakening.edits[:BRIEF]), under_old_text(weakening)]
-    if weakening.note:
-        details.append(f"accepted on this branch: {weakening.note}")
-    return [weakening_subject(weakening), *(f"  {line}" for line in details if line)]
+def _at_most(remarks: Sequence[str], most: int, more: str) -> list[str]:
+    lines = [printable(shorten(remark, 2 * _WIDEST)) for remark in remarks[: max(most, 1)]]
+    if len(remarks) > len(lines):
+        lines[-1] += f" ({more} {len(remarks) - len(lines):,} more.)"
+    return lines
+
+
+def _group_lines(group: Group, rows: int, causes: int) -> Iterator[str]:
+    yield printable(shorten(group.title, _WIDEST))
+    for at, row in enumerate(group.rows[:rows]):
+        yield "  " + printable(shorten(f"{row.question}   {row.fate}", _WIDEST))
+        if row.cause and at < causes:
+            yield "    " + printable(shorten(f"Why: {row.cause}", _WIDEST))
+
+
+def _losses(groups: Sequence[Group], more: str) -> list[str]:
+    """Every deed gets its share of the room, so that a large one does not hide the others."""
+    total = sum(len(group.rows) for group in groups)
+    groups = groups[: _LINES_OF_LOSSES // 2]
+    causes = _WITH_A_CAUSE if total <= _WITH_A_CAUSE * 2 else 0
+    rows = _LINES_OF_LOSSES
+    while sum(1 + min(rows, len(group.rows)) for group in groups) > _LINES_OF_LOSSES:
+        rows -= 1
+    lines = [line for group in groups for line in _group_lines(group, rows, causes)]
+    if left := total - sum(len(group.rows[:rows]) for group in groups):
+        lines.append(f"And {left:,} more. {more} them all, and reports/diff.json has them too.")
+    return lines
+
+
+def _in_full(account: Account, verdict: Verdict) -> Iterator[Sequence[str]]:
+    yield [f"  - {reason.text}" for reason in account.reasons]
+    for group in account.groups:
+        yield list(_group_lines(group, len(group.rows), len(group.rows)))
+    yield list(map(printable, [*account.remarks, *details.comparison_lines(verdict)]))
+    for title, lines in details.listings(verdict):
+        yield [f"{title} ({len(lines):,}):", *(f"  {printable(line)}" for line in lines)]
+    yield table(tables.change_table(verdict.metrics)) if verdict.metrics else []
+    yield table(tables.origin_table(verdict.summary, verdict.run.gate.metric))
+    yield table(details.tag_change_table(verdict)) if verdict.summary.tags else []
+    yield [details.confidence(verdict.gate_change), *tables.shares(verdict.summary)]

@@ -1,143 +1,171 @@
-"""The gate's objections, warnings, weakenings and differences, in words."""
+"""What the gate objects to and warns of, and how two runs differ, in plain words."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from ragsnap.base.errors import bullets
 from ragsnap.base.hints import command
 from ragsnap.base.jsonio import inline
 from ragsnap.base.text import counted, listed, printable, quoted, shorten
-from ragsnap.gate.diff import findings
-from ragsnap.gate.diff.findings import Notice, Objection
-from ragsnap.gate.diff.noise import Noisier
-from ragsnap.gate.diff.pairing import LOCK, MODE, SCOPE
-from ragsnap.gate.diff.weakening import Edit, Weakening
-from ragsnap.gate.score.evaluation import Blocked, Evaluation, FlakyCases, Stale
-from ragsnap.render.causes import reason
+from ragsnap.gate.noise import Noisier
+from ragsnap.gate.reference import LOCK, MODE, SCOPE
+from ragsnap.gate.run import Run
+from ragsnap.gate.verdict import Finding, Kind, Verdict
 from ragsnap.render.changed_defaults import ways_on
-from ragsnap.render.noise import flaky_text, noisier_text
 from ragsnap.suite.corpus.changes import DocumentChanges
 from ragsnap.suite.recording.lock import CODE
 from ragsnap.suite.recording.staleness import DOCUMENTS, OTHER_RECORDING, UNREADABLE, Difference
 
+# The warnings that hold with no baseline in view.
+OF_THE_RECORDING = (Kind.BLOCKED, Kind.BLOCKED_EARLIER, Kind.STALE, Kind.FLAKY)
 _TAGS_NAMED = 5
-# With more objections than these, a headline names the first, and a list below it has them all.
-IN_A_HEADLINE = 3
+_EXCUSES_NOTHING = "reports/refresh-blocked.md was written for an earlier state of the suite, and excuses nothing now."
 
 
-def objection_text(objection: Objection) -> str:
-    match objection:
-        case findings.NewlyFailing():
-            return f"{counted(objection.cases, 'case')} newly failing"
-        case findings.AddedFailing():
-            return f"{counted(objection.cases, 'added case')} failing"
-        case findings.MetricFell():
-            whose = " of people's cases" if objection.without_drafts else ""
-            return f"{objection.metric}{whose} fell by {objection.drop:.4f} (max-drop is {objection.limit:g})"
-        case Noisier():
-            return noisier_text(objection)
-        case findings.Weakened():
-            return counted(objection.weakenings, "weakening")
-        case findings.Unexplained():
+def questions(count: int, one: str = "", several: str = "", among: float = 0) -> str:
+    """As in `2 of 99 questions fail`. The verb is given for `one` and for `several`."""
+    subject = f"{count:,} of {counted(int(among), 'question')}" if among else counted(count, "question")
+    return f"{subject} {one if count == 1 else several or one}".strip()
+
+
+def objection_text(finding: Finding, verdict: Verdict) -> str:
+    kind, cases, _, names, before, after, limit = finding
+    count = len(cases)
+    match kind:
+        case Kind.NEWLY_FAILING:
+            return _failing_text(cases, verdict)
+        case Kind.ADDED_FAILING:
+            return f"{counted(count, 'new question')} {'fails' if count == 1 else 'fail'}"
+        case Kind.OUT_OF_SCOPE:
+            return questions(count, "gets", "get") + " pages from another scope"
+        case Kind.DELETED:
+            return questions(count, "still gets", "still get") + " a page that was deleted"
+        case Kind.EMPTIED:
+            return questions(count, "gets its page", "get their page") + " with no text"
+        case Kind.SHRUNK if before:
+            return f"passages shrank from {before:,.0f} to {after:,.0f} characters on average"
+        case Kind.SHRUNK:
+            return f"the passages of {questions(count)} shrank to under a quarter"
+        case Kind.NOTHING_FOUND:
+            return questions(count, "that had results now gets", "that had results now get", before) + " none"
+        case Kind.REMOVED:
+            return questions(count, "was", "were") + " removed from the tests"
+        case Kind.EASED:
+            return f"the test of {questions(count)} was changed, and may be easier now"
+        case Kind.GATE_EASED:
+            return "the check itself was made less strict"
+        case Kind.MEAN_FELL | Kind.PEOPLES_MEAN_FELL:
+            whose = " of people's questions" * (kind is Kind.PEOPLES_MEAN_FELL)
+            lower = questions(count, "finds its answer", "find their answer")
+            return f"{lower} further down: {names[0]}{whose} fell by {after:.4f} (max-drop is {limit:g})"
+        case Kind.TAG_FELL:
+            return f"{_tag_fall(finding)} (max-tag-drop is {limit:g})"
+        case Kind.DRIFT:
+            return f"small losses that nobody accepted add up to {after:.4f} of {names[0]} (max-drift is {limit:g})"
+        case Kind.MANY_OUTDATED:
+            return f"one edit removed the words of {count:,} of {counted(int(before), 'drafted question')}"
+        case Kind.MANY_CHANGED:
+            changed = f"{count:,} of {counted(int(before), 'unlabelled question')}"
+            return f"the results of {changed} changed (max-changed is {limit:g})"
+    return noisier_text(Noisier(names[0], before, after))
+
+
+def _failing_text(cases: Sequence[str], verdict: Verdict) -> str:
+    failures = [new.failure for case_id in cases if (new := verdict.changes[case_id].new) and new.failure]
+    total = verdict.summary.labelled.cases
+    if all(failure.missing_docs or failure.missing_keywords for failure in failures):
+        return questions(len(cases), "no longer finds its answer", "no longer find their answer", total)
+    if all(failure.cut for failure in failures):
+        return questions(len(cases), "has lost much of its page", "have lost much of their pages", total)
+    return questions(len(cases), "no longer passes", "no longer pass", total)
+
+
+def noisier_text(noisier: Noisier) -> str:
+    metric, before, after = noisier
+    if metric:
+        return f"the search is noisier: a try scores {after:.4f} {metric} below the recorded one, up from {before:.4f}"
+    return f"the search is noisier: {after:.0%} of single tries fail, up from {before:.0%}"
+
+
+def _tag_fall(finding: Finding) -> str:
+    tag, metric = finding.names
+    return f"{metric} of the tag {quoted(tag, 60)} fell from {finding.before:.4f} to {finding.after:.4f}"
+
+
+def warning_lines(verdict: Verdict, kinds: Sequence[Kind] = tuple(Kind)) -> list[str]:
+    warnings = [each for each in verdict.warnings if each.kind in kinds]
+    more_tags = [each for each in warnings if each.kind is Kind.TAG_FELL][_TAGS_NAMED:]
+    lines = [_warning_text(each, verdict) for each in warnings if each not in more_tags]
+    if more_tags:
+        lines.append(f"These tags fell too: {listed([each.names[0] for each in more_tags], 20)}.")
+    return lines
+
+
+def _warning_text(finding: Finding, verdict: Verdict) -> str:
+    kind, cases, _, names, before, after, limit = finding
+    match kind:
+        case Kind.BLOCKED:
+            return "The search could not be reached, so these results may be old. See reports/refresh-blocked.md."
+        case Kind.BLOCKED_EARLIER:
+            return _EXCUSES_NOTHING
+        case Kind.STALE:
+            differences = "; ".join(difference_lines(verdict.run.stale))
+            return f"The fixtures are stale ({differences}). {_remedy(verdict.run)}"
+        case Kind.NOT_ACCEPT_FILES:
+            return f"These files in cases/accept accept nothing, as they do not end in .txt: {listed(names)}."
+        case Kind.FLAKY:
+            tries = [f"{each.case_id} (failed {each.failed} of {each.tries} tries)" for each in verdict.flaky]
+            return f"{questions(len(tries), 'is', 'are')} flaky: {listed(tries, 5)}."
+        case Kind.MERGING:
+            update = command("baseline-update")
+            return f"The baseline is in conflict, so both of its sides were read. `{update}` finishes the merge."
+        case Kind.NO_SKETCHES:
             return (
-                f"{counted(objection.weakenings, 'weakening')} since {printable(objection.ref)} with no note on record"
+                f"There is no sketch of {listed(names, 3)} on both sides, so the check cannot tell where text went, "
+                f"and excuses nothing. `{command('baseline-update')}` keeps one of each page that ragsnap can read."
             )
-        case findings.TagFell():
-            return f"{_tag_fall(objection)} (max-tag-drop is {objection.limit:g})"
-        case findings.ManyOutdated():
-            return f"one edit removed the words of {objection.outdated:,} of {counted(objection.drafts, 'draft')}"
-        case findings.TooManyChanged():
-            changed = f"{objection.changed:,} of {counted(objection.compared, 'unlabelled case')} changed"
-            return f"{changed} (max-changed is {objection.limit:g})"
-
-
-def _tag_fall(fall: findings.TagFell) -> str:
-    return f"{fall.metric} of the tag {quoted(fall.tag, 60)} fell from {fall.before:.4f} to {fall.after:.4f}"
-
-
-def objections_text(objections: Iterable[Objection]) -> str:
-    texts = list(map(objection_text, objections))
-    if len(texts) <= IN_A_HEADLINE:
-        return ", ".join(texts)
-    return f"{len(texts):,} reasons, first of all {texts[0]}"
-
-
-def warning_lines(notices: Iterable[Notice]) -> list[str]:
-    lines: list[str] = []
-    tags = []
-    for notice in notices:
-        if isinstance(notice, findings.TagFell):
-            tags.append(notice.tag)
-            if len(tags) > _TAGS_NAMED:
-                continue
-        lines += _notice_lines(notice)
-    return [*lines, f"These tags fell too: {listed(tags[_TAGS_NAMED:], 20)}."] if tags[_TAGS_NAMED:] else lines
-
-
-def _notice_lines(notice: Notice) -> Iterator[str]:
-    match notice:
-        case Blocked(outdated=True):
-            yield "reports/refresh-blocked.md was written for an earlier state of the suite, and excuses nothing now."
-        case Blocked():
-            yield "The last refresh was blocked, so the fixtures may be out of date. See reports/refresh-blocked.md."
-        case Stale() if remedy := ways_on(notice.differences):
-            yield f"The fixtures are stale ({'; '.join(difference_lines(notice.differences))}). {remedy}"
-        case Stale():
-            for line in difference_lines(notice.differences):
-                yield f"The fixtures are stale ({line}). Run `{command('snapshot')}`."
-        case findings.UnsavedGain():
-            yield (
-                f"{notice.metric} is {notice.gain:.4f} above the baseline. Run `{command('baseline-update')}` "
+        case Kind.UNSAVED_GAIN:
+            return (
+                f"{names[0]} is {after - before:.4f} above the baseline. Run `{command('baseline-update')}` "
                 "to keep the gain: until then it would hide a loss of that size."
             )
-        case findings.TagFell():
-            yield f"{_tag_fall(notice)} ({counted(notice.cases, 'case')}). gate.max-tag-drop would make that fail."
-        case findings.Drift(grew=False):
-            yield f"{notice.metric} has drifted {notice.lost:.4f} below the best baseline, as before."
-        case findings.Drift():
-            yield (
-                f"{notice.metric} has drifted {notice.lost:.4f} below the best baseline: the accepted losses add up to "
-                f"more than max-drop ({notice.limit:g}). To count from here, run "
-                f"`{command('baseline-update', '--reset-drift')}`."
+        case Kind.TAG_FELL:
+            return f"{_tag_fall(finding)}. gate.max-tag-drop would make that fail."
+        case Kind.SHRUNK:
+            return f"Passages shrank from {before:,.0f} to {after:,.0f} characters on average."
+        case Kind.REPEATED:
+            return f"{questions(len(cases), 'gets', 'get')} the same passage repeated: {listed(cases)}."
+        case Kind.MORE_TEXT:
+            return (
+                f"A question now gets {after / before:.1f} times as much text: {after:,.0f} characters against "
+                f"{before:,.0f}. Keywords are easier to find in that, and answers cost more."
             )
-        case findings.MoreText():
-            yield (
-                f"A query now returns {notice.after / notice.before:.1f} times as much text: {notice.after:,.0f} "
-                f"characters against {notice.before:,.0f}. Keywords are easier to find in that, and answers cost more."
+        case Kind.OVER_TOP_K:
+            return f"{questions(len(cases))} got more passages than top-k ({limit:g}): up to {after:,.0f}."
+        case Kind.UNCOVERED_ADDED:
+            return (
+                f"No question tests {counted(len(names), 'new page')}: {listed(names)}. `{command('draft')}` adds one."
             )
-        case findings.OverTopK(grew=False):
-            yield f"As before, some cases got more blocks than top-k ({notice.top_k})."
-        case FlakyCases():
-            yield flaky_text(notice.cases)
-        case findings.Uncovered():
-            if notice.added:
-                added = f"{counted(len(notice.added), 'new document')}: {listed(notice.added, 10)}"
-                yield f"No case covers {added}. `{command('draft')}` writes what is missing."
-            if notice.removed:
-                removed = f"{counted(len(notice.removed), 'deleted document')}: {listed(notice.removed, 10)}"
-                yield f"No case covered {removed}. `{command('draft')}` covers the rest, so that a loss would show."
-        case findings.Slipped():
-            drafts = counted(len(notice.case_ids), "draft")
-            yield f"{drafts} slipped below the window, and can still be retrieved: {listed(notice.case_ids, 10)}."
-        case findings.IrrelevantFirst():
-            firsts = [f"{doc} for {case_id}" for case_id, doc in notice.docs.items()]
-            yield f"A document that is graded 0 now ranks first: {listed(firsts, 10)}."
-        case findings.NotAcceptFiles():
-            yield f"These files in cases/accept accept nothing, as they do not end in .txt: {listed(notice.names)}."
-        case findings.OverTopK():
-            yield f"{counted(notice.cases, 'case')} got more blocks than top-k ({notice.top_k}): up to {notice.most:,}."
-        case findings.Merging():
-            update = command("baseline-update")
-            yield f"The baseline is in conflict, so both of its sides were read. `{update}` finishes the merge."
+        case Kind.UNCOVERED_REMOVED:
+            return f"No question tested {counted(len(names), 'deleted page')}: {listed(names)}."
+        case Kind.SLIPPED:
+            return (
+                f"{counted(len(cases), 'drafted question')} slipped down, and can still be answered: {listed(cases)}."
+            )
+    firsts = [f"{doc} for {case_id}" for case_id, doc in zip(cases, names, strict=True)]
+    return f"A page that is known to be wrong now comes first: {listed(firsts, 10)}."
 
 
-def stale_notice(evaluation: Evaluation) -> str:
-    differences = evaluation.stale
-    outdated = "\n" + warning_lines([Blocked(outdated=True)])[0] if evaluation.blocked else ""
-    remedy = ways_on(differences) or f"Run `{command('snapshot')}` to record them again."
+def _remedy(run: Run) -> str:
+    return ways_on(run.stale) or f"Run `{command('snapshot')}` to record them again."
+
+
+def stale_notice(run: Run) -> str:
+    differences = run.stale
+    outdated = f"\n{_EXCUSES_NOTHING}" if run.blocked else ""
     return (
         "The fixtures are stale: the suite no longer matches fixtures/snapshot.lock.\n"
-        f"{bullets(difference_lines(differences))}\n{remedy}{outdated}"
+        f"{bullets(difference_lines(differences))}\n{_remedy(run)}{outdated}"
     )
 
 
@@ -188,29 +216,3 @@ def documents_text(changes: DocumentChanges) -> str:
     return "; ".join(
         f"{len(docs):,} {kind} ({listed(docs, 3 if kind == 'renamed' else 5)})" for kind, docs in kinds.items() if docs
     )
-
-
-def edit_text(edit: Edit) -> str:
-    return f"{edit.what}: {edit.old} -> {edit.new}"
-
-
-def weakening_subject(weakening: Weakening) -> str:
-    return "the gate" if weakening.case_id is None else printable(weakening.case_id)
-
-
-def under_old_text(weakening: Weakening) -> str:
-    if weakening.passed_before is not None:
-        outcome = "passed" if weakening.passed_before else "failed"
-        return f"it {outcome} in the baseline, and no fixture says if it would now"
-    if weakening.under_old is None:
-        return ""
-    case, failure, on_other_results = weakening.under_old
-    text = f"would {'fail' if failure else 'pass'} under the old expectations"
-    if on_other_results:
-        text += ", on the results of the new query or scope"
-    return f"{text}: {reason(case, failure)}" if failure else text
-
-
-def weakening_text(weakening: Weakening) -> str:
-    edits, under_old = "; ".join(map(edit_text, weakening.edits)), under_old_text(weakening)
-    return f"{weakening_subject(weakening)}: {edits}" + (f" ({under_old})" if under_old else "")

@@ -1,16 +1,18 @@
-"""A diff as test outcomes, one for each labelled case and one for the gate: for pytest, and as reports/junit.xml."""
+"""A verdict as test outcomes, one for each labelled case and one for the gate: for pytest, and as reports/junit.xml."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
 from ragsnap.base.text import printable, printable_lines, quoted
-from ragsnap.gate.diff.changes import Change, every_change
-from ragsnap.gate.diff.diff import Diff
+from ragsnap.gate.reference import NONE
+from ragsnap.gate.verdict import Change, Verdict
+from ragsnap.render.account import account_of
 from ragsnap.render.causes import cause_text, reason
 from ragsnap.render.diff_text import diff_text
-from ragsnap.render.findings import objections_text, stale_notice
-from ragsnap.suite.baseline.reviewed import no_baseline
+from ragsnap.render.findings import stale_notice
+from ragsnap.suite.baseline.stored import no_baseline
+from ragsnap.suite.cases.golden import Case, labelled
 
 _ELEMENTS = {"failed": "failure", "error": "error", "known": "skipped"}
 
@@ -23,9 +25,12 @@ class Outcome(NamedTuple):
     details: str = ""
 
 
-def case_outcomes(diff: Diff) -> Iterator[Outcome]:
-    changes = {change.case_id: change for change in every_change(diff.changes)}
-    return (_case_outcome(changes[result.case.case_id]) for result in diff.evaluation.results)
+def case_outcomes(verdict: Verdict) -> Iterator[Outcome]:
+    return (_case_outcome(verdict.changes[case.case_id]) for case in _labelled(verdict))
+
+
+def _labelled(verdict: Verdict) -> list[Case]:
+    return labelled(result.case for result in verdict.results)
 
 
 def _case_outcome(change: Change) -> Outcome:
@@ -34,22 +39,22 @@ def _case_outcome(change: Change) -> Outcome:
         return Outcome(name, "passed")
     case, cause = change.new.case, cause_text(change.cause)
     details = f"query: {quoted(case.query, 1000)}\n{reason(case, change.new.failure)}\ncause: {cause}"
-    return Outcome(name, "known" if change.known_failure else "failed", cause, details)
+    return Outcome(name, "known" if change.is_known_failure else "failed", cause, details)
 
 
-def gate_outcome(diff: Diff) -> Outcome:
-    if diff.is_stale:
-        return Outcome("gate", "error", "the fixtures are stale", stale_notice(diff.evaluation))
-    if diff.baseline is None:
+def gate_outcome(verdict: Verdict) -> Outcome:
+    if verdict.run.is_stale:
+        return Outcome("gate", "error", "the fixtures are stale", stale_notice(verdict.run))
+    if verdict.reference.kind == NONE:
         return Outcome("gate", "error", "no baseline", f"There is {no_baseline()}")
-    return Outcome(
-        "gate", "failed" if diff.objections else "passed", objections_text(diff.objections), diff_text(diff, False)
-    )
+    account = account_of(verdict)
+    state = "failed" if verdict.objections else "passed"
+    return Outcome("gate", state, account.headline, diff_text(account, verdict, colour=False))
 
 
-def junit_xml(diff: Diff) -> str:
-    groups = ("ragsnap.drafts" if result.case.origin else "ragsnap.cases" for result in diff.evaluation.results)
-    return _xml([*zip(groups, case_outcomes(diff), strict=True), ("ragsnap", gate_outcome(diff))])
+def junit_xml(verdict: Verdict) -> str:
+    groups = ("ragsnap.drafts" if case.origin else "ragsnap.cases" for case in _labelled(verdict))
+    return _xml([*zip(groups, case_outcomes(verdict), strict=True), ("ragsnap", gate_outcome(verdict))])
 
 
 def cannot_tell_xml(message: str) -> str:

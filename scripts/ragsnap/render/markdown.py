@@ -1,14 +1,12 @@
-"""The parts that Markdown reports are made of, and reports/latest.md. Users' text stays text in them."""
+"""The parts that Markdown reports are made of. Users' text stays text in them."""
 
 import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from ragsnap.base.text import printable, shorten
-from ragsnap.gate.diff.failures import Verdict
-from ragsnap.gate.score.evaluation import Evaluation, Result
+from ragsnap.gate.score.summary import Summary
 from ragsnap.render import tables
-from ragsnap.render.causes import cause_text, reason
 
 Item = TypeVar("Item")
 _ESCAPES = {ord(char): f"\\{char}" for char in "\\`*_[]|~$"} | {ord("<"): "&lt;", ord("&"): "&amp;"}
@@ -57,35 +55,14 @@ def warning(message: str) -> str:
     return f"> **Warning:** {text(message)}"
 
 
-def failure(result: Result, cause: str) -> str:
-    broken = reason(result.case, result.failure)
-    return f"{code(result.case.case_id)}: {text(result.case.query, 200)}\n  - {text(broken)}\n  - Cause: {text(cause)}"
-
-
-def figures(evaluation: Evaluation) -> list[str]:
-    metrics = [["metric", "mean"], *([name, f"{value:.4f}"] for name, value in evaluation.metrics.items())]
+def figures(summary: Summary, metric: str) -> list[str]:
+    means = [["metric", "mean"], *([name, f"{value:.4f}"] for name, value in summary.labelled.metrics.items())]
     return [
-        table(metrics),
-        table(tables.origin_table(evaluation)),
-        table(tables.tag_table(evaluation)),
-        "\n".join(f"- {s}" for s in tables.shares(evaluation)),
+        table(means),
+        table(tables.origin_table(summary, metric)),
+        table(tables.tag_table(summary, metric)),
+        "\n".join(f"- {share}" for share in tables.shares(summary)),
     ]
-
-
-def latest_markdown(verdict: Verdict) -> str:
-    def describe(result: Result) -> str:
-        return failure(result, cause_text(verdict.causes[result.case.case_id]))
-
-    word, summary = tables.eval_headline(verdict)
-    return document(
-        f"# ragsnap eval: {word}",
-        f"{text(summary)}.",
-        *map(warning, tables.caveat_lines(verdict.evaluation)),
-        section("Failing", verdict.failing, describe, 500),
-        section("Known failures", verdict.known, describe, 500),
-        "## Results",
-        *figures(verdict.evaluation),
-    )
 
 
 def findings_markdown(title: str, findings: dict[str, list[str]]) -> str:

@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from ragsnap.base.text import counted, printable, quoted
-from ragsnap.gate.diff.failures import Verdict
-from ragsnap.gate.score.evaluation import JUDGED_DEPTH, Evaluation, TagSummary
+from ragsnap.gate.run import Run
 from ragsnap.gate.score.significance import MetricChange
+from ragsnap.gate.score.summary import JUDGED_DEPTH, Group, Summary
 from ragsnap.render.causes import stage_label
-from ragsnap.render.noise import noisier_text
 from ragsnap.suite.cases.golden import EXTRACTED, GENERATED
 from ragsnap.suite.recording.trace import Ranks
 
@@ -34,28 +33,20 @@ def change_table(changes: Sequence[MetricChange], before: str = "baseline", afte
     return [["metric", before, after, "change", "95% interval", "p", "won/lost/tied"], *rows]
 
 
-def tag_table(evaluation: Evaluation) -> Table:
+def tag_table(summary: Summary, metric: str) -> Table:
     """The tags with most failures first. Their names are as the user wrote them."""
-    metric = evaluation.gate.metric
-    rows = [
-        _group_row(tag, each, evaluation)
-        for tag, each in sorted(evaluation.tags.items(), key=lambda item: item[1].passed - item[1].cases)
-    ]
-    return [["tag", "passed", metric], *rows]
+    tags = sorted(summary.tags.items(), key=lambda item: item[1].passed - item[1].cases)
+    return [["tag", "passed", metric], *(group_row(tag, group, metric) for tag, group in tags)]
 
 
-def origin_table(evaluation: Evaluation) -> Table:
+def origin_table(summary: Summary, metric: str) -> Table:
     """Drafts favour BM25 and nobody has reviewed them, so they stand apart from people's cases."""
-    rows = [_group_row(_ORIGIN_TITLES[origin], each, evaluation) for origin, each in evaluation.origins.items()]
-    return [["cases", "passed", evaluation.gate.metric], *rows] if rows else []
+    rows = [group_row(_ORIGIN_TITLES[origin], group, metric) for origin, group in summary.origins.items()]
+    return [["cases", "passed", metric], *rows] if rows else []
 
 
-def _group_row(name: str, group: TagSummary, evaluation: Evaluation) -> list[str]:
-    return [
-        name,
-        f"{group.passed}/{group.cases}",
-        f"{group.metrics[evaluation.gate.metric]:.4f}" if group.metrics else "-",
-    ]
+def group_row(name: str, group: Group, metric: str) -> list[str]:
+    return [name, f"{group.passed}/{group.cases}", f"{group.metrics[metric]:.4f}" if group.metrics else "-"]
 
 
 def leg_table(now: Mapping[str, Ranks], before: Mapping[str, Ranks]) -> Table:
@@ -71,41 +62,18 @@ def leg_table(now: Mapping[str, Ranks], before: Mapping[str, Ranks]) -> Table:
     return [[title, *map(stage_label, stages)], *rows] if stages else []
 
 
-def run_label(evaluation: Evaluation) -> str:
-    return evaluation.mode + (f", scope {quoted(evaluation.scope)}" if evaluation.scope else "")
-
-
-def tally(evaluation: Evaluation) -> str:
-    total = len(evaluation.results)
-    unlabelled = counted(len(evaluation.unlabelled), "unlabelled case")
+def tally(summary: Summary, run: Run) -> str:
+    label = run.mode + (f", scope {quoted(run.scope)}" if run.scope else "")
+    total, unlabelled = summary.labelled.cases, counted(summary.unlabelled, "unlabelled case")
     if not total:
-        return f"{unlabelled} recorded ({run_label(evaluation)})"
-    passed = f"{total - len(evaluation.failed):,} of {counted(total, 'case')} passed ({run_label(evaluation)})"
-    return f"{passed}, {unlabelled} recorded" if evaluation.unlabelled else passed
+        return f"{unlabelled} recorded ({label})"
+    passed = f"{summary.labelled.passed:,} of {counted(total, 'case')} passed ({label})"
+    return f"{passed}, {unlabelled} recorded" if summary.unlabelled else passed
 
 
-def eval_headline(verdict: Verdict) -> tuple[str, str]:
-    parts = [tally(verdict.evaluation)]
-    parts += [f"{len(verdict.failing):,} failed"] if verdict.failing else []
-    parts += [counted(len(verdict.known), "known failure")] if verdict.known else []
-    if outdated := sum(result.outdated for result in verdict.evaluation.results):
-        parts.append(f"{counted(outdated, 'draft')} outdated")
-    if verdict.noisier:
-        parts.append(noisier_text(verdict.noisier))
-    return "FAIL" if verdict.is_red else "PASS", ", ".join(parts)
-
-
-def shares(evaluation: Evaluation) -> list[str]:
+def shares(summary: Summary) -> list[str]:
     named = {
-        "Off-topic cases that returned something": evaluation.off_topic_answered,
-        f"Unjudged hits in the top {JUDGED_DEPTH}": evaluation.unjudged_hits,
+        "Off-topic cases that returned something": summary.off_topic_answered,
+        f"Unjudged hits in the top {JUDGED_DEPTH}": summary.unjudged_hits,
     }
     return [f"{name}: {part:,} of {whole:,} ({part / whole:.0%})." for name, (part, whole) in named.items() if whole]
-
-
-def caveat_lines(evaluation: Evaluation) -> list[str]:
-    if not evaluation.warnings:
-        return []
-    from ragsnap.render.findings import warning_lines  # It imports all of the gate, which eval seldom needs.
-
-    return warning_lines(evaluation.warnings)

@@ -1,14 +1,11 @@
-"""The parts that terminal text is made of, and the output of eval."""
+"""The parts that terminal text is made of."""
 
 import unicodedata
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from ragsnap.base.text import listed, printable, quoted, shorten
-from ragsnap.gate.diff.failures import Verdict
-from ragsnap.gate.score.evaluation import Evaluation, Result
+from ragsnap.base.text import listed, printable, shorten
 from ragsnap.render import tables
-from ragsnap.render.causes import cause_text, reason
 
 Item = TypeVar("Item")
 _COLOURS = {"PASS": "32", "FAIL": "31"}
@@ -49,41 +46,6 @@ def section(
     if len(items) > most:
         lines.append(f"  also: {listed([shorten(name(item), 60) for item in items[most:]], 20)}")
     return lines
-
-
-def eval_text(verdict: Verdict, report: str, colour: bool) -> str:
-    evaluation = verdict.evaluation
-
-    def detailed(result: Result) -> list[str]:
-        return failure_lines(result, cause_text(verdict.causes[result.case.case_id]), "")
-
-    def brief(result: Result) -> list[str]:
-        return [f"{result.case.case_id}: {cause_text(verdict.causes[result.case.case_id])}"]
-
-    return paragraphs(
-        [headline(*tables.eval_headline(verdict), colour), *as_warnings(tables.caveat_lines(evaluation))],
-        section("Failing", verdict.failing, detailed, lambda result: result.case.case_id, DETAILED),
-        section("Known failures", verdict.known, brief, lambda result: result.case.case_id, BRIEF),
-        table([list(evaluation.metrics), [f"{value:.4f}" for value in evaluation.metrics.values()]], left=0),
-        table(tables.origin_table(evaluation)),
-        _tags(evaluation),
-        [*tables.shares(evaluation), f"Full results: {report}"],
-    )
-
-
-def failure_lines(result: Result, cause: str, suffix: str) -> list[str]:
-    broken = reason(result.case, result.failure)
-    return [f"{result.case.case_id}  {quoted(result.case.query, 80)}{suffix}", f"  {broken}", f"  cause: {cause}"]
-
-
-def as_warnings(warnings: list[str]) -> list[str]:
-    return [f"Warning: {printable(warning)}" for warning in warnings]
-
-
-def _tags(evaluation: Evaluation) -> list[str]:
-    header, *rows = tables.tag_table(evaluation)
-    rest = [f"  and {len(rows) - 12:,} more tags"] if len(rows) > 12 else []
-    return table([header, *([shorten(row[0], 40), *row[1:]] for row in rows[:12])]) + rest if rows else []
 
 
 def findings_text(findings: dict[str, list[str]]) -> str:

@@ -5,15 +5,14 @@ from itertools import zip_longest
 
 from ragsnap.base.text import listed, normalize, printable, quoted, shorten
 from ragsnap.gate.explain.causes import Cause
-from ragsnap.gate.score.evaluation import Result
-from ragsnap.render.causes import cause_text, reason
+from ragsnap.gate.run import Result
+from ragsnap.render.causes import HOW_TO_TRACE, cause_text, expectation, reason
 from ragsnap.render.passages import excerpt
-from ragsnap.render.phrases import expectation
 from ragsnap.render.tables import leg_table
 from ragsnap.render.terminal import headline, paragraphs, table
 from ragsnap.suite.baseline.reviewed import BaselineCase
 from ragsnap.suite.cases.golden import Case, params_text
-from ragsnap.suite.recording.fixtures import Fixture
+from ragsnap.suite.recording.blocks import Blocks
 
 _ROWS = 20
 _PASSAGES, _PASSAGE_LENGTH = 5, 300
@@ -21,7 +20,7 @@ _PASSAGES, _PASSAGE_LENGTH = 5, 300
 
 def why_text(
     new: Result,
-    fixture: Fixture,
+    search: str,
     old: BaselineCase | None,
     causes: Sequence[Cause],
     notes: Sequence[str],
@@ -29,7 +28,7 @@ def why_text(
     against: str,
 ) -> str:
     """`old` is the case in what it is held `against`: the baseline, or a base."""
-    case, scope = new.case, fixture.document.get("kbScope")
+    case = new.case
     history = f"not in {against}"
     if old:
         history = f"{'recorded' if old.case.unlabelled else 'passed' if old.passed else 'failed'} in {against}"
@@ -39,7 +38,7 @@ def why_text(
             headline(word, f"{printable(case.case_id)} ({history})", colour),
             f"query:   {quoted(case.query, 1000)}",
             f"params:  {printable(shorten(params_text(case.params), 1000))}" if case.params else "",
-            f"search:  {fixture.document['searchMode']}" + (f", scope {quoted(scope)}" if scope else ""),
+            f"search:  {search}",
             f"expects: {expectation(case)}",
             f"reason:  {reason(case, new.failure)}" if new.failure else "",
             *(f"cause:   {cause_text(cause)}" for cause in causes),
@@ -47,8 +46,8 @@ def why_text(
         ],
         _rankings(new, old),
         _legs(new, old),
-        _keywords(case, fixture),
-        _passages(new, fixture),
+        _keywords(case, new.blocks),
+        _passages(new),
     )
 
 
@@ -72,27 +71,27 @@ def _rankings(new: Result, old: BaselineCase | None) -> list[str]:
 def _legs(new: Result, old: BaselineCase | None) -> list[str]:
     ranks = new.stage_ranks()
     if new.case.relevant and not ranks:
-        return ["This fixture has no trace of the expected documents, so each stage's ranks are unknown."]
+        return [f"There is no trace of the expected pages. {HOW_TO_TRACE}." if new.failure else ""]
     return table(leg_table(ranks, old.ranks if old else {}))
 
 
-def _keywords(case: Case, fixture: Fixture) -> list[str]:
-    texts = [normalize(content) for content in fixture.blocks.contents]
+def _keywords(case: Case, blocks: Blocks) -> list[str]:
+    texts = [normalize(content) for content in blocks.contents]
     lines = []
     for keyword in case.keywords:
         wanted = normalize(keyword)
-        holders = [f"{at + 1} ({fixture.blocks.doc_ids[at]})" for at, text in enumerate(texts) if wanted in text]
-        lines.append(f"{quoted(keyword)} is in " + (f"block {listed(holders)}." if holders else "no recorded block."))
+        holders = [f"{at + 1} ({blocks.doc_ids[at]})" for at, text in enumerate(texts) if wanted in text]
+        lines.append(f"{quoted(keyword)} is in " + (f"passage {listed(holders)}." if holders else "no passage."))
     return lines
 
 
-def _passages(new: Result, fixture: Fixture) -> list[str]:
+def _passages(new: Result) -> list[str]:
     """The first blocks, and those of relevant documents further down."""
-    blocks = list(enumerate(zip(*fixture.blocks, strict=True), 1))
+    blocks = list(enumerate(zip(*new.blocks, strict=True), 1))
     relevant_below = [block for block in blocks[_PASSAGES:] if block[1][0] in new.case.relevant]
     lines = []
     for number, (doc, content) in blocks[:_PASSAGES] + relevant_below[:_PASSAGES]:
         if content.strip():
-            lines.append(f"  block {number}: {printable(shorten(doc))}{' *' if doc in new.case.relevant else ''}")
+            lines.append(f"  passage {number}: {printable(shorten(doc))}{' *' if doc in new.case.relevant else ''}")
             lines.append("    " + "".join(excerpt([content], new.case.keywords, _PASSAGE_LENGTH)))
     return ["Passages:", *lines] if lines else []

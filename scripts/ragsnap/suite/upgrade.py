@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ragsnap.suite.cases.decisions import OUT_OF_SCOPE
+from ragsnap.suite.cases.golden import DEFAULT_WINDOW, EXTRACTED, GENERATED
 from ragsnap.suite.settings.declarations import DECLARED, Settings
 from ragsnap.suite.settings.rules import NOT_RECORDED, OWN
 
-LOCK_REVISION = 4
+REVISION = 4
 
 # Before revision 4, a lock left out most settings that had their default. These are the defaults that have changed.
 _FORMER_DEFAULTS = {
@@ -38,7 +40,7 @@ _NOT_IN_REVISION_1 = (
 def upgraded_lock(stored: Mapping[str, Any]) -> Mapping[str, Any]:
     """For fixtures/snapshot.lock, and for the lock inside a baseline. `recording` stays, since it names the run."""
     revision = stored.get("revision", 1)
-    if revision >= LOCK_REVISION:
+    if revision >= REVISION:
         return stored
     inputs = {part: dict(values) for part, values in stored["inputs"].items()}
     for key, value in _settings_of_the_time(inputs).locked_values().items():
@@ -47,7 +49,34 @@ def upgraded_lock(stored: Mapping[str, Any]) -> Mapping[str, Any]:
         inputs.setdefault(DECLARED[key].part, {}).setdefault(DECLARED[key].name, value)
     if revision == 1 and "files" in inputs.get("model", {}):
         inputs["model"].setdefault("other-files", NOT_RECORDED)
-    return {**stored, "revision": LOCK_REVISION, "inputs": inputs, "formerDefaults": _FORMER_DEFAULTS}
+    return {**stored, "revision": REVISION, "inputs": inputs, "formerDefaults": _FORMER_DEFAULTS}
+
+
+def upgraded_baseline(stored: Mapping[str, Any]) -> Mapping[str, Any]:
+    """All but its lock. It has no sketches and no lengths of passages, so the gate excuses nothing by those."""
+    if stored.get("revision", 1) >= REVISION:
+        return stored
+    rows = {key: [_upgraded_row(row, stored) for row in stored.get(key, ())] for key in ("cases", "unlabelled")}
+    # Revision 2 counted its drafts, and marked them only by their tags.
+    if "origins" in stored and not any("origin" in row for row in rows["cases"]):
+        for row in rows["cases"]:
+            if kinds := [tag for tag in row.get("tags", ()) if tag.startswith("draft-")]:
+                row["origin"] = GENERATED if f"draft-{GENERATED}" in kinds else EXTRACTED
+    # Drift was the sum of the accepted losses, and those are no longer part of it.
+    return {**stored, **rows, "revision": REVISION, "drift": 0.0}
+
+
+def _upgraded_row(stored: Mapping[str, Any], baseline: Mapping[str, Any]) -> dict[str, Any]:
+    row = dict(stored)
+    # Which of its documents were out of scope is not known, so none of them is newly so.
+    if row["expect"].get("kbScope") or baseline.get("kbScope"):
+        row["passageFaults"] = {OUT_OF_SCOPE: row["docs"]}
+    if not row.get("passed", True):
+        row.setdefault("lacks", {"keywords": row["expect"].get("expectedKeywords", []), "docs": []})
+    if row.get("outdated"):
+        labels = row.get("follows", {}).get("docs", row["expect"].get("expectedDocs", ()))
+        row["queryGone"] = set(labels).isdisjoint(row["docs"][: row["expect"].get("maxRank", DEFAULT_WINDOW)])
+    return row
 
 
 def _settings_of_the_time(inputs: Mapping[str, Mapping[str, Any]]) -> Settings:

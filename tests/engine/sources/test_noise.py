@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from ragsnap.gate.diff.noise import shift
+from ragsnap.gate.noise import shift
 from support import Project, blocks, case
 
 IDS = [f"c{number}" for number in range(20)]

@@ -30,12 +30,11 @@ class Untraced(NamedTuple):
 class NotInCorpus(NamedTuple):
     doc: str
     nearest: str
-    # The documents that now have one of the case's keywords.
-    holders: Sequence[str] = ()
 
 
-class Emptied(NamedTuple):
+class PageCut(NamedTuple):
     doc: str
+    percent: int
 
 
 class Renamed(NamedTuple):
@@ -123,13 +122,7 @@ class KeywordGone(NamedTuple):
     keyword: str
     docs: Sequence[str]
     # For a new case, it may never have been there.
-    is_in_baseline: bool
-
-
-class KeywordMoved(NamedTuple):
-    keyword: str
-    docs: Sequence[str]
-    holders: Sequence[str]
+    was_there: bool
 
 
 class KeywordDiffers(NamedTuple):
@@ -150,18 +143,15 @@ class WrongPassage(NamedTuple):
     document_retrieved: bool
 
 
-AbsenceCause = Untraced | NotInCorpus | Emptied | Renamed | PassedOver | OutOfScope
+AbsenceCause = Untraced | NotInCorpus | PageCut | Renamed | PassedOver | OutOfScope
 RankingCause = UnderFloor | CutByTopK | BelowWindow | Missed | LostInFusion | LostInStage
 KeywordCause = (
     KeywordBelowWindow
     | KeywordUntraced
     | KeywordSplit
     | KeywordGone
-    | KeywordMoved
     | KeywordDiffers
     | KeywordNotReturned
     | WrongPassage
 )
 Cause = NotEmpty | AbsenceCause | RankingCause | KeywordCause
-# What a case expects went away, so it is the case that may need mending.
-WentAway = NotInCorpus | Emptied | Renamed | KeywordGone | KeywordMoved | KeywordDiffers

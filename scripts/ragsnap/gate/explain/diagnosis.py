@@ -1,22 +1,21 @@
-"""Finds the causes of a failure from its trace and from the corpus, and never guesses beyond those."""
+"""Finds the causes of a failure from its trace and from the sketches, and never guesses beyond those."""
 
 import math
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from ragsnap.gate.explain import causes
 from ragsnap.gate.explain.causes import Cause, LegRanks
-from ragsnap.gate.explain.corpus_facts import CorpusFacts
 from ragsnap.gate.explain.nearest import Nearest
+from ragsnap.gate.renames import renames_since
+from ragsnap.gate.run import Result, Run
 from ragsnap.gate.score.checks import Failure
-from ragsnap.gate.score.evaluation import Result
 from ragsnap.suite.baseline.reviewed import BaselineCase
-from ragsnap.suite.recording.lock import Lock
+from ragsnap.suite.recording.sketches import sketch_of
 from ragsnap.suite.recording.trace import FUSED, DocTrace, KeywordTrace, Ranks, Trace
 from ragsnap.suite.settings.rules import MILVUS, SEEDED
-from ragsnap.suite.suite import Suite
 
 _JUST_BELOW = 2
 
@@ -56,7 +55,7 @@ def ranking_cause(doc: str, traced: DocTrace, trace: Trace, result: Result, befo
         so_far = {name: traced.ranks[name] for name in stages[: stages.index(stage) + 1]}
         return causes.LostInStage(doc, stage, so_far, overtakers)
     if final and is_cut:
-        return causes.CutByTopK(doc, final, legs, result.blocks, len(result.docs))
+        return causes.CutByTopK(doc, final, legs, len(result.blocks.doc_ids), len(result.docs))
     in_window = [leg for leg, rank in legs.ranks.items() if _within(rank, window)]
     if in_window and len(legs.ranks) > 1:
         return causes.LostInFusion(doc, legs, in_window, final, overtakers)
@@ -112,47 +111,40 @@ def _overtakers(doc: str, rank: int | None, result: Result, before: Sequence[str
 
 
 class Diagnosis:
-    def __init__(self, suite: Suite, lock: Lock | None = None) -> None:
-        self._source = suite.settings.source
-        self._floor = suite.settings.retrieval.min_similarity
-        self._corpus = CorpusFacts(suite, lock)
+    def __init__(self, run: Run) -> None:
+        self._run, self._gone = run, run.lock.gone if run.lock else {}
 
     @cached_property
     def _nearest(self) -> Nearest:
-        return Nearest(self._corpus.ids)
+        return Nearest(self._run.documents)
 
-    def explain(self, result: Result, old: BaselineCase | None) -> Cause:
-        return self.main_cause(result, old.docs, old.ranks) if old else self.main_cause(result)
+    @cached_property
+    def _renamed(self) -> dict[str, str]:
+        return dict(renames_since(self._run.lock, self._run.documents).docs)
 
-    def main_cause(self, result: Result, before: Sequence[str] = (), ranks: Mapping[str, Ranks] | None = None) -> Cause:
-        return next(self.causes(result, before, ranks))
-
-    def causes(
-        self, result: Result, before: Sequence[str] = (), ranks: Mapping[str, Ranks] | None = None
-    ) -> Iterator[Cause]:
-        """The most telling first. `before` is the baseline's ranking, and `ranks` its ranks at each stage."""
-        failure, case = result.failure, result.case
+    def causes(self, result: Result, old: BaselineCase | None) -> Iterator[Cause]:
+        """The most telling first."""
+        failure, case, settings = result.failure, result.case, self._run.settings
         if failure is None:
             return
-        if failure.emptied:
-            yield from map(causes.Emptied, failure.emptied)
-            return
         if not case.expect_found:
-            yield causes.NotEmpty(result.docs[0], self._source in MILVUS, self._floor)
+            yield causes.NotEmpty(result.docs[0], settings.source in MILVUS, settings.retrieval.min_similarity)
             return
-        trace, once_in_window = result.trace, before[: case.window]
+        for doc, percent in failure.cut.items():
+            if doc in self._run.documents:
+                yield causes.PageCut(doc, percent)
+            elif doc not in failure.missing_docs:
+                yield causes.NotInCorpus(doc, "")
+        trace, (before, ranks) = result.trace, (old.docs, old.ranks) if old else ([], {})
 
         def interest(doc: str) -> tuple[bool, float]:
-            return doc not in once_in_window, final_rank(doc, result, trace) or math.inf
+            return doc not in before[: case.window], final_rank(doc, result, trace) or math.inf
 
-        of_keywords = [self._keyword_cause(word, failure, result, trace, before) for word in failure.missing_keywords]
-        # A passage that moved to another document also explains why its old one is no longer found.
-        yield from (cause for cause in of_keywords if isinstance(cause, causes.KeywordMoved))
         for doc in sorted(failure.missing_docs, key=interest):
-            yield self._document_cause(doc, result, trace, Before(before, (ranks or {}).get(doc, {})))
-        for cause in of_keywords:
-            is_telling = isinstance(cause, causes.KeywordSplit) or not failure.missing_docs
-            if is_telling and not isinstance(cause, causes.KeywordMoved):
+            yield self._document_cause(doc, result, trace, Before(before, ranks.get(doc, {})))
+        for keyword in failure.missing_keywords:
+            cause = self._keyword_cause(keyword, failure, result, trace, old)
+            if isinstance(cause, causes.KeywordSplit) or not failure.missing_docs:
                 yield cause
 
     def _document_cause(self, doc: str, result: Result, trace: Trace, before: Before) -> Cause:
@@ -170,46 +162,45 @@ class Diagnosis:
     def _is_absent(self, doc: str, traced: DocTrace | None, trace: Trace, result: Result) -> bool:
         if traced and not trace.is_own:
             return not traced.in_collection
-        was_seen = doc in result.docs or (traced is not None and any(traced.ranks.values()))
-        return not was_seen and self._corpus.is_absent(doc, result.docs)
+        corpus = self._run.documents
+        if doc in corpus or doc in result.docs or (traced and any(traced.ranks.values())):
+            return False
+        # A team's own source may name its documents otherwise. Then the corpus proves nothing.
+        return doc in self._gone or any(other in corpus for other in result.docs)
 
     def _absence_cause(self, doc: str, traced: DocTrace | None, result: Result) -> Cause:
-        if new_id := self._corpus.renamed.get(doc):
+        if new_id := self._renamed.get(doc):
             return causes.Renamed(doc, new_id)
-        if self._source == SEEDED and (why := (traced and traced.passed_over) or self._corpus.passed_over(doc)):
+        why = (traced and traced.passed_over) or self._run.passed_over.get(doc)
+        if why and self._run.settings.source == SEEDED:
             return causes.PassedOver(doc, why)
         likely = traced.nearest if traced else ""
         if not likely and (traced is None or traced.in_collection):
             likely = self._nearest.find(doc, result.docs[:5]) or ""
         # A page that was there is no typing slip, and a name that is only like its own proves nothing.
-        if self._corpus.was_there(doc) and posixpath.basename(likely) != posixpath.basename(doc):
+        if doc in self._gone and posixpath.basename(likely) != posixpath.basename(doc):
             likely = ""
-        keywords = result.case.keywords
-        return causes.NotInCorpus(doc, likely, self._corpus.holders(keywords[0]) if keywords else ())
+        return causes.NotInCorpus(doc, likely)
 
     def _keyword_cause(
-        self, keyword: str, failure: Failure, result: Result, trace: Trace, before: Sequence[str]
+        self, keyword: str, failure: Failure, result: Result, trace: Trace, old: BaselineCase | None
     ) -> Cause:
-        relevant, holders, traced = result.case.relevant, failure.missing_keywords[keyword], trace.keywords.get(keyword)
+        relevant, holders = result.case.relevant, failure.missing_keywords[keyword]
         if eligible := [doc for doc in holders if doc in relevant or not relevant]:
-            return causes.KeywordBelowWindow(
-                keyword, eligible[0], recorded_rank(eligible[0], result), result.case.window
-            )
+            rank = recorded_rank(eligible[0], result)
+            return causes.KeywordBelowWindow(keyword, eligible[0], rank, result.case.window)
+        # A trace speaks of the pages that the case expected when it was recorded.
+        traced = trace.keywords.get(keyword) if all(doc in trace.docs for doc in relevant) else None
         if traced and traced.state != "absent":
             return _chunk_cause(keyword, traced, result)
         if keyword in failure.near_matches:
             return causes.KeywordDiffers(keyword, failure.near_matches[keyword])
-        present = [doc for doc in relevant if doc in self._corpus.ids]
-        is_gone = self._corpus.lacks(keyword, present)
-        if is_gone and (spelling := self._corpus.spelling(keyword, present)):
-            return causes.KeywordDiffers(keyword, spelling)
-        elsewhere = (self._corpus.holders(keyword) or holders) if is_gone or (traced and present) else []
-        if elsewhere := [doc for doc in elsewhere if doc not in relevant]:
-            return causes.KeywordMoved(keyword, present, elsewhere)
-        if traced or is_gone:
-            return causes.KeywordGone(keyword, relevant, bool(before))
-        if found := [doc for doc in present if doc in result.docs and self._corpus.has(keyword, doc)]:
+        has = {doc: sketch.has.get(keyword) for doc in relevant if (sketch := sketch_of(self._run.sketches, doc))}
+        if found := [doc for doc in result.docs if has.get(doc)]:
             return causes.KeywordNotReturned(keyword, found[0])
+        if traced or set(has.values()) == {False}:
+            was_met = bool(old and keyword in old.case.keywords and keyword not in old.lacks.keywords)
+            return causes.KeywordGone(keyword, relevant, was_met)
         return causes.KeywordUntraced(keyword, holders)
 
 

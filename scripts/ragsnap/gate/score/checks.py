@@ -23,8 +23,8 @@ class Failure(NamedTuple):
     docs: int = 0
     # A missing keyword -> how a block that could have held it spells it.
     near_matches: Mapping[str, str] = _NONE
-    # A draft's pages that an edit left with next to no text. The gate finds these, and no check does.
-    emptied: Sequence[str] = ()
+    # An expected page -> the percentage of its words that an edit took away. The judge finds these, and no check does.
+    cut: Mapping[str, int] = _NONE
 
 
 def check(case: Case, blocks: Blocks, docs: Sequence[str]) -> Failure | None:

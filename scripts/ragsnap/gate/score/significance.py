@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
+from ragsnap.gate.score.metrics import Scores
+
 _TIE = 1e-12
 # With fewer changed cases, not even all of them moving one way is unlikely (p < 0.05) by chance.
 ENOUGH_CHANGES = 6
@@ -28,6 +30,13 @@ class MetricChange(NamedTuple):
     @property
     def reliable(self) -> bool:
         return not self.too_few and self.p_value is not None and self.p_value < 0.05
+
+
+def metric_changes(names: Sequence[str], pairs: Sequence[tuple[Scores, Scores]]) -> list[MetricChange]:
+    if not pairs:
+        return []
+    before, after = (zip(*side, strict=True) for side in zip(*pairs, strict=True))
+    return [compare_paired(*column) for column in zip(names, before, after, strict=True)]
 
 
 def compare_paired(name: str, before: Sequence[float], after: Sequence[float]) -> MetricChange:

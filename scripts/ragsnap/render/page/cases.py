@@ -8,11 +8,11 @@ from typing import Any
 from ragsnap.base.hints import command
 from ragsnap.base.text import normalize, printable, quoted, shorten
 from ragsnap.gate.diff.diff import Diff
-from ragsnap.gate.diff.noise import Flaky
-from ragsnap.gate.diff.renames import Renames
-from ragsnap.gate.diff.shown_blocks import Block, ShownBlocks
-from ragsnap.gate.diff.weakening import Weakening
-from ragsnap.gate.score.unlabelled import TOP, Changed
+from ragsnap.gate.noise import Flaky
+from ragsnap.gate.renames import Renames
+from ragsnap.gate.score.overlap import TOP, Changed
+from ragsnap.gate.shown_blocks import Block, ShownBlocks
+from ragsnap.gate.weakening import Weakening
 from ragsnap.render import phrases, tables
 from ragsnap.render.causes import cause_text, reason
 from ragsnap.render.findings import edit_text, under_old_text

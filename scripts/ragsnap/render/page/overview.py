@@ -7,8 +7,8 @@ from ragsnap.base.hints import command
 from ragsnap.base.text import counted, printable
 from ragsnap.gate.diff.changes import LISTED, every_change
 from ragsnap.gate.diff.diff import Diff
-from ragsnap.gate.diff.trend import Point
 from ragsnap.gate.diff.worst import worst_case
+from ragsnap.gate.trend import Point
 from ragsnap.render import advice, phrases, tables
 from ragsnap.render.findings import warning_lines, weakening_subject
 from ragsnap.render.page.cases import tries_text, weakening_lines

@@ -15,10 +15,10 @@ from ragsnap.gate.diff.changes import (
     every_change,
 )
 from ragsnap.gate.diff.diff import AcceptedLoss, Diff
-from ragsnap.gate.diff.noise import Flaky
-from ragsnap.gate.diff.weakening import Weakening
-from ragsnap.gate.score.evaluation import Result
-from ragsnap.gate.score.unlabelled import Changed
+from ragsnap.gate.noise import Flaky
+from ragsnap.gate.run import Result
+from ragsnap.gate.score.overlap import Changed
+from ragsnap.gate.weakening import Weakening
 from ragsnap.render.phrases import STATUS_TITLES
 from ragsnap.suite.baseline.reviewed import BaselineCase
 from ragsnap.suite.cases.golden import Case

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from ragsnap.base.errors import InputError, bullets
 from ragsnap.base.files import shown
 from ragsnap.base.git import GitError, Repository
-from ragsnap.suite.baseline.reviewed import Baseline, parse_baseline
+from ragsnap.suite.baseline.reviewed import Baseline
+from ragsnap.suite.baseline.stored import parse_baseline
 from ragsnap.suite.cases.golden import Case, load_cases
 from ragsnap.suite.recording.lock import previous_lock
 from ragsnap.suite.suite import Suite
@@ -47,7 +48,7 @@ def _marks(cases: Iterable[Case]) -> set[object]:
 
 
 def _shared(marks: set[object], old: CommittedBaseline) -> set[object]:
-    return marks & _marks(entry.case for entry in (old.baseline.entries | old.baseline.unlabelled).values())
+    return marks & _marks(entry.case for entry in old.baseline.entries.values())
 
 
 def _left_behind(repository: Repository, commit: str, suite: Suite) -> Iterator[CommittedBaseline]:

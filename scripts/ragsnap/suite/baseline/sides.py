@@ -8,7 +8,8 @@ from ragsnap.base import limits
 from ragsnap.base.conflicts import sides
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import read_bytes, shown
-from ragsnap.suite.baseline.reviewed import Baseline, BaselineConflictError, load_baseline, parse_baseline
+from ragsnap.suite.baseline.reviewed import Baseline
+from ragsnap.suite.baseline.stored import BaselineConflictError, load_baseline, parse_baseline
 from ragsnap.suite.suite import Suite
 
 _SIGNS_OF_A_MERGE = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
@@ -22,10 +23,10 @@ class Sides(NamedTuple):
     ancestor: Baseline | None = None
 
 
-def load_sides(suite: Suite, repairing: bool = False, finishing_merge: bool = True) -> Sides | None:
+def load_sides(suite: Suite, finishing_merge: bool = True) -> Sides | None:
     """Unless a merge is under way or the command is `finishing_merge`, conflict markers were committed by mistake."""
     try:
-        baseline = load_baseline(suite, repairing)
+        baseline = load_baseline(suite)
     except BaselineConflictError:
         if found := _from_index(suite):
             return found

@@ -151,7 +151,7 @@ def _rankings(suite: Suite, cases: Sequence[Case], names: dict[str, str]) -> dic
 
 
 def _lock_text(lock: Lock, rankings: dict[str, list[str]]) -> str:
-    return jsonio.layout(lock_document(sealed(lock, rankings)), levels_under={"noise": 3})
+    return jsonio.layout(lock_document(sealed(lock, rankings)), levels_under={"noise": 3, "sketches": 2})
 
 
 def _text(path: Path) -> str | None:

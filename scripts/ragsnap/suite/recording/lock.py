@@ -14,11 +14,12 @@ from ragsnap.base.schema import validator
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus import files as corpus
 from ragsnap.suite.corpus.digests import Digests, document_digests
+from ragsnap.suite.recording.sketches import Sketches
 from ragsnap.suite.recording.watch import watched_digests
 from ragsnap.suite.settings.declarations import DECLARED, Settings
 from ragsnap.suite.settings.rules import INDEX_STAGES, MILVUS, SEEDED, Stage
 from ragsnap.suite.suite import Suite
-from ragsnap.suite.upgrade import LOCK_REVISION, upgraded_lock
+from ragsnap.suite.upgrade import REVISION, upgraded_lock
 
 # A stage's part of the lock -> name -> value.
 Parts = dict[str, dict[str, Any]]
@@ -59,6 +60,7 @@ class Lock(NamedTuple):
     former_defaults: Mapping[str, Any] = _NOTHING
     # False for a file that was pieced together from two.
     is_one_recording: bool = True
+    sketches: Sketches = _NO_DIGESTS
 
     @property
     def own_files(self) -> list[str]:
@@ -194,13 +196,15 @@ def lock_from(stored: Mapping[str, Any]) -> Lock:
         recording=fields.get("recording", ""),
         noise=noise,
         former_defaults=fields.get("formerDefaults", {}),
+        sketches=fields.get("sketches", {}),
     )
 
 
 def lock_fields(lock: Lock) -> dict[str, Any]:
     """The lock as the baseline keeps it."""
-    fields = {"revision": LOCK_REVISION, "recording": lock.recording, "inputs": lock.inputs, "resolved": lock.resolved}
+    fields = {"revision": REVISION, "recording": lock.recording, "inputs": lock.inputs, "resolved": lock.resolved}
     optional = {"noise": lock.noise and lock.noise._asdict(), "gone": lock.gone, "documents": lock.documents}
+    optional["sketches"] = lock.sketches
     return fields | {name: value for name, value in optional.items() if value}
 
 

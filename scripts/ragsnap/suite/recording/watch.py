@@ -23,6 +23,11 @@ def has_ingest(suite: Suite) -> bool:
     return bool(suite.settings.lookup.ingest) and suite.settings.reads("lookup.ingest")
 
 
+def is_suites_own(root: Path, path: Path) -> bool:
+    """Whether a file is one of a suite's cases, recordings or reports."""
+    return _SUITES_OWN.fullmatch(Path(os.path.relpath(path, root.resolve())).as_posix()) is not None
+
+
 def own_files(suite: Suite, paths: Iterable[Path]) -> list[str]:
     """Those of `paths` that lie in the suite or its repository, as names from the suite's folder."""
     root = suite.root.resolve()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ragsnap.base.errors import InputError
 from ragsnap.engine.variants import Variant
-from ragsnap.gate.diff.renames import Renames, renames_since
+from ragsnap.gate.renames import Renames, renames_since
 from ragsnap.gate.score.evaluation import Evaluation, evaluate
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus.changes import document_changes

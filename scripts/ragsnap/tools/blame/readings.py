@@ -10,7 +10,7 @@ from ragsnap.gate.diff.pairing import recording_of
 from ragsnap.gate.diff.verdict import with_accept_files
 from ragsnap.gate.score.checks import Failure
 from ragsnap.gate.score.evaluation import Result, evaluation_of, result_of, scorer_for
-from ragsnap.gate.score.unlabelled import TOP
+from ragsnap.gate.score.overlap import TOP
 from ragsnap.suite.baseline.reviewed import BaselineCase
 from ragsnap.suite.baseline.sides import Sides, load_sides
 from ragsnap.suite.cases.golden import Case

@@ -8,7 +8,7 @@ from ragsnap.base.hints import command
 from ragsnap.base.jsonio import inline
 from ragsnap.base.secrets import redact
 from ragsnap.base.text import counted, listed, printable, shorten
-from ragsnap.gate.diff.noise import noisier
+from ragsnap.gate.noise import noisier
 from ragsnap.render import markdown
 from ragsnap.render.findings import difference_lines
 from ragsnap.render.noise import noisier_text

@@ -1,76 +1,72 @@
-"""The comment: the diff's Markdown, with whose losses they are and how to accept them."""
+"""The comment on a pull request, which is also the job's summary and reports/diff.md."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from ragsnap.base.git import GitError, Repository
-from ragsnap.base.text import listed, printable
-from ragsnap.gate.diff.diff import Diff
-from ragsnap.gate.diff.worst import cases_to_accept
-from ragsnap.render.diff_markdown import cannot_tell_markdown, diff_markdown
-from ragsnap.render.findings import objections_text
-from ragsnap.render.markdown import code, text
+from ragsnap.base.secrets import mask_known
+from ragsnap.engine.progress import warn
+from ragsnap.gate.verdict import Verdict
+from ragsnap.render.account import Account, accept_lines, has_news
+from ragsnap.render.diff_markdown import Setting, cannot_tell_markdown, diff_markdown
+from ragsnap.render.markdown import code
+from ragsnap.suite.recording.blocks import Blocks
+from ragsnap.suite.reports import write_report
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.ci.merge_base import Judgement
+from ragsnap.tools.ci import services
 from ragsnap.tools.ci.services import PullRequest
 
 # The services refuse an address of much over 8,000 characters.
 _LONGEST_LINES = 6000
 
 
-def about_main(judgement: Judgement) -> list[str]:
-    """In plain sentences, since the log has them too."""
-    diff, main, doubt = judgement
-    ref = diff.since.ref if diff.since else ""
-    if doubt:
-        return [f"What {ref} changed since its baseline could not be told apart, and counts as this branch's. {doubt}"]
-    if not (main and main.objections):
-        return []
-    cases = f" The cases: {listed(list(main.lost), 20)}." if main.lost else ""
-    return [f"Already wrong on {ref}, and not held against this branch: {objections_text(main.objections)}.{cases}"]
-
-
 class Comment:
     def __init__(self, suite: Suite, pull: PullRequest | None) -> None:
-        self._suite, self.pull, self._folder = suite, pull, "."
+        self._suite, self._pull, self._folder = suite, pull, "."
         with suppress(GitError):
             self._folder = Repository(suite.root).name_of(suite.root) or "."
         self._title = "ragsnap" if self._folder == "." else f"ragsnap ({self._folder})"
         # It tells one suite's comment from another's. A folder's name itself could close the HTML comment.
-        self.marker = f"<!-- ragsnap {hashlib.sha256(self._folder.encode(errors='replace')).hexdigest()[:16]} -->"
+        self._marker = f"<!-- ragsnap {hashlib.sha256(self._folder.encode(errors='replace')).hexdigest()[:16]} -->"
 
-    def of_diff(self, diff: Diff, notes: Sequence[str]) -> str:
-        blocks = [*(f"> {text(note, 1500)}" for note in notes), self._how_to_accept(diff)]
-        if self.pull and self.pull.job_url:
-            blocks.append(f"The page with every ranking is among [the job's artifacts]({self.pull.job_url}).")
-        return diff_markdown(diff, blocks, self._title)
-
-    def of_error(self, message: str) -> str:
-        return cannot_tell_markdown(message, self._title)
-
-    def _how_to_accept(self, diff: Diff) -> str:
-        cases = cases_to_accept(diff)
-        lines = [f"{case_id}: \n" for case_id in cases]
-        if not lines:
-            return ""
-        while len(lines) > 1 and len(quote("".join(lines))) > _LONGEST_LINES:
-            lines = lines[: len(lines) * 3 // 4]
-        name = self._new_accept_file()
-        place = code(name)
-        if self.pull:
-            place = f"[this new file]({self.pull.editor_url(name, ''.join(lines))}) ({place})"
-        # Indented code is never markup, a mention or one of GitLab's quick actions.
-        block = "\n".join(f"    {printable(case_id)}: the reason" for case_id in cases[: len(lines)])
-        rest = f"\n\nThe next run lists {len(cases) - len(lines):,} more." if len(cases) > len(lines) else ""
-        return f"**To accept this,** commit {place} to the branch, with a reason after each colon:\n\n{block}{rest}"
-
-    def _new_accept_file(self) -> str:
+    @property
+    def accept_file(self) -> str:
         """Each pull request has names of its own, so that no two conflict."""
-        stem = f"pr-{self.pull.number}" if self.pull else "reasons"
+        stem = f"pr-{self._pull.number}" if self._pull else "reasons"
         names = (f"{stem}-{number}.txt" if number > 1 else f"{stem}.txt" for number in count(1))
         path = next(path for name in names if not (path := self._suite.accept_folder / name).exists())
         return PurePosixPath(self._folder, path.relative_to(self._suite.root).as_posix()).as_posix()
+
+    def publish(self, account: Account, verdict: Verdict, earlier: Mapping[str, Blocks], was_run: bool) -> None:
+        job_url = self._pull.job_url if self._pull else ""
+        setting = Setting(self._title, self._link_to_accept(accept_lines(verdict)), job_url, earlier)
+        self._publish(diff_markdown(account, verdict, setting), is_news=has_news(verdict) or not was_run)
+
+    def publish_error(self, message: str) -> None:
+        self._publish(cannot_tell_markdown(message, self._title), is_news=True)
+
+    def _link_to_accept(self, lines: Sequence[str]) -> str:
+        """Lines that are too many for an address can still be copied from the comment."""
+        name, content = self.accept_file, "".join(f"{line}\n" for line in lines)
+        if not self._pull:
+            return code(name)
+        if len(quote(content)) > _LONGEST_LINES:
+            return f"these lines as [a new file]({self._pull.editor_url(name, '')}) ({code(name)})"
+        return f"[this new file]({self._pull.editor_url(name, content)}) ({code(name)})"
+
+    def _publish(self, markdown: str, is_news: bool) -> None:
+        markdown = mask_known(markdown)
+        write_report(self._suite, "diff.md", markdown)
+        try:
+            services.add_to_summary(markdown)
+        except OSError as error:
+            warn(f"The job's summary was not written: {error.strerror}.")
+        try:
+            if self._pull:
+                services.keep_comment(self._pull, markdown, self._marker, only_if_there=not is_news)
+        except services.CommentError as error:
+            warn(f"The comment was not posted: {error}")

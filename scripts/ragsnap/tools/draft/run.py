@@ -12,7 +12,6 @@ from ragsnap.engine.documents.omissions import Omissions
 from ragsnap.engine.documents.reading import read_corpus
 from ragsnap.engine.models.embedding import open_embedder
 from ragsnap.engine.progress import progress
-from ragsnap.gate.diff.verdict import drafts_to_renew
 from ragsnap.suite.cases.golden import EXTRACTED, GENERATED, load_cases
 from ragsnap.suite.corpus import files as corpus
 from ragsnap.suite.corpus.documents import Document
@@ -25,6 +24,7 @@ from ragsnap.tools.draft.generation import REPLY_SCHEMA, ChatModel, Generator, r
 from ragsnap.tools.draft.ledger import read_stored, save_drafts
 from ragsnap.tools.draft.page import Chunker
 from ragsnap.tools.draft.planning import Drafter, Plan, Taken, most_cases
+from ragsnap.tools.draft.renewal import drafts_to_renew
 from ragsnap.tools.draft.survey import Survey
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from ragsnap.base.text import listed, quoted
-from ragsnap.gate.score.evaluation import Result
+from ragsnap.gate.run import Result
 from ragsnap.suite.tables.cells import grade_of, text_of
 from ragsnap.suite.tables.columns import CASE_NAMES, Names, assign_roles
 from ragsnap.suite.tables.records import Records, read_table

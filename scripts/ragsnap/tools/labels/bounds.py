@@ -10,8 +10,8 @@ from ragsnap.gate.diff import rules
 from ragsnap.gate.diff.changes import Change, every_change
 from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.diff.findings import MetricFell, TagFell
+from ragsnap.gate.run import Result
 from ragsnap.gate.score.checks import check
-from ragsnap.gate.score.evaluation import Result
 from ragsnap.suite.recording.blocks import Blocks
 from ragsnap.tools.labels.judging import graded
 

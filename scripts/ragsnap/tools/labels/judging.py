@@ -13,7 +13,7 @@ from ragsnap.base.errors import InputError
 from ragsnap.base.files import read_bytes, shown
 from ragsnap.base.hints import command
 from ragsnap.base.text import composed, listed, normalize, quoted
-from ragsnap.gate.diff.weakening import case_edits
+from ragsnap.gate.weakening import case_edits
 from ragsnap.suite.baseline.reviewed import Baseline
 from ragsnap.suite.cases.editing import CaseChange, GoldenSet, editing
 from ragsnap.suite.cases.golden import Case

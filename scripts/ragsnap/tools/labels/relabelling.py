@@ -6,8 +6,8 @@ from typing import NamedTuple
 from ragsnap.base.errors import InputError, suggestion
 from ragsnap.base.hints import command
 from ragsnap.base.text import composed, counted, listed, normalize, printable, quoted
-from ragsnap.gate.diff.renames import Renames, renames_since
 from ragsnap.gate.diff.verdict import drafts_to_renew
+from ragsnap.gate.renames import Renames, renames_since
 from ragsnap.render.terminal import paragraphs, section
 from ragsnap.suite.baseline.sides import load_sides
 from ragsnap.suite.cases.editing import editing

@@ -14,10 +14,10 @@ from ragsnap.gate.diff.acceptance import needing_a_note
 from ragsnap.gate.diff.changes import Change, every_change
 from ragsnap.gate.diff.diff import Diff
 from ragsnap.gate.diff.pairing import only_documents
-from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.gate.diff.worst import cases_to_accept
 from ragsnap.gate.explain import causes
-from ragsnap.gate.score.evaluation import Result
+from ragsnap.gate.run import Result
+from ragsnap.gate.weakening import Weakening
 from ragsnap.suite.cases.accept_files import accept_files
 from ragsnap.suite.cases.editing import editing
 from ragsnap.suite.cases.golden import Case

@@ -9,9 +9,9 @@ from ragsnap.base.hints import command
 from ragsnap.base.text import listed, printable, quoted, shorten
 from ragsnap.gate.diff.acceptance import needing_a_note
 from ragsnap.gate.diff.diff import Diff
-from ragsnap.gate.diff.weakening import Weakening
 from ragsnap.gate.explain.causes import NotInCorpus
 from ragsnap.gate.score.checks import check
+from ragsnap.gate.weakening import Weakening
 from ragsnap.render import advice, phrases
 from ragsnap.render.causes import cause_text, reason
 from ragsnap.render.findings import edit_text, under_old_text, weakening_subject, weakening_text

@@ -13,7 +13,7 @@ from ragsnap.engine.variants import Runner, Trial, Variant, is_within_noise
 from ragsnap.gate.diff.diff import metric_changes
 from ragsnap.gate.explain.causes import Cause
 from ragsnap.gate.explain.diagnosis import Diagnosis
-from ragsnap.gate.score.evaluation import Result
+from ragsnap.gate.run import Result
 from ragsnap.gate.score.significance import MetricChange
 from ragsnap.render import phrases, tables
 from ragsnap.render.causes import cause_text, stage_label

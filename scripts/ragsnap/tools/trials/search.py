@@ -14,7 +14,7 @@ from ragsnap.base.text import counted, folded, printable, quoted, shorten
 from ragsnap.engine.session import Session
 from ragsnap.engine.sources.lookup import Lookup
 from ragsnap.engine.variants import Runner, Variant, is_searched_here
-from ragsnap.gate.diff.shown_blocks import page_of
+from ragsnap.gate.shown_blocks import page_of
 from ragsnap.render.causes import stage_label
 from ragsnap.render.terminal import paragraphs, table
 from ragsnap.suite.cases.golden import Case, load_cases

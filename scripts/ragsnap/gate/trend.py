@@ -9,7 +9,7 @@ from ragsnap.base.errors import InputError
 from ragsnap.base.git import Commit, GitError, Repository
 from ragsnap.base.limits import MEBIBYTE
 from ragsnap.gate.diff.diff import Diff
-from ragsnap.gate.diff.renames import Renames
+from ragsnap.gate.renames import Renames
 from ragsnap.suite.baseline.reviewed import parse_baseline_json
 from ragsnap.suite.suite import Suite
 

@@ -28,15 +28,17 @@ class Renames(NamedTuple):
     def of_baseline(self, baseline: Baseline) -> Baseline:
         if not self.docs:
             return baseline
-        entries = {case_id: self.of_entry(entry) for case_id, entry in baseline.all_entries.items()}
-        pages = {self.docs.get(doc, doc): page for doc, page in baseline.pages.items()}
-        return baseline.with_entries(entries)._replace(pages=pages)
+        return baseline._replace(entries={case_id: self.of_entry(entry) for case_id, entry in baseline.entries.items()})
 
     def of_entry(self, entry: BaselineCase) -> BaselineCase:
+        case, answer, name = self.of_case(entry.case), entry.answer, self.docs.get
         return entry._replace(
-            case=self.of_case(entry.case),
-            docs=list(dict.fromkeys(self.docs.get(doc, doc) for doc in entry.docs)),
-            ranks={self.docs.get(doc, doc): ranks for doc, ranks in entry.ranks.items()},
+            case=case,
+            written=entry.written or (entry.case if case != entry.case else None),
+            docs=list(dict.fromkeys(name(doc, doc) for doc in entry.docs)),
+            ranks={name(doc, doc): ranks for doc, ranks in entry.ranks.items()},
+            answer=answer and answer._replace(doc=name(answer.doc, answer.doc)),
+            faults={kind: [name(doc, doc) for doc in docs] for kind, docs in entry.faults.items()},
         )
 
 

@@ -1,14 +1,10 @@
 """Tells a change from noise, in the tries that lookup.repeats allows. docs/sources.md states the method."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from collections.abc import Callable, Container, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
-from ragsnap.suite.baseline.reviewed import Baseline
 from ragsnap.suite.recording.lock import Noise
-
-if TYPE_CHECKING:
-    from ragsnap.gate.score.evaluation import Evaluation, Result
 
 Values = Sequence[float]
 Try = TypeVar("Try")
@@ -85,8 +81,7 @@ def of_passing(losses: Sequence[float | None]) -> list[float]:
     return [loss for loss in losses if loss is not None]
 
 
-def rise(before: Noise, after: Noise, case_ids: Iterable[str], metric: str, max_drop: float) -> Noisier | None:
-    failing, losing = shifts(before, after, case_ids)
+def rise(failing: Shift, losing: Shift, metric: str, max_drop: float) -> Noisier | None:
     if failing.is_real and failing.size >= MUCH_NOISIER:
         return Noisier("", failing.before, failing.after)
     if losing.is_real and losing.size > max_drop:
@@ -94,29 +89,10 @@ def rise(before: Noise, after: Noise, case_ids: Iterable[str], metric: str, max_
     return None
 
 
-def noisier(baseline: Baseline | None, evaluation: "Evaluation") -> Noisier | None:
-    """Among the cases that pass on both sides, so that neither a new case nor a lost one moves it."""
-    before = baseline.lock.noise if baseline and baseline.lock else None
-    after = evaluation.lock.noise if evaluation.lock else None
-    if not baseline or not before or not after or before == after:
-        return None
-    entries, gate = baseline.all_entries, evaluation.gate
-    results = [*evaluation.results, *(evaluation.unlabelled if gate.max_changed is not None else ())]
-
-    def is_comparable(new: "Result") -> bool:
-        old = entries.get(new.case.case_id)
-        return old is not None and old.passed and new.passed and old.case.asks_the_same_as(new.case)
-
-    return rise(before, after, (new.case.case_id for new in results if is_comparable(new)), gate.metric, gate.max_drop)
-
-
-def flaky_cases(evaluation: "Evaluation") -> list[Flaky]:
+def flaky_cases(noise: Noise | None, case_ids: Container[str]) -> list[Flaky]:
     """Those that both passed and failed within one recording, the most often failing first."""
-    noise = evaluation.lock.noise if evaluation.lock else None
-    if not noise or not noise.flaky:
-        return []
-    ids = {result.case.case_id for result in evaluation.results}
-    found = [Flaky(case_id, row["failed"], row["tries"]) for case_id, row in noise.flaky.items() if case_id in ids]
+    rows = noise.flaky.items() if noise else ()
+    found = [Flaky(case_id, row["failed"], row["tries"]) for case_id, row in rows if case_id in case_ids]
     return sorted(found, key=lambda each: -each.failed / each.tries)
 
 

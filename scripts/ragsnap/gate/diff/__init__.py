@@ -1,1 +1,0 @@
-"""Holds the scores against the baseline."""

@@ -1,0 +1,195 @@
+"""What became of one question, and what the branch did to it, in the words of someone who wrote a page."""
+
+from collections.abc import Iterator, Sequence
+
+from ragsnap.base.hints import command
+from ragsnap.base.text import counted, listed, printable, quoted
+from ragsnap.gate.events import overtakers
+from ragsnap.gate.explain import causes
+from ragsnap.gate.passages import mean_length
+from ragsnap.gate.run import Result
+from ragsnap.gate.verdict import Change, Deed, Event, Verdict
+from ragsnap.render.causes import cause_text, ordinal, reason
+from ragsnap.render.findings import difference_lines
+from ragsnap.suite.cases import decisions as kinds
+from ragsnap.suite.cases.decisions import SUITE, outcome_text
+from ragsnap.suite.cases.golden import Case
+
+# These say no more than the old and new rank do.
+_SAID_BY_THE_RANKS = (causes.Untraced, causes.PageCut, causes.NotEmpty, causes.KeywordUntraced, causes.KeywordGone)
+_FAULTS = {
+    kinds.OUT_OF_SCOPE: "gets {} from another scope",
+    kinds.DELETED: "still gets {}, which was deleted",
+    kinds.EMPTIED: "gets {} with no text",
+    kinds.REPEATED: "gets one passage of {} again and again",
+}
+
+
+def question_of(change: Change) -> str:
+    """A query that was removed may be private, and is known by its id alone."""
+    if change.case_id == SUITE:
+        return "the check"
+    name = printable(change.case_id)
+    return f"{quoted(change.case.query, 80)} ({name})" if change.case.query else name
+
+
+def event_text(event: Event | None, verdict: Verdict) -> str:
+    reference = verdict.reference
+    subject = "This branch" if reference.base and not reference.base.doubt else "This change"
+    if event is None:
+        return f"{subject} affects the check as a whole."
+    pages = list(map(printable, event.pages))
+    match event.deed:
+        case Deed.DELETES_PAGE:
+            return f"{subject} deletes {pages[0]}."
+        case Deed.CUTS_PAGE:
+            return f"{subject} cuts text from {pages[0]}, and no other page has it."
+        case Deed.MOVES_ANSWER:
+            return f"{subject} moves an answer from {pages[0]} to {pages[1]}."
+        case Deed.ADDS_PAGE:
+            return f"{subject} adds {pages[0]}."
+        case Deed.EDITS_PAGE:
+            return f"{subject} edits {pages[0]}."
+        case Deed.EDITS_OTHER_PAGES:
+            return f"{subject} changes other pages: {listed(_changed_pages(verdict), 3)}."
+        case Deed.CHANGES_SETUP:
+            return f"{subject} changes {_setup_text(verdict)}"
+        case Deed.ADDS_CASE:
+            return f"{subject} adds these questions."
+        case Deed.REMOVES_CASE:
+            return f"{subject} removes these questions from the tests."
+        case Deed.EASES_CASE:
+            return f"{subject} changes what these questions expect."
+    return "No page, setting or watched file changed, so the cause lies elsewhere."
+
+
+def _changed_pages(verdict: Verdict) -> list[str]:
+    added, removed, edited, renamed = verdict.reference.documents
+    return [*added, *removed, *edited, *renamed.values()]
+
+
+def _setup_text(verdict: Verdict) -> str:
+    reference = verdict.reference
+    files = reference.changed_files
+    parts = [f"{name} ({values})" if values else name for name, values in files.items()]
+    parts = [*difference_lines([each for each in reference.other_changes if each.name not in files]), *parts]
+    if pages := _changed_pages(verdict):
+        parts.insert(min(len(parts), 3), counted(len(pages), "page"))
+    if len(parts) == 1:
+        return f"{printable(parts[0])}."
+    variables = {"BASE": reference.base.ref} if reference.base else {}
+    return f"{listed(parts, 4)}. `{command('blame', **variables)}` finds which of these did it."
+
+
+def fate_of(change: Change, verdict: Verdict) -> str:
+    parts = list(_of_the_test(change))
+    if change.new:
+        parts += [*_of_the_ranking(change, change.new, verdict), *_of_the_answer(change, change.new)]
+        parts += _of_the_passages(change, change.new)
+    if any(term.kind == kinds.NOISIER for term in change.losses):
+        parts.append("the search gives a worse answer more often than it did")
+    if change.undecided and (accepted := [each for each in change.decisions if each.outcome != kinds.ANY_RESULT]):
+        parts.append(f"only [{outcome_text(term for each in accepted for term in each.outcome)}] was accepted")
+    return "; ".join(parts) or "is as it was"
+
+
+def cause_of(change: Change) -> str:
+    """The step that lost the answer, where that is known and adds to the question's fate."""
+    cause, event = change.cause, change.event
+    is_told = isinstance(cause, _SAID_BY_THE_RANKS) or (event and event.deed is Deed.DELETES_PAGE)
+    if cause is None or is_told or (isinstance(cause, causes.BelowWindow) and not cause.legs):
+        return ""
+    return cause_text(cause)
+
+
+def outdated_text(result: Result) -> str:
+    """Which of a draft's words an edit removed."""
+    written = result.written or result.case
+    gone = [quoted(keyword) for keyword in written.keywords if keyword not in result.case.keywords]
+    return f"{listed(result.case.relevant)} no longer has {listed(gone) or 'the words of its query'}"
+
+
+def _of_the_test(change: Change) -> Iterator[str]:
+    eased = change.weakening
+    if change.old and not change.new:
+        successor = eased.edits[0].new if eased else "none"
+        if successor != "none":
+            yield f"is now named {successor}"
+        else:
+            yield "is no longer tested" if eased else "was drafted from words that are gone, and is replaced"
+    elif eased:
+        yield from map(str, eased.edits[:5])
+        if eased.would_fail:
+            yield "it would fail as it was"
+
+
+def _rank(case: Case, docs: Sequence[str]) -> int:
+    return next((rank for rank, doc in enumerate(docs, 1) if case.grades.get(doc, 0) > 0), 0)
+
+
+def _place(rank: int) -> str:
+    return ordinal(rank) if rank else "not found"
+
+
+def _of_the_ranking(change: Change, new: Result, verdict: Verdict) -> Iterator[str]:
+    old, first = change.old, printable(new.docs[0]) if new.docs else ""
+    if not new.case.expect_found and new.docs:
+        yield f"should find nothing, and finds {first}"
+    elif old and change.overlap is not None:
+        yield _first_difference(old.docs, new.docs)
+    if not new.case.relevant or new.query_gone:
+        return
+    now = _rank(new.case, new.docs)
+    before = _rank(old.case, old.docs) if old and old.is_recorded and old.case.relevant else None
+    if before is None:
+        place = f"{listed(new.case.relevant, 2)} is {_place(now)}"
+    elif before != now or change.moves:
+        place = f"was {_place(before)}, now {_place(now)}"
+    elif change.delta < 0:
+        place = f"is still {_place(now)}, but another of its pages fell"
+    else:
+        return
+    if now != 1 and first:
+        ahead = overtakers(change) or new.docs[:1]
+        added = "the new page " * (ahead[0] in verdict.reference.documents.added and len(ahead) == 1)
+        place += f", behind {added}{listed(ahead, 2)}" if now else f"; {first} comes first"
+    if now > new.case.window and change.fails_anew:
+        place += f" (it must be in the top {new.case.window})"
+    yield place
+
+
+def _first_difference(before: Sequence[str], after: Sequence[str]) -> str:
+    if not after:
+        return f"got {counted(len(before), 'page')}, and now gets nothing"
+    at = next((at for at, pair in enumerate(zip(before, after, strict=False)) if len(set(pair)) > 1), None)
+    if at is None:
+        return f"got {counted(len(before), 'page')}, and now gets {len(after):,}"
+    return f"the {ordinal(at + 1)} page was {printable(before[at])}, and is now {printable(after[at])}"
+
+
+def _of_the_answer(change: Change, new: Result) -> Iterator[str]:
+    failure = new.failure
+    if change.is_newly_outdated:
+        yield outdated_text(new)
+    if not (failure and change.fails_anew):
+        return
+    yield from (f"its page lost {percent}% of its words" for percent in failure.cut.values() if percent < 100)
+    if isinstance(change.cause, causes.KeywordGone):
+        yield cause_text(change.cause)
+    elif failure.missing_keywords and not failure.missing_docs:
+        keywords = listed(list(map(quoted, failure.missing_keywords)), 2)
+        yield f"the passage with {keywords} is {'no longer' if change.old else 'not'} returned"
+    elif failure.missing_docs and len(new.case.relevant) > 1:
+        yield reason(new.case, failure._replace(missing_keywords={}, cut={}))
+    elif not (failure.missing_docs or min(failure.cut.values(), default=0) < 100):
+        yield f"{listed(list(failure.cut))} has no text left"
+    if change.likely:
+        yield f"its answer may have moved to {printable(change.likely)}"
+
+
+def _of_the_passages(change: Change, new: Result) -> Iterator[str]:
+    for kind, docs in change.new_faults.items():
+        yield _FAULTS[kind].format(listed(docs, 2))
+    shrunk = next((term for term in change.losses if term.kind == kinds.SHRUNK), None)
+    if shrunk and not change.fails_anew:
+        yield f"its passages are {shrunk.amount}% shorter, at {counted(mean_length(new) or 0, 'character')}"
