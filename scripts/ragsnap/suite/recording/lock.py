@@ -60,7 +60,7 @@ class Lock(NamedTuple):
     former_defaults: Mapping[str, Any] = _NOTHING
     # False for a file that was pieced together from two.
     is_one_recording: bool = True
-    sketches: Sketches = _NO_DIGESTS
+    sketches: Sketches = _NOTHING
 
     @property
     def own_files(self) -> list[str]:
