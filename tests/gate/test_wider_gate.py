@@ -2,7 +2,7 @@
 
 import pytest
 
-from ragsnap.gate.score.unlabelled import rank_biased_overlap
+from ragsnap.gate.score.overlap import rank_biased_overlap
 from support import case
 
 

@@ -74,7 +74,8 @@ def _check(suite: Suite, args: Namespace, pull: PullRequest | None) -> int:
 
 def _record(suite: Suite, args: Namespace) -> None:
     with services.tokens_withheld(), own_collection(suite) as job:
-        inform(snapshot.record(job, load_cases(suite.golden), seeding=True, anew=True, verbose=args.verbose))
+        summary = snapshot.record(job, load_cases(suite.golden), seeding=True, anew=True, verbose=args.verbose)
+    inform(summary if args.verbose else summary.partition("\n")[0])
 
 
 def _record_or_do_without(suite: Suite, args: Namespace, pull: PullRequest | None) -> bool:

@@ -18,6 +18,9 @@ from ragsnap.suite.baseline.stored import absence_notice, no_baseline
 from ragsnap.suite.cases.golden import load_cases
 from ragsnap.suite.suite import Suite
 
+# With two lines of progress, that makes six.
+_LINES_OF_A_PASS = 4
+
 
 def add_flags(parser: ArgumentParser) -> None:
     for add in (add_strict_flag, add_base_flag, add_blocked_flag, add_verbose_flag):
@@ -31,8 +34,7 @@ def run(suite: Suite, args: Namespace) -> int:
     try:
         with refreshing(suite, args):
             summary = snapshot.record(suite, cases, seeding=True, verbose=args.verbose)
-        if args.verbose:
-            inform(summary)
+        inform(summary if args.verbose else summary.partition("\n")[0])
     except BlockedError as error:
         if not args.allow_blocked:
             raise
@@ -48,7 +50,7 @@ def run(suite: Suite, args: Namespace) -> int:
         show(evaluate.text_of(suite, evaluation, args.verbose, f"There is {no_baseline()}"))
         return WORSE if evaluation.is_red else PASSED
     diff.write_reports(suite, diff.fresh(verdict))
-    texts = [diff_text(account_of(verdict), verdict, wants_colour(), args.verbose)]
+    texts = [diff_text(account_of(verdict), verdict, wants_colour(), args.verbose, lines=_LINES_OF_A_PASS)]
     if evaluation.is_red and not verdict.objections:  # Only --strict minds a known failure.
         texts = [evaluate.text_of(suite, evaluation, args.verbose)]
     elif args.verbose:

@@ -78,6 +78,8 @@ def _entry(verdict: Verdict, change: Change, new: Result) -> BaselineCase:
     documents = verdict.run.documents
     lacks = Lacks(list(failure.missing_keywords), [doc for doc in case.relevant if documents and doc not in documents])
     accepted = change.reason if change.status == NEWLY_FAILING else old and old.accepted
+    if old and (old.case, old.docs) == (case, new.docs) and set(lacks.keywords) <= set(old.lacks.keywords):
+        entry = entry._replace(reason=old.reason)
     return entry._replace(passed=False, lacks=lacks, held_rank=held_rank, accepted=accepted)
 
 
@@ -94,7 +96,7 @@ def _with_history(baseline: Baseline, verdict: Verdict, changes: Sequence[Change
     accepted = [*verdict.reference.baseline.accepted, *_acceptances(verdict, changes), *_unseen_easings(verdict)]
     removed = {change.case_id for change in changes if change.new is None}
     return baseline._replace(
-        accepted=[_without_queries(each, removed, baseline.entries) for each in accepted],
+        accepted=[_without_queries(each, removed) for each in accepted],
         last_change=_last_change(verdict, changes, last),
     )
 
@@ -149,7 +151,7 @@ def beyond_the_baseline(own: Verdict, decisions: Iterable[Decision]) -> Iterator
             yield Acceptance(reason, [f"{printable(case_id)}: {text}"], outcomes={case_id: text})
 
 
-def _without_queries(acceptance: Acceptance, removed: Collection[str], entries: Collection[str]) -> Acceptance:
+def _without_queries(acceptance: Acceptance, removed: Collection[str]) -> Acceptance:
     """A query may have been removed for being private."""
 
     def blank(case: Case) -> Case:
@@ -157,7 +159,7 @@ def _without_queries(acceptance: Acceptance, removed: Collection[str], entries: 
 
     cases, lines = dict(acceptance.cases), acceptance.weakenings
     for case_id, (before, after) in acceptance.cases.items():
-        if case_id not in entries and (case_id in removed or before.unlabelled):
+        if case_id in removed:
             cases[case_id], start = (blank(before), after and blank(after)), f"{printable(case_id)}: "
             lines = [f"{start}case removed" if line.startswith(start) else line for line in lines]
     return acceptance._replace(cases=cases, weakenings=lines)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from ragsnap.gate.run import Run
-from ragsnap.suite.baseline.reviewed import Baseline, BaselineCase, Gate, Lacks, LastChange
+from ragsnap.suite.baseline.reviewed import Acceptance, Baseline, BaselineCase, Gate, Lacks, LastChange
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.lock import Lock
 
@@ -19,22 +19,27 @@ def merged(ancestor: Baseline | None, ours: Baseline, theirs: Baseline, run: Run
         entries=_merged_entries(ancestor.entries if ancestor else {}, ours.entries, theirs.entries, current),
         gate=Gate(**_merged_fields(ancestor and ancestor.gate, ours.gate, theirs.gate, run.gate)),
         lock=_merged_lock(ancestor and ancestor.lock, ours.lock, theirs.lock, run.lock),
-        accepted=[*ours.accepted, *(each for each in theirs.accepted if each not in ours.accepted)],
+        accepted=_merged_history(ancestor, ours, theirs),
         last_change=LastChange(_both_notes(ancestor, ours, theirs)),
         drift=max(ours.drift, theirs.drift),
     )
 
 
 def _merged_lock(ancestor: Lock | None, ours: Lock | None, theirs: Lock | None, now: Lock | None) -> Lock | None:
-    """Each page is as the side that edited it left it, since that side has accepted the edit."""
+    """Each page's text is as the side that edited it left it, since that side has accepted the edit."""
     lock = _pick(ancestor or _UNKNOWN, ours, theirs, ours)
     if not (lock and ancestor and ours and theirs and now):
         return lock
-    locks = (ancestor, ours, theirs, now)
-    return lock._replace(
-        documents=_merged_values(*(each.documents for each in locks)),
-        sketches=_merged_values(*(each.sketches for each in locks)),
-    )
+    return lock._replace(sketches=_merged_values(*(each.sketches for each in (ancestor, ours, theirs, now))))
+
+
+def _merged_history(ancestor: Baseline | None, ours: Baseline, theirs: Baseline) -> list[Acceptance]:
+    """One side may have taken a removed query out of an earlier acceptance."""
+    earlier = ancestor.accepted if ancestor else ()
+    replaced = [each for each in earlier if each not in ours.accepted or each not in theirs.accepted]
+    both = [*ours.accepted, *(each for each in theirs.accepted if each not in ours.accepted)]
+    notes = {each.note for each in both if each not in replaced}
+    return [each for each in both if each not in replaced or each.note not in notes]
 
 
 def _pick(ancestor: Value, ours: Value, theirs: Value, now: Value) -> Value:

@@ -107,7 +107,11 @@ class Change(NamedTuple):
     @property
     def reason(self) -> str:
         """Why its losses were accepted, or its label was moved."""
-        given = (each for each in self.decisions if any(map(each.covers, self.losses)) or each.moved_to or self.moves)
+        given = [each for each in self.decisions if each.moved_to or any(map(each.covers, self.losses))]
+        if self.weakening:  # It may have come about in several steps, each with a note.
+            given = [each for each in self.decisions if each in given or each.covers_an_easing]
+        elif self.moves:
+            given = list(self.decisions)
         return "; ".join(dict.fromkeys(each.reason for each in given if each.reason))
 
     def is_undecided(self, kinds: Iterable[str]) -> bool:

@@ -67,7 +67,7 @@ def account_of(verdict: Verdict, was_run: bool = True, without: Container[Kind] 
         groups_of(due, verdict),
         [
             *_remarks(verdict),
-            *(f"Warning: {line}" for line in warning_lines(verdict, [k for k in Kind if k not in without])),
+            *(f"Warning: {line}" for line in warning_lines(verdict, [kind for kind in Kind if kind not in without])),
         ],
         _advice(due),
         _figure(verdict),
@@ -96,7 +96,10 @@ def headline_of(verdict: Verdict) -> tuple[str, str]:
 
 def accepted_text(verdict: Verdict) -> str:
     count, unexplained = len(verdict.accepted), sum(not each.reason for each in verdict.accepted)
-    accepted = f"{counted(count, 'loss', 'losses')} accepted"
+    eased = sum(bool(each.weakening) for each in verdict.accepted)
+    parts = [counted(count - eased, "loss", "losses")] if eased < count else []
+    parts += [f"{counted(eased, 'change')} to the tests"] if eased else []
+    accepted = f"{' and '.join(parts)} accepted"
     if not unexplained:
         return f"{accepted}, {'each ' * (count > 1)}with a reason"
     return f"{accepted}, {f'{unexplained:,} of them ' * (unexplained < count)}with no reason"
@@ -185,6 +188,7 @@ def _remarks(verdict: Verdict) -> Iterator[str]:
         yield f"Answers that moved, and are tested there from now on: {listed(moves, 3)}."
     if verdict.removed_text:
         yield f"Text that is on no page any more: {listed(removed_text_lines(verdict), 3)}."
+    yield from line("Other results", [each for each in changed_unlabelled(verdict) if each.case_id not in told])
     if outdated := [each.case_id for each in others if each.is_newly_outdated and each.status != REMOVED]:
         yield f"Drafts whose words were edited away: {listed(outdated)}. `{command('draft')}` replaces them."
 

@@ -9,20 +9,26 @@ from ragsnap.render import details, tables
 from ragsnap.render.account import FAIL, Account, Group, next_step
 from ragsnap.render.terminal import headline, paragraphs, table
 
-# A passing loop has six lines, with its progress. A failing one has forty, or fifteen for a single loss.
-_LINES_OF_A_PASS, _LINES_OF_LOSSES, _REMARKS_BESIDE_LOSSES = 5, 24, 3
+_LINES_OF_A_PASS, _LINES_OF_LOSSES, _REMARKS_BESIDE_LOSSES = 12, 24, 3
 _WITH_A_CAUSE, _WIDEST = 3, 400
 
 
-def diff_text(account: Account, verdict: Verdict, colour: bool, verbose: bool = False, step: str | None = None) -> str:
-    """`step` takes the place of the usual advice."""
+def diff_text(
+    account: Account,
+    verdict: Verdict,
+    colour: bool,
+    verbose: bool = False,
+    step: str | None = None,
+    lines: int = _LINES_OF_A_PASS,
+) -> str:
+    """`step` takes the place of the usual advice. A pass has at most so many `lines`."""
     top = [headline(account.word, account.headline, colour), *map(printable, account.caveats)]
     step = next_step(account, verdict) if step is None else step
     if verbose:
         return paragraphs(top, *_in_full(account, verdict), [step])
     more = f"`{_verbose(verdict)}` shows"
     if account.word != FAIL:
-        room = _LINES_OF_A_PASS - len(top) - bool(step)
+        room = lines - len(top) - bool(step)
         return "\n".join(filter(None, [*top, *_at_most(account.remarks, room, more), step]))
     return paragraphs(
         top,

@@ -7,6 +7,7 @@ from ragsnap.base.text import counted, listed, printable, quoted
 from ragsnap.gate.events import overtakers
 from ragsnap.gate.explain import causes
 from ragsnap.gate.passages import mean_length
+from ragsnap.gate.reference import MERGE_BASE
 from ragsnap.gate.run import Result
 from ragsnap.gate.verdict import Change, Deed, Event, Verdict
 from ragsnap.render.causes import cause_text, ordinal, reason
@@ -34,8 +35,8 @@ def question_of(change: Change) -> str:
 
 
 def event_text(event: Event | None, verdict: Verdict) -> str:
-    reference = verdict.reference
-    subject = "This branch" if reference.base and not reference.base.doubt else "This change"
+    # What lies between a baseline and a branch may be main's doing too.
+    subject, changes = ("This branch", "changes") if verdict.reference.kind == MERGE_BASE else ("This change", "alters")
     if event is None:
         return f"{subject} affects the check as a whole."
     pages = list(map(printable, event.pages))
@@ -51,15 +52,15 @@ def event_text(event: Event | None, verdict: Verdict) -> str:
         case Deed.EDITS_PAGE:
             return f"{subject} edits {pages[0]}."
         case Deed.EDITS_OTHER_PAGES:
-            return f"{subject} changes other pages: {listed(_changed_pages(verdict), 3)}."
+            return f"{subject} {changes} other pages: {listed(_changed_pages(verdict), 3)}."
         case Deed.CHANGES_SETUP:
-            return f"{subject} changes {_setup_text(verdict)}"
+            return f"{subject} {changes} {_setup_text(verdict)}"
         case Deed.ADDS_CASE:
             return f"{subject} adds these questions."
         case Deed.REMOVES_CASE:
             return f"{subject} removes these questions from the tests."
         case Deed.EASES_CASE:
-            return f"{subject} changes what these questions expect."
+            return f"{subject} {changes} what these questions expect."
     return "No page, setting or watched file changed, so the cause lies elsewhere."
 
 
@@ -139,7 +140,9 @@ def _of_the_ranking(change: Change, new: Result, verdict: Verdict) -> Iterator[s
         yield _first_difference(old.docs, new.docs)
     if not new.case.relevant or new.query_gone:
         return
-    now = _rank(new.case, new.docs)
+    # Other labels never make a result look better.
+    is_relabelled = old and old.case.relevant and change.weakening and not (change.moves or new.failure)
+    now = _rank(old.case if old and is_relabelled else new.case, new.docs)
     before = _rank(old.case, old.docs) if old and old.is_recorded and old.case.relevant else None
     if before is None:
         place = f"{listed(new.case.relevant, 2)} is {_place(now)}"
@@ -149,7 +152,7 @@ def _of_the_ranking(change: Change, new: Result, verdict: Verdict) -> Iterator[s
         place = f"is still {_place(now)}, but another of its pages fell"
     else:
         return
-    if now != 1 and first:
+    if now != 1 and first and not is_relabelled:
         ahead = overtakers(change) or new.docs[:1]
         added = "the new page " * (ahead[0] in verdict.reference.documents.added and len(ahead) == 1)
         place += f", behind {added}{listed(ahead, 2)}" if now else f"; {first} comes first"

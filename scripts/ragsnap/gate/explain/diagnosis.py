@@ -190,7 +190,7 @@ class Diagnosis:
             rank = recorded_rank(eligible[0], result)
             return causes.KeywordBelowWindow(keyword, eligible[0], rank, result.case.window)
         # A trace speaks of the pages that the case expected when it was recorded.
-        traced = trace.keywords.get(keyword) if all(doc in trace.docs for doc in relevant) else None
+        traced = trace.keywords.get(keyword) if trace.docs.keys() >= set(relevant) or not trace.docs else None
         if traced and traced.state != "absent":
             return _chunk_cause(keyword, traced, result)
         if keyword in failure.near_matches:

@@ -69,6 +69,10 @@ class Decision(NamedTuple):
         return any(term.covers(loss) for term in self.outcome)
 
     @property
+    def covers_an_easing(self) -> bool:
+        return any(term.kind == EASED for term in self.outcome)
+
+    @property
     def moved_to(self) -> str:
         return next((str(term.amount) for term in self.outcome if term.kind == MOVED_TO), "")
 
