@@ -1,7 +1,7 @@
 """Holds a branch against its merge base. What its own baseline accepted on the way counts as its decisions."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -54,25 +54,37 @@ def read_merge_base(suite: Suite, ref: str, commit: str = "") -> MergeBase:
     for file in repository.files(commit, then.accept_folder):
         if is_accept_file(path := repository.top / file.name):
             lines += lines_in((repository.read(commit, path) or b"").decode("utf-8-sig", "replace"), file.name)
+    decided = {each.case_id for each in LineReader(state.entries, ()).merged(lines, with_bare=True)}
     # Main may have cases and settings that are newer than its baseline. If it has broken them, a branch must mend that.
     golden, settings = (repository.read(commit, path) or b"" for path in (then.golden, then.settings_file))
     with suppress(InputError):
-        cases = parse_cases(jsonio.parse(decode(golden, commit), commit), then.golden)
-        state = state._replace(entries={case.case_id: _held(case, state.entries.get(case.case_id)) for case in cases})
+        state = _with_cases(state, parse_cases(jsonio.parse(decode(golden, commit), commit), then.golden), decided)
     with suppress(InputError):
         gate = gate_of(parse_settings(settings, commit))
-        if gate_of(suite.settings) == gate_of(suite.settings.as_in_file()):  # Otherwise the file is not all there is.
-            state = state._replace(gate=gate._replace(repeats=max(gate.repeats, state.gate.repeats)))
+        gate = gate._replace(repeats=max(gate.repeats, state.gate.repeats))
+        is_in_the_file = gate_of(suite.settings) == gate_of(suite.settings.as_in_file())
+        if is_in_the_file and (SUITE in decided or not any(weakening.gate_edits(state.gate, gate))):
+            state = state._replace(gate=gate)
     return MergeBase(Base(ref, commit), committed.root, committed.baseline, state, lines)
 
 
-def _held(case: Case, old: BaselineCase | None) -> BaselineCase:
-    """A case that the baseline has in no such form has no results there, and must pass."""
-    if old is None:
-        return must_pass(case)
+def _with_cases(baseline: Baseline, cases: Sequence[Case], decided: Container[str]) -> Baseline:
+    """Main's cases count where they are stricter than its baseline's, or where it has `decided` on them."""
+    entries = {case_id: old for case_id, old in baseline.entries.items() if case_id not in decided}
+    for case in cases:
+        old = baseline.entries.get(case.case_id)
+        if old is None:
+            entries[case.case_id] = must_pass(case)
+        elif case.case_id in decided or not any(weakening.case_edits(old.case, case)):
+            entries[case.case_id] = _held(case, old)
+    return baseline._replace(entries=entries)
+
+
+def _held(case: Case, old: BaselineCase) -> BaselineCase:
+    """A case with other labels or another query has no results in the baseline, and must pass."""
     if any(each and each._replace(tags=case.tags) == case for each in (old.case, old.written)):
         return old
-    if (old.case.grades, old.case.request, old.case.unlabelled) != (case.grades, case.request, case.unlabelled):
+    if (set(old.case.relevant), old.case.request) != (set(case.relevant), case.request):
         return must_pass(case)
     has_its_pages = not check(case._replace(keywords=()), Blocks([], []), old.docs)
     is_mended = has_its_pages and set(case.keywords).isdisjoint(old.lacks.keywords)

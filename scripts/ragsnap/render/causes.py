@@ -111,9 +111,7 @@ def _absence_wording(cause: causes.AbsenceCause, name: str) -> Wording:
         case causes.Untraced(recorded=0):
             return Wording("no-trace", f"the lookup returned nothing. {HOW_TO_TRACE}")
         case causes.Untraced():
-            return Wording(
-                "no-trace", f"{name} is not among the {counted(cause.recorded, 'page')} found. {HOW_TO_TRACE}"
-            )
+            return Wording("no-trace", f"{name} did not come back. {HOW_TO_TRACE}")
         case causes.NotInCorpus():
             hint = f"; the nearest id is {printable(cause.nearest)}" if cause.nearest else ""
             return Wording("not-in-corpus", f"{name} is not in the corpus{hint}")
