@@ -15,6 +15,8 @@ _SCORE_NOISE = 2e-5
 
 def same_but_for_noise(old: Any, new: Any, ignored: Container[str] = (), noise: float = _SCORE_NOISE) -> bool:
     """`ignored` names keys whose values differ at every call, such as a request id."""
+    if old == new and repr(old) == repr(new):  # Most are unchanged. To Python alone, true equals 1.
+        return True
     if isinstance(old, dict) and isinstance(new, dict):
         kept = (key for key in old if key not in ignored)
         return old.keys() == new.keys() and all(same_but_for_noise(old[key], new[key], ignored, noise) for key in kept)

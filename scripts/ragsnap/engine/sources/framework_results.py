@@ -1,19 +1,15 @@
 """Turns what a Python lookup returns into JSON that is the same at each run, knowing frameworks' results by shape."""
 
-import dataclasses
-import json
-import math
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from enum import Enum
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
 
 from ragsnap.base.errors import InputError
-from ragsnap.base.limits import NESTING
 from ragsnap.base.text import composed, quoted
+from ragsnap.engine.sources.plain_values import PlainWriter
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import MISSING, follow, lookup_result
 from ragsnap.suite.suite import Suite
@@ -26,8 +22,8 @@ _FILE_DATES = {"creation_date", "last_modified_date", "last_accessed_date", "las
 _FILE_FACTS = {*_FILE_DATES, "file_size", "file_type"}
 _FILE_KEYS = {"file_path", "file_name", "file_directory"}
 _MANY = (list, tuple, Iterator)
-# A fixture wraps the result, and may be only so deep itself.
-_DEEPEST = NESTING - 4
+# The usual type comes first, since these are checked for every value of every reply.
+_MAPPINGS, _TEXTS = (dict, Mapping), (str, PurePath)
 
 
 class ResultWriter:
@@ -41,6 +37,7 @@ class ResultWriter:
         self._keeps_whole_paths = False
         # Inside an object, documents become blocks unless the paths are set to read their own fields.
         self._makes_inner_blocks = self._paths.content == "content" or self._paths.doc_id == "docId"
+        self._passage_keys = {"content", "text", self._paths.content.rpartition(".")[2]}
         self._portable = cache(self._from_checkout)
         self._ids: dict[str, set[Any]] = {"document": set(), "own": set()}
         self._embedded_path_key = ""
@@ -56,18 +53,20 @@ class ResultWriter:
         if isinstance(returned, _MANY):
             blocks = [self._block(item) for item in returned]
             returned = lookup_result(blocks) if self._paths.blocks == "blocks" else blocks
-        result = plain(self._with_stage_ids(returned), self._converted)
-        blocks = follow(result, self._paths.blocks)
-        read = [
-            follow(block, path) for block in _items(blocks) for path in ("", self._paths.doc_id, self._paths.content)
-        ]
-        for value in (result, blocks, *read):
-            if isinstance(value, Unwritable):
+        writer = PlainWriter(self._converted)
+        result = writer.plain(self._with_stage_ids(returned))
+        if writer.unwritten:
+            self._refuse_if_read(result, writer.unwritten)
+        return result
+
+    def _refuse_if_read(self, result: Any, unwritten: list[str]) -> None:
+        blocks, paths = follow(result, self._paths.blocks), ("", self._paths.doc_id, self._paths.content)
+        for value in (result, blocks, *(follow(block, path) for block in _items(blocks) for path in paths)):
+            if value in unwritten:
                 raise InputError(
                     f"lookup.function returned what JSON cannot hold: {value}. "
                     "Return a lookup result, or a list of LangChain or LlamaIndex results."
                 )
-        return json.loads(json.dumps(result))
 
     def remarks(self) -> Iterator[str]:
         is_labelled_by_node = self._labels & self._ids["own"] and not self._labels & self._ids["document"]
@@ -80,10 +79,10 @@ class ResultWriter:
             )
 
     def _converted(self, value: Any, key: str) -> Any:
-        if isinstance(value, str | PurePath):
-            is_passage = key in ("content", "text", self._paths.content.rpartition(".")[2])
-            return value if is_passage else self._without_checkout(value)
-        if isinstance(value, Mapping):
+        if isinstance(value, _TEXTS):
+            may_be_a_path = key not in self._passage_keys and os.sep in str(value)[:3]
+            return self._without_checkout(value) if may_be_a_path else value
+        if isinstance(value, _MAPPINGS):
             if _FILE_KEYS.intersection(value) and _FILE_DATES.intersection(value):
                 return {name: item for name, item in value.items() if name not in _FILE_FACTS}
             return value
@@ -93,7 +92,7 @@ class ResultWriter:
 
     def _block(self, item: Any) -> Any:
         """Anything that is no framework's result stays as it is."""
-        if isinstance(item, Mapping):
+        if isinstance(item, _MAPPINGS):
             return item
         score = getattr(item, "score", None)
         if isinstance(item, tuple) and len(item) == 2 and hasattr(item[0], "page_content"):
@@ -130,7 +129,7 @@ class ResultWriter:
         def id_of(hit: Any) -> Any:
             block = self._block(hit)
             if block is hit:
-                is_file = names_files and isinstance(hit, str | PurePath) and composed(str(hit)) not in self._labels
+                is_file = names_files and isinstance(hit, _TEXTS) and composed(str(hit)) not in self._labels
                 return self._document_id(hit) if is_file else hit
             doc_id = follow(block, self._paths.doc_id)
             return block if doc_id is MISSING else doc_id
@@ -146,14 +145,14 @@ class ResultWriter:
 
     def _document_id(self, doc_id: Any) -> Any:
         """A file of the corpus is named by its path below it, however the loader spelled that."""
-        if isinstance(doc_id, str | PurePath) and os.path.isfile(doc_id):
+        if isinstance(doc_id, _TEXTS) and os.path.isfile(doc_id):
             path = Path(doc_id).resolve()
             if path.is_relative_to(self._corpus):
                 return composed(path.relative_to(self._corpus).as_posix())
         return self._without_checkout(doc_id)
 
     def _without_checkout(self, value: Any) -> Any:
-        if not isinstance(value, str | PurePath) or not os.path.isabs(value) or self._keeps_whole_paths:
+        if not isinstance(value, _TEXTS) or not os.path.isabs(value) or self._keeps_whole_paths:
             return value
         return composed(self._portable(str(value))) or value
 
@@ -181,55 +180,3 @@ class ResultWriter:
 
 def _items(value: Any) -> Sequence[Any]:
     return value if isinstance(value, list | tuple) else ()
-
-
-class Unwritable(str):
-    """Stands for a value that JSON cannot hold, by the name of its type."""
-
-
-def plain(given: Any, convert: Callable[[Any, str], Any], key: str = "", within: tuple[Any, ...] = ()) -> Any:
-    """`convert` sees each value first, with the key that it stands under."""
-    if len(within) > _DEEPEST or any(given is holder for holder in within):
-        return _unwritable(given)
-    value, inside = convert(given, key), (*within, given)
-    if isinstance(value, Enum):
-        return plain(value.value, convert, key, inside)
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, Mapping):
-        return {_key(name): plain(item, convert, _key(name), inside) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item, convert, key, inside) for item in value]
-    if isinstance(value, Set):
-        return sorted((plain(item, convert, key, inside) for item in value), key=json.dumps)
-    try:
-        simpler = _simpler(value)
-    except Exception:  # Such as a lazy object whose connection has closed.
-        return _unwritable(value)
-    return plain(simpler, convert, key, inside)
-
-
-def _simpler(value: Any) -> Any:
-    if isinstance(value, type | bytes | bytearray | Iterator):
-        return _unwritable(value)
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    for method in ("tolist", "model_dump"):  # NumPy and Pydantic.
-        if hasattr(value, method):
-            return getattr(value, method)()
-    # Dates, paths and ids say what they are. Other objects may show their address, which changes at each run.
-    has_text = any("__str__" in vars(kind) for kind in type(value).__mro__[:-1]) and " at 0x" not in str(value)
-    return str(value) if has_text else _unwritable(value)
-
-
-def _unwritable(value: Any) -> Unwritable:
-    return Unwritable(f"<{type(value).__name__}>")
-
-
-def _key(name: Any) -> str:
-    if isinstance(name, str):
-        return name
-    simple = plain(name, lambda value, key: value)
-    return simple if isinstance(simple, str) else json.dumps(simple)
