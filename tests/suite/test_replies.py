@@ -5,6 +5,7 @@ import json
 import pytest
 
 from ragsnap.base import secrets
+from ragsnap.base.job_log import log
 from support import blocks, case
 
 REFUND = ("billing/refunds.md", "Refunds for tenant42 land in the next billing cycle. Send Authorization: Bearer test.")
@@ -12,7 +13,7 @@ REFUND = ("billing/refunds.md", "Refunds for tenant42 land in the next billing c
 
 @pytest.fixture(autouse=True)
 def _a_new_process(monkeypatch):
-    for learned in ("_certain", "_doubtful"):
+    for learned in ("_certain", "_likely", "_doubtful", "_variables_seen"):
         monkeypatch.setattr(secrets, learned, set())
 
 
@@ -123,10 +124,10 @@ def test_a_certain_secret_is_masked_even_in_a_passage(project, service, monkeypa
 def test_a_log_is_masked_and_checked_too(project, service, monkeypatch, token):
     monkeypatch.setenv("RAGSNAP_LOOKUP_TOKEN", token)
     result = blocks("a") | {"request": {"Authorization": "Bearer SECRET4"}}
-    log = project.write("log.jsonl", '{"query": "query q", "results": [], "error": "timeout"}')
-    project.run("import", log).expect(2, "timeout")
+    path = project.write("log.jsonl", '{"query": "query q", "results": [], "error": "timeout"}')
+    project.run("import", path).expect(2, "timeout")
     project.write("log.jsonl", f'{{"query": "query q", "results": {json.dumps(result)}}}')
-    project.run("import", log).expect(0)
+    project.run("import", path).expect(0)
     assert "SECRET4" not in project.text("fixtures/q.json")
 
 
@@ -140,7 +141,7 @@ def search(query, db_password): raise ConnectionError(os.environ["VENDOR_API_KEY
     project.settings('[remote]\nretries = 0\n[lookup]\nsource = "python"\nfunction = "team:search"\n')
     run = project.cases(case("q")).spawn("snapshot", "--set=lookup.options.db_password=hunter2").expect(3)
     everything = run.text + project.text("reports/refresh-blocked.md")
-    assert "[redacted] [redacted]" in everything
+    assert "[redacted] [redacted]" in run.err
     assert "4c1d9e77" not in everything and "hunter2" not in everything
 
 
@@ -154,3 +155,62 @@ def search(query, db_password): raise ConnectionError(os.environ["VENDOR_API_KEY
 )
 def test_a_message_without_a_secret_stays_as_it_is(text):
     assert secrets.redact(text) == text
+
+
+@pytest.mark.parametrize(
+    ("given", "recorded"),
+    [
+        ("postgresql://app:pw9f8e7d@db.example/kb", "postgresql://app:[redacted]@db.example/kb"),
+        ("redis://:p@ss@cache.example:6379/0", "redis://:[redacted]@cache.example:6379/0"),
+        ("https://ghp_0123456789abcdefghij@git.example/a", "https://[redacted]@git.example/a"),
+        ("https://x.example/a.pdf?sv=2024&sig=abc%2Bdef", "https://x.example/a.pdf?sv=2024&sig=[redacted]"),
+        ("see https://x.example/a?X-Amz-Signature=0f1e now", "see https://x.example/a?X-Amz-Signature=[redacted] now"),
+        ("jdbc:sqlserver://db.example;password=hunter", "jdbc:sqlserver://db.example;password=[redacted]"),
+        ("https://x.example/v1?k=made0up0value1", "https://x.example/v1?k=[redacted]"),
+        ("https://wiki.example:8443/view?key=OPS-12&page=2#top", None),
+        ("abfss://the-handbook-container-name@account.example/a.pdf", None),
+        ("ssh://git@git.example/docs.git", None),
+        ("ann@example.com", None),
+    ],
+)
+def test_only_a_passages_own_text_keeps_a_password_or_a_signature(project, service, monkeypatch, given, recorded):
+    def reply(text):
+        block = {"docId": text, "content": f"Open {given}.", "metadata": {"links": [text], text: 1}}
+        return {"blocks": [block], "debug": text}
+
+    monkeypatch.setenv("SEARCH_ADMIN_KEY", "made0up0value1")
+    service.answer = lambda request: reply(given)
+    project.run("snapshot").expect(0)
+    assert project.json("fixtures/q.json")["lookupResult"] == reply(recorded or given)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "printed", "logged"),
+    [
+        ("AZURE_OPENAI_KEY", "abcdefabcdefabcdef", "key:abcdefabcdefabcdef.", "key:[redacted]."),
+        ("OPENAI_KEY_PROD", "abc123abc123abc", "xabc123abc123abcx", "x[redacted]x"),
+        ("DB_PASS", "hunter", "hunter and hunters", "[redacted] and hunters"),
+        ("PGPASSWORD", "s3cr3t/+", "s3cr3t%2F%2B", "[redacted]"),
+        ("GH_PAT", "abc123abc123abc", "abc123abc123abc", "[redacted]"),
+        ("DATABASE_URL", "postgres://app:p%40ss1234@db/kb", "bad password p@ss1234", "bad password [redacted]"),
+        ("STORAGE", "AccountName=a;AccountKey=abc123abc==", "abc123abc==", "[redacted]"),
+        ("SIGNING_KEY", "-----BEGIN-----\nMIIEvQ1234\nAoIBAQ5678\n", "AoIBAQ5678", "[redacted]"),
+        ("A_TOKEN", "ab12ab12", "ab12ab12ab12", "[redacted]"),
+        ("SORT_KEY", "title", "by title", "by title"),
+        ("USE_TOKEN", "true", "true", "true"),
+        ("MAX_TOKENS", "4096", "4096", "4096"),
+        ("AUTH_DOMAIN", "login.example.com", "login.example.com", "login.example.com"),
+        ("SSH_KEY", __file__, __file__, __file__),
+    ],
+)
+def test_the_log_masks_the_environments_likely_secrets(monkeypatch, capsys, name, value, printed, logged):
+    monkeypatch.setenv(name, value)
+    log(printed)
+    assert capsys.readouterr() == ("", f"  | {logged}\n")
+
+
+def test_secrets_that_overlap_are_masked_whole(monkeypatch, capsys):
+    monkeypatch.setenv("RAGSNAP_LOOKUP_TOKEN", "first1-shared2")
+    monkeypatch.setenv("OTHER_API_KEY", "shared2-second3")
+    log("<first1-shared2-second3>")
+    assert capsys.readouterr().err == "  | <[redacted]>\n"

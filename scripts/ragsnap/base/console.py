@@ -9,6 +9,14 @@ from typing import TextIO
 from ragsnap.base.secrets import mask_known, redact
 from ragsnap.base.text import printable_lines
 
+# By name, where ragsnap's own words go while a team's code has the standard streams.
+own_streams: dict[str, TextIO] = {}
+
+
+def stream_of(name: str) -> TextIO:
+    stream: TextIO = own_streams.get(name) or getattr(sys, name)
+    return stream
+
 
 def say(message: str) -> None:
     show(printable_lines(message))
@@ -16,11 +24,11 @@ def say(message: str) -> None:
 
 def show(rendered: str) -> None:
     """Prints what a renderer has already made safe, colours included."""
-    _write(sys.stdout, mask_known(rendered) + "\n")
+    _write(stream_of("stdout"), mask_known(rendered) + "\n")
 
 
 def complain(message: str) -> None:
-    _write(sys.stderr, printable_lines(redact(message)) + "\n")
+    _write(stream_of("stderr"), printable_lines(redact(message)) + "\n")
 
 
 def _write(stream: TextIO, text: str) -> None:
@@ -54,4 +62,4 @@ def warn(message: str) -> None:
 
 
 def wants_colour() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return stream_of("stdout").isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

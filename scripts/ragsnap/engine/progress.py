@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
+from ragsnap.base.job_log import terminal
+
 if TYPE_CHECKING:
     from tqdm import tqdm
 
@@ -35,7 +37,7 @@ def bar_style() -> dict[str, Any]:
 
     # tqdm draws nothing on a terminal that reports no size, as those of containers and CI jobs do.
     columns, rows = shutil.get_terminal_size()
-    return {"disable": None, "leave": False, "delay": 0.5, "ncols": columns, "nrows": rows}
+    return {"disable": None, "leave": False, "delay": 0.5, "ncols": columns, "nrows": rows, "file": terminal()}
 
 
 def progress(what: str, total: int, unit: str) -> "tqdm[NoReturn]":

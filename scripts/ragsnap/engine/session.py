@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ragsnap.base import job_log
 from ragsnap.base.errors import InputError
 from ragsnap.base.secrets import remember_in
 from ragsnap.engine.sources.ingest import ingest
@@ -41,6 +42,7 @@ class Session:
     def _python(self) -> "PythonHost":
         from ragsnap.engine.sources.python_lookup import PythonHost
 
+        self._opened.enter_context(job_log.capturing())
         return self._opened.enter_context(closing(PythonHost()))
 
     def seed(self, suite: Suite, rebuild: bool = False) -> None:

@@ -79,11 +79,8 @@ def test_a_param_cannot_overrule_what_the_fixture_states(coded, name):
     ("source", "warning"),
     [
         ("def search(query): return echo()", "no place for `search_mode`"),
-        ("def search(query, search_mode, top_k, kb_scope): return echo(top_k)", "never reads `search_mode`"),
-        ("def search(query, **rest): return echo()", "never reads `search_mode`"),
         ("def search(query, **rest): return echo(**rest)", ""),
-        ("def search(query, search_mode): return (lambda: echo(search_mode))()", ""),
-        ("def search(query, search_mode): return echo(**locals())", ""),
+        ("def search(query, search_mode): return echo(search_mode)", ""),
         ("def search(query): return echo() | {'searchMode': 'hybrid'}", ""),
     ],
 )
@@ -95,9 +92,8 @@ def test_a_mode_that_is_only_assumed_is_named_until_it_is_stated(coded, source, 
     assert project.run("snapshot", "--search-mode=hybrid").expect(0).err == ""
 
 
-@pytest.mark.parametrize("parameters", ["query", "query, search_mode", "query, **rest"])
-def test_a_bare_compare_does_not_compare_one_search_with_itself(coded, parameters):
-    coded(ECHO + f"def search({parameters}): return echo()").run("compare").expect(2, "with itself")
+def test_a_bare_compare_does_not_compare_one_search_with_itself(coded):
+    coded(ECHO + "def search(query): return echo()").run("compare").expect(2, "with itself")
 
 
 def test_options_and_params_are_keywords_and_cannot_be_changed_by_the_function(coded):
@@ -132,7 +128,7 @@ async def search(query, doc="a"):
 def test_what_the_code_prints_stays_out_of_the_output(coded):
     run = coded(ECHO + "print('loading')\ndef search(query): return print('asked') or echo()").run("snapshot")
     assert run.expect(0).out.startswith("Recorded")
-    assert "loading\nasked" in run.err
+    assert "| loading\n  | asked" in run.err
 
 
 def test_the_lock_names_the_module_and_the_file_that_defines_the_function(coded, project):

@@ -132,7 +132,7 @@ def search(query): return {"docs": [Document("some text", metadata={"sku": "a"})
 
 def test_the_langchain_example_from_first_snapshot_to_a_caught_regression(tmp_path):
     example = Project(shutil.copytree(ROOT / "examples/langchain", tmp_path / "example"))
-    assert example.spawn("loop").expect(0, "5 of 5 cases passed (dense)").err == ""
+    assert "Warning" not in example.spawn("loop").expect(0, "5 of 5 cases passed (dense)").err
     example.run("baseline-update").expect(0)
     example.run("diff").expect(0)
     example.spawn("compare", "--set=lookup.options.candidates=1").expect(0, "4 against 5 of 5", "the vector stage")

@@ -12,6 +12,7 @@ import numpy as np
 
 from ragsnap.base import secrets
 from ragsnap.base.errors import InputError
+from ragsnap.base.job_log import log
 from ragsnap.base.text import counted, listed, printable, quoted
 from ragsnap.engine.batching import batched
 from ragsnap.engine.models.protocol import DEFAULT_MAX_TOKENS, ModelInput, Pair, Prompts, Vector
@@ -202,7 +203,8 @@ def _rows_in(service: JsonService, reply: Any, keys: list[str], count: int, noun
     if isinstance(reply, dict) and not reply.get("error"):
         rows = next((reply[key] for key in keys if key in reply), None)
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
-        raise _bad_reply(service, f"no {noun}s in `{'` or `'.join(keys)}`: {excerpt(json.dumps(reply).encode())}")
+        log(excerpt(json.dumps(reply).encode()))
+        raise _bad_reply(service, f"no {noun}s in `{'` or `'.join(keys)}` (its reply is in the log)")
     if len(rows) != count:
         raise _bad_reply(service, f"{counted(len(rows), noun)} for {counted(count, 'text')}")
     return rows

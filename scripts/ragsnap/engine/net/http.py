@@ -14,6 +14,7 @@ from urllib3.util import Retry
 from ragsnap import __version__
 from ragsnap.base import jsonio, secrets
 from ragsnap.base.errors import InputError
+from ragsnap.base.job_log import SEE_LOG, log
 from ragsnap.base.limits import MEBIBYTE, NESTING
 from ragsnap.base.text import printable, shorten
 from ragsnap.engine.net.waiting import TransientError, finishes, in_background, with_retries
@@ -90,6 +91,7 @@ class JsonService:
         self._timeout, self._retries = remote.timeout, remote.retries
         self._limit, self._limited_by_minute = remote.max_reply_mb, limited_by_minute
         self._abandoned = threading.Event()
+        self._logged: set[str] = set()
         self._proxies: dict[str, str] = {}
         self._session = requests.Session()
         for scheme in ("http://", "https://"):
@@ -120,12 +122,17 @@ class JsonService:
         except RecursionError:
             raise InputError(f"{self.name}: the reply is nested deeper than the limit of {NESTING} levels.") from None
         except ValueError as error:
-            raise InputError(
-                f"{self.name}: the reply is not valid JSON ({error}). Check the URL. It starts: {excerpt(body)}"
-            ) from None
+            self._log_once(body)
+            raise InputError(f"{self.name}: the reply is not valid JSON ({error}). Check the URL. {SEE_LOG}") from None
         if body.count(b"{") + body.count(b"[") > NESTING:
             jsonio.check_nesting(reply, "the reply")
         return reply
+
+    def _log_once(self, body: bytes) -> None:
+        """Messages are published, and a service may put anything in an error."""
+        if (text := excerpt(body)) not in self._logged:
+            self._logged.add(text)
+            log(text)
 
     def _timed_out(self) -> TransientError:
         return TransientError(f"no whole reply within {self._timeout:g} s (remote.timeout)")
@@ -168,7 +175,8 @@ class JsonService:
         if status < 300:
             return
         complaint = _complaint(status, body)
-        said = f"HTTP {status}: {excerpt(body) or response.reason}"
+        self._log_once(body)
+        said = f"HTTP {status}, with its reply in the log" if body else f"HTTP {status}"
         if complaint.is_out_of_credit:
             # It comes as a 429, but no wait ends it. As an outage it would keep a nightly job green for ever.
             remedy = f"The account behind {self._secret} is out of credit. Check its plan and billing."
@@ -178,10 +186,11 @@ class JsonService:
             may_last = _MINUTE if status == 429 and self._limited_by_minute else 0
             raise TransientError(said, _pause_asked_for(response.headers), may_last)
         elif status < 400:
-            remedy = f"It redirects to {response.headers.get('Location')}; put the final address in the settings."
+            target = response.headers.get("Location", "").partition("?")[0]
+            remedy = f"It redirects to {target}; put the final address in the settings."
         else:
             remedy = f"Check {self._secret}." if status in (401, 403) else "Check the address and the request."
-        raise RefusedError(f"{self.name} answered {said}\n{remedy}", complaint)
+        raise RefusedError(f"{self.name} answered {said}.\n{remedy}", complaint)
 
 
 def _complaint(status: int, body: bytes) -> Complaint:

@@ -39,7 +39,7 @@ class Retriever(Protocol):
 
     @property
     def takes_mode(self) -> bool:
-        """False where the source is not told the search mode, or never reads it: both modes give one result."""
+        """False where the source is not told the search mode: both modes give one result."""
 
     @property
     def takes_top_k(self) -> bool:

@@ -8,9 +8,9 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
-from ragsnap.base import secrets
 from ragsnap.base.errors import InputError
-from ragsnap.base.text import printable, quoted, shorten
+from ragsnap.base.job_log import SEE_LOG, log
+from ragsnap.base.text import printable, quoted
 from ragsnap.engine.net.waiting import ordered_map
 from ragsnap.engine.progress import progress, warn
 from ragsnap.engine.sources.lookup import Lookup, scope_of
@@ -38,7 +38,6 @@ class OwnRetriever(ABC):
         self.log: ReplyLog | None = None
         # How long each call took.
         self.seconds: list[float] = []
-        secrets.remember_in(suite.settings.lookup)
 
     @abstractmethod
     def _lacks(self, what: str) -> str:
@@ -52,12 +51,9 @@ class OwnRetriever(ABC):
     def resolved(self) -> Parts:
         return {INDEX: self._index} if self._index else {}
 
-    def _ignores_mode(self) -> str:
-        return self._lacks(MODE)
-
     @property
     def takes_mode(self) -> bool:
-        return not self._ignores_mode()
+        return not self._lacks(MODE)
 
     @property
     def takes_top_k(self) -> bool:
@@ -104,7 +100,7 @@ class OwnRetriever(ABC):
     def _warn_of_assumed_mode(self, lookups: Sequence[Lookup]) -> None:
         settings = self._settings
         is_stated = SEARCH_MODE in settings.in_file or any(_mode_of(each.result, settings) for each in lookups)
-        if not is_stated and (lack := self._ignores_mode()):
+        if not is_stated and (lack := self._lacks(MODE)):
             self._warn_once(
                 f'{lack}, so "{settings.retrieval.mode}" in the reports is only a label. To say what it does, set '
                 f'{SEARCH_MODE} to "dense" or "hybrid" in ragsnap.toml.',
@@ -119,7 +115,8 @@ class OwnRetriever(ABC):
         try:
             reply = accepted_result(reply, case.case_id, self._suite)
             if not isinstance(reply, dict | list):
-                raise InputError(f"it must be an object or a list, not {shorten(repr(reply), 60)}.")
+                log(repr(reply))
+                raise InputError(f"it must be an object or a list, not {type(reply).__name__}. {SEE_LOG}")
             docs = BlockReader(settings.lookup).read(reply).docs
             _check_mode(reply, settings)
             self._check_version(reply, bool(docs))

@@ -7,22 +7,24 @@ import inspect
 import os
 import sys
 import sysconfig
+import threading
+import time
 import traceback
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import chdir, contextmanager, redirect_stdout
+from contextlib import contextmanager
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.error import HTTPError
 
-from ragsnap.base import secrets
 from ragsnap.base.errors import BlockedError, InputError, suggestion
 from ragsnap.base.files import shown
 from ragsnap.base.hints import command
+from ragsnap.base.job_log import SEE_LOG, log
 from ragsnap.base.text import printable
 from ragsnap.engine.net.waiting import TransientError, Worker, finishes, with_retries
 from ragsnap.engine.sources.framework_results import ResultWriter
-from ragsnap.engine.sources.lookup import scope_of
+from ragsnap.engine.sources.lookup import Lookup, scope_of
 from ragsnap.engine.sources.own import MODE, SCOPE, TOP_K, OwnRetriever
 from ragsnap.engine.sources.python_target import RUN_KEYWORDS, Target
 from ragsnap.suite.cases.golden import Case
@@ -34,7 +36,7 @@ _KEYWORDS = {MODE: "search_mode", TOP_K: "top_k", SCOPE: "kb_scope"}
 Value = TypeVar("Value")
 # An import may load a model or build an index, so it gets so many timeouts.
 _IMPORT_FACTOR = 15
-_CLOSING_SECONDS = 0.5
+_CLOSING_SECONDS, _WATCH_SECONDS = 0.5, 0.05
 _OUTAGE_WORDS = (
     "Connect",
     "Timeout",
@@ -66,7 +68,12 @@ class PythonHost:
         self._worker, self._loop = Worker(), asyncio.new_event_loop()
         self._worker.submit(partial(asyncio.set_event_loop, self._loop))
         self._imported: dict[str, Imported] = {}
+        # The code may change the current folder, from which ragsnap finds the suite's files.
         self._their_folder = os.getcwd()
+        # When the call under way must have returned, and what to say if it has not.
+        self._deadline: tuple[float, str] | None = None
+        # Set only on the worker's thread, while it has work. The event says that nobody waits for that any more.
+        self._work = threading.local()
 
     def close(self) -> None:
         self._worker.submit(self._loop.close)
@@ -83,28 +90,51 @@ class PythonHost:
                 if watch.has_ingest(suite):
                     error.args = (f"{error}\nIf the index is missing, run `{command('seed', '--rebuild')}`.",)
                 raise
-            finally:
-                secrets.remember_environment()  # Only now, since the module may have read a .env file.
         return self._imported[function]
 
+    def supervise(self, work: Callable[[], Value]) -> Value:
+        """Does `work` on the code's thread, and gives up on it once a call that it makes is overdue.
+
+        A whole recording is one piece of work, since a change of thread for each query costs more than many a lookup.
+        """
+        abandoned, our_folder = threading.Event(), os.getcwd()
+
+        def start() -> Value:
+            self._work.abandoned = abandoned
+            return work()
+
+        running = self._worker.submit(start)
+        try:
+            while not finishes(running, _WATCH_SECONDS):
+                if (deadline := self._deadline) and time.monotonic() > deadline[0]:
+                    raise BlockedError(deadline[1])
+        finally:
+            abandoned.set()
+            os.chdir(our_folder)
+        return running.result()
+
     def run(self, suite: Suite, call: Callable[[], Value], during: str, timeouts: int = 1) -> Value:
+        abandoned = getattr(self._work, "abandoned", None)
+        if abandoned is None:
+            return self.supervise(partial(self.run, suite, call, during, timeouts))
         name, seconds = name_of(suite), suite.settings.remote.timeout * timeouts
+        overdue = f"{name} did not return within {seconds:g} s (remote.timeout) {during}."
 
         def attempt() -> Value:
-            # The code may change the current folder, from which ragsnap finds the suite's files.
-            with chdir(self._their_folder):
-                running = self._worker.submit(call)
-                has_finished = finishes(running, seconds)
-                self._their_folder = os.getcwd()
-            if not has_finished:
-                raise BlockedError(f"{name} did not return within {seconds:g} s (remote.timeout) {during}.")
-            if error := running.exception():
-                raise _explained(error, name, during)
-            return running.result()
+            if abandoned.is_set():
+                raise BlockedError(overdue)
+            our_folder = os.getcwd()
+            self._deadline = time.monotonic() + seconds, overdue
+            try:
+                os.chdir(self._their_folder)
+                return call()
+            except BaseException as error:
+                raise _explained(error, name, during) from None
+            finally:
+                self._deadline, self._their_folder = None, os.getcwd()
+                os.chdir(our_folder)
 
-        # What the code prints must not end up in ragsnap's own output, which may be JSON.
-        with redirect_stdout(sys.stderr):
-            return with_retries(attempt, suite.settings.remote.retries, name)
+        return with_retries(attempt, suite.settings.remote.retries, name, abandoned)
 
     def finished(self, returned: Any) -> Any:
         """What async code gives in the end. Only for use within `run`."""
@@ -127,11 +157,8 @@ class PythonRetriever(OwnRetriever):
     def _lacks(self, what: str) -> str:
         return "" if self._target.takes(_KEYWORDS[what]) else f"{self._name} has no place for `{_KEYWORDS[what]}`"
 
-    def _ignores_mode(self) -> str:
-        lack = self._lacks(MODE)
-        if not lack and self._target.never_reads(_KEYWORDS[MODE]):
-            return f"{self._name} never reads `{_KEYWORDS[MODE]}`"
-        return lack
+    def look_up(self, cases: Sequence[Case]) -> list[Lookup]:
+        return self._host.supervise(partial(super().look_up, cases))
 
     @property
     def resolved(self) -> Parts:
@@ -198,12 +225,13 @@ def _import(suite: Suite, root: Path) -> Imported:
 def _explained(error: BaseException, name: str, during: str) -> Exception:
     if isinstance(error, InputError):
         return error
-    said = f"{type(error).__name__}: {error}"
+    kind, place = type(error).__name__, _place(error)
+    log(f"{kind}: {error}")
     if any(map(_is_outage, (error, error.__cause__))):
-        return TransientError(f"{said} {during}")
+        return TransientError(f"{kind} {during}, with its message in the log")
     advice = "\nIt is imported from the suite's folder or the current one, by the Python that runs ragsnap."
     return InputError(
-        f"{name} failed {during}{_place(error)}: {said}{advice if isinstance(error, ImportError) else ''}"
+        f"{name} raised {kind} {during}{place}. {SEE_LOG}{advice if isinstance(error, ImportError) else ''}"
     )
 
 

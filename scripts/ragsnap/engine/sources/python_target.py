@@ -1,7 +1,6 @@
 """What lookup.function names, be it a function or a retriever: which arguments it takes, and how it is called."""
 
 import copy
-import dis
 import importlib
 import inspect
 from collections.abc import Callable, Iterator, Mapping
@@ -74,18 +73,6 @@ class Target:
     def required(self) -> list[str]:
         wanted = (each for each in self._parameters if each.default is Parameter.empty and each is not self._query)
         return [each.name for each in wanted if each.kind in (*_POSITIONAL, *_BY_NAME)]
-
-    def never_reads(self, keyword: str) -> bool:
-        """Whether a plain function takes the keyword, by name or in its **keywords, and does nothing with it."""
-        if keyword not in self.names:
-            keyword = next((each.name for each in self._parameters if each.kind is Parameter.VAR_KEYWORD), keyword)
-        # A decorator may read it for the function.
-        code = None if hasattr(self._receiver, "__wrapped__") else getattr(self._receiver, "__code__", None)
-        if code is None or keyword not in code.co_varnames or {"locals", "vars", "eval"} & set(code.co_names):
-            return False
-        # One instruction may load two names.
-        uses = (step.argval for step in dis.get_instructions(code))
-        return not any(keyword in (each if isinstance(each, tuple) else (each,)) for each in uses)
 
     def _is_attribute(self, option: str) -> bool:
         is_held = hasattr(self._retriever, option) and not callable(getattr(self._retriever, option))

@@ -1,11 +1,15 @@
 """What a result must pass on its way into a fixture, whether a service gave it or a log."""
 
+import os
+from collections.abc import Container
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from ragsnap.base import jsonio, secrets
 from ragsnap.base.errors import InputError
-from ragsnap.base.text import composed, quoted
+from ragsnap.base.job_log import SEE_LOG, log
+from ragsnap.base.text import composed
 from ragsnap.suite.cases.golden import id_text
 from ragsnap.suite.recording.blocks import MISSING, BlockReader, follow
 from ragsnap.suite.recording.fixture_names import fixture_names
@@ -19,11 +23,14 @@ _MESSAGE_KEYS = ("message", "msg", "reason", "detail")
 def accepted_result(result: Any, case_id: str, suite: Suite, log_line: Any = None) -> Any:
     """The result without secrets. One that reports a failure, itself or in the `log_line` around it, is refused."""
     paths = suite.settings.lookup
+    # A team's code may read a .env file at any call.
+    suite.once(("environment", len(os.environ)), secrets.remember_environment)
     result = without_secrets(result, paths)
     said = _failure(result, paths) or _failure(log_line, paths)
     if said and not _has_blocks(result, paths) and said != _recorded_failure(case_id, suite):
+        log(said)
         raise InputError(
-            f"it has no blocks, and reports an error: {quoted(secrets.redact(said), 600)}. Try again once that is "
+            f"it has no blocks, and reports an error. {SEE_LOG} Try again once that is "
             'mended. If this is only how the lookup says that it found nothing, set lookup.error = "".'
         )
     return result
@@ -64,27 +71,34 @@ def _recorded_failure(case_id: str, suite: Suite) -> str:
 
 
 def without_secrets(result: Any, paths: LookupSettings) -> Any:
-    """A service may echo its request, token and all. In what was retrieved, only a certain secret is masked."""
-    masker = secrets.Masker()
-    stages = follow(result, paths.stages) if paths.stages else MISSING
-    retrieved = (follow(result, paths.blocks), stages)
-    read: set[str] = set()
+    """A service may echo its request, token and all. A guess never changes an id or a passage's own text."""
+    masks, content_key = secrets.masks(), paths.content.rpartition(".")[2]
+    raw_blocks, stages = follow(result, paths.blocks), follow(result, paths.stages) if paths.stages else MISSING
+    ids: Container[str] = ()
+    passages: Container[str] = ()
     with suppress(InputError):
-        blocks = BlockReader(paths).read(result)
-        read.update(blocks.doc_ids, blocks.contents)
+        ids, passages = map(set, BlockReader(paths).read(result))
+
+    def masked_text(text: str, name: str, is_retrieved: bool) -> str:
+        if (is_retrieved and name == content_key) or text in passages:
+            return masks.certain(text)
+        if composed(text) in ids:
+            return secrets.mask_urls(masks.likely(text)) if "://" in text else masks.certain(text)
+        if is_retrieved and not secrets.is_credential_name(name):
+            return secrets.mask_urls(masks.likely(text))
+        safer = secrets.mask_urls(masks.doubtful(text))
+        return secrets.MASK if text and safer == text and secrets.is_credential_field(name) else safer
+
+    @cache
+    def masked_key(key: str) -> str:
+        return secrets.mask_urls(masks.likely(key))
 
     def masked(value: Any, name: str, is_retrieved: bool) -> Any:
         if isinstance(value, str):
-            if value in read or composed(value) in read:
-                return masker.certain(value)
-            if is_retrieved:
-                is_named = (safer := masker.all(value)) != value and secrets.is_credential_name(name)
-                return safer if is_named else masker.certain(value)
-            safer = masker.all(value)
-            return secrets.MASK if value and safer == value and secrets.is_credential_field(name) else safer
-        is_retrieved = is_retrieved or any(value is part for part in retrieved)
+            return masked_text(value, name, is_retrieved)
+        is_retrieved = is_retrieved or value is raw_blocks or value is stages
         if isinstance(value, dict):
-            return {masker.certain(key): masked(item, key, is_retrieved) for key, item in value.items()}
+            return {masked_key(key): masked(item, key, is_retrieved) for key, item in value.items()}
         if isinstance(value, list):
             return [masked(item, name, is_retrieved) for item in value]
         return value
