@@ -118,7 +118,7 @@ def test_a_service_is_asked_once_for_each_query_and_only_for_new_pairs(project, 
     ("spoil", "phrase"),
     [
         (lambda rows: {"results": rows[:1]}, "1 score for 2 texts"),
-        (lambda rows: {"error": "no such model"}, "no such model"),
+        (lambda rows: {"error": "no such model"}, "no scores.*in the log"),
         (lambda rows: rows, "no scores in `results`"),
         (lambda rows: {"results": [rows[0], rows[0]]}, "indexes"),
         (lambda rows: {"results": [{"relevance_score": 2}, {"relevance_score": 1}]}, "indexes"),

@@ -66,7 +66,7 @@ def test_the_text_of_a_search_engines_hit(project, log):
 def test_a_line_that_reports_an_error_is_no_result(project, log, line):
     log({"results": ["d"]}).expect(0)
     before = project.stored()
-    log({"results": ["x"]}, line).expect(2, "line 2", 'reports an error: "timed out"', 'lookup.error = ""')
+    log({"results": ["x"]}, line).expect(2, "line 2", "| timed out\n", 'lookup.error = ""')
     assert project.stored() == before
     log(line, {"results": ["d"]}).expect(0, "the last one counts")
 

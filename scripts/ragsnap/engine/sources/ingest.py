@@ -17,7 +17,7 @@ from ragsnap.suite.suite import Suite
 
 STAMP = "ingested.json"
 _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
-# A file's name -> its time and size, and a digest of its content.
+# A file's name -> its time and size, and a digest of its content unless it is empty.
 Files = dict[str, list[str]]
 
 
@@ -94,12 +94,9 @@ def _run(suite: Suite, last: Stamp) -> Stamp:
     named = {name for name in files_named_by(suite, "lookup.ingest", "lookup.serve") if not name.endswith(_SCRIPTS)}
     # Someone may have edited a file meanwhile. So one that had content is output only if a command names it, or if
     # it changes in two runs in a row.
-    written = {name for name in touched if name in named or name in last.touched or _is_blank(before, name)}
+    may_be_edits = {name for name, (_, digest) in before.items() if digest} - named - set(last.touched)
+    written = set(touched) - may_be_edits
     return Stamp("", before, touched, sorted(written | named.intersection(last.written)))
-
-
-def _is_blank(files: Files, name: str) -> bool:
-    return name not in files or not files[name][1]
 
 
 def _inputs(suite: Suite) -> str:

@@ -62,34 +62,26 @@ def checkout_files(suite: Suite) -> list[str]:
 
     The suite's own cases, recordings and reports are left out, and so are bytecode and installed packages.
     """
-    root = suite.root.resolve()
-    paths = _tracked(root)
-    if not any(path.is_relative_to(root) for path in paths):  # There is no git, or it ignores the suite.
-        paths += _walked(root)
-    names = (Path(os.path.relpath(path, root)).as_posix() for path in paths if os.path.isfile(path))
+    from ragsnap.base.git import GitError, Repository
+
+    root, paths = str(suite.root.resolve()), []
+    with suppress(GitError):
+        repository = Repository(suite.root)
+        paths = [os.path.join(repository.top, name) for name in repository.working_files()]
+    if not any(path.startswith(root + os.sep) for path in paths):  # There is no git, or it ignores the suite.
+        paths.append(root)
+    names = (os.path.relpath(file, root).replace(os.sep, "/") for path in paths for file in _files_at(path))
     return [name for name in names if not _SUITES_OWN.fullmatch(name) and _NO_INPUTS.isdisjoint(name.split("/"))]
 
 
-def _tracked(folder: Path) -> list[Path]:
-    from ragsnap.base.git import GitError, Repository
-
-    paths: list[Path] = []
-    with suppress(GitError):
-        repository = Repository(folder)
-        for path in (repository.top / name for name in repository.working_files()):
-            if os.path.islink(path) and os.path.isdir(path):
-                paths += _walked(path)
-            elif os.path.exists(path / ".git"):  # A submodule.
-                paths += _tracked(path) if Repository(path).top != repository.top else []
-            else:
-                paths.append(path)
-    return paths
-
-
-def _walked(top: Path) -> Iterator[Path]:
-    for folder, folders, files in os.walk(top):
+def _files_at(path: str) -> Iterator[str]:
+    """Git lists a submodule, or a link to a folder, by one name."""
+    if os.path.isfile(path):
+        yield path
+        return
+    for folder, folders, files in os.walk(path):
         folders[:] = set(folders) - _NO_INPUTS
-        yield from (Path(folder, name) for name in files)
+        yield from filter(os.path.isfile, (os.path.join(folder, name) for name in files))
 
 
 def watched_digests(suite: Suite, own: Iterable[str]) -> dict[str, str]:
