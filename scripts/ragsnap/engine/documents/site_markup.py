@@ -11,7 +11,6 @@ _ESCAPED_SHORTCODE = re.compile(r"(\{\{[<%])/\*([^{}]*?)\*/([>%]\}\})")
 # The first argument of these is a name that the page shows.
 _NAMED = ("tab", "details", "expand", "accordion", "collapse", "badge", "card", "step")
 _SHOWN = ("title", "header", "heading", "summary", "label", "tabname", "text", "term", "subtitle", "caption", "alt")
-_LINE_START = r"^(?P<margin>[ \t>]*+)"
 
 
 def _paired(name: str, group: str) -> str:
@@ -30,14 +29,16 @@ _MARKUP = re.compile(
             _paired("highlight", "code"),
             _paired("raw", "raw"),
             _SHORTCODE,
+            # Indented, these are more often an example of a template.
+            r"(?P<example>^(?: {4}|\t)(?:(?!\{\{[<%]).)*?\{[%#].*)",
             r"\{%-?\s*+[a-z][\w-]*+(?P<tag>[^{}]*?)%\}",
             r"\{#-?\s" + until(r"\{#") + r"#\}",
-            rf"{_LINE_START}(?::{{3,}}+(?:[a-z]++(?P<directive>[\[{{ ].*)?)?|\[![\w-]++\][+-]?(?P<callout>.*)"
-            r"|\[TOC\])[ \t]*$",
+            r"^(?P<margin>[ \t>]*+)(?:\[TOC\]|:{3,}+|/{3,}+"
+            r"|(?::{3,}+ ?|/{3,}+ |\[!)(?P<type>[a-zA-Z]++)(?P<title>(?!\]\()[]\[{ ].*)?)[ \t]*$",
             # Attributes such as { .button } and { data-search-exclude }, and the id of a block.
             r"(?:(?<=\))|(?<!\s)[ \t]++|^)\{:? *+(?:[.#][a-zA-Z]|data-search-exclude)[^{}\n]*+\}(?=[ \t]*$)",
             r"(?<=\))\{:? *+(?:[.#][a-zA-Z]|\w++=)[^{}\n]*+\}",
-            r"(?:^|(?<=[.!?)]) )\^[a-zA-Z0-9-]{4,}+$| \^[a-z0-9]{6}$",
+            r"(?:(?:^|(?<=[.!?)]) )\^[a-zA-Z0-9-]{4,}+| \^[a-z0-9]{6})[ \t]*$",
         )
     )
 )
@@ -49,8 +50,8 @@ _BOX = re.compile(
 )
 _MOST_NESTED_BOXES = 8
 # Docusaurus reads .md files as MDX too.
-_SIGN_OF_MDX = re.compile(rf"""(?m){CODE}|(?P<sign>^import [\w{{][^\n]* from ["']|^import ["']|\{{/\*|^<Tabs\b)""")
-_ANY_MARK = re.compile(r'\{[{%#:. ]|\[!|\[TOC|\)\{|:::|!!!|\?\?\?|===[!+ ]+"|\^\w')
+_SIGN_OF_MDX = re.compile(rf"""(?m){CODE}|(?P<sign>^import\s(?:[\w{{*][^\n]*\sfrom\s)?["']|\{{/\*|^<Tabs\b)""")
+_ANY_MARK = re.compile(r'\{[{%#:. ]|\[!|\[TOC|\)\{|:::|///|!!!|\?\?\?|===[!+ ]+"|\^\w')
 
 
 def is_mdx(text: str) -> bool:
@@ -77,7 +78,7 @@ def _unboxed(box: re.Match[str]) -> str:
 
 
 def _shown(found: re.Match[str]) -> str:
-    if found["literal"]:
+    if found["literal"] or found["example"]:
         return found[0]
     if found["raw"]:
         return found["raw"]
@@ -87,8 +88,13 @@ def _shown(found: re.Match[str]) -> str:
         return _shortcode_text(found["name"].lower(), found["arguments"])
     if found["tag"]:
         return _shortcode_text("", found["tag"]) if re.match(r"""\s+[\w-]+=["']""", found["tag"]) else ""
-    title = re.sub(r"\{[^{}]*\}$", "", found["directive"] or found["callout"] or "").strip()
-    return (found["margin"] or "") + re.sub(r"^\[(.*)\]$", r"\1", title)
+    return (found["margin"] or "") + _box_title(found["type"] or "", found["title"] or "")
+
+
+def _box_title(box_type: str, written: str) -> str:
+    """From what follows its type, as in :::tip[Title], /// tip | Title and [!tip]- Title."""
+    title = re.sub(r"^\][+-]?|^ *\||\{[^{}]*\} *$", "", written).strip()
+    return re.sub(r"^\[(.*)\]$", r"\1", title) or box_type.capitalize()
 
 
 def _shortcode_text(name: str, written: str) -> str:

@@ -18,7 +18,7 @@ from ragsnap.suite.suite import Suite
 
 _LONGEST_NAME = 1024
 # Hugo's third form of front matter.
-_JSON_FRONT_MATTER = re.compile(r'(?ms)\s*(\{)\n(\s*".*?)^\}$\n?')
+_JSON_FRONT_MATTER = re.compile(r'(?ms)\s*(\{)[ \t]*\n(\s*".*?)^\}[ \t]*$\n?')
 
 # Parses a front matter, or raises ValueError.
 Parser = Callable[[str], Any]

@@ -39,14 +39,16 @@ _TEMPLATE = (
 _IN_CODE = re.compile(f"(?m){_TEMPLATE}")
 _INCLUDE = re.compile(
     rf"(?m)(?P<code>{FENCE})|{_SPAN}|{_COMMENT}|{_TEMPLATE}|!\[\[(?P<note>[^\[\]|\n]++)(?:\|[^\[\]\n]*+)?\]\]"
-    r"""|<(?P<component>[A-Z]\w*+)(?P<props>(?:"[^"]*+"|[^<>"/])*+)(?:/>|>\s*+</(?P=component)>)"""
+    r"""|<(?P<component>[A-Z]\w*+)(?P<props>(?:"[^"]*+"|\{[^{}]*+\}|[^<>"{/])*+)/?>"""
 )
-_PARTIAL = re.compile(r"""(?m)^import (\w+) from ["']([^"'\n]+\.mdx?)["']""")
-_IMPORT = re.compile(r"""(?m)^import [A-Z]\w* from ["'].*""")
+_PARTIAL = re.compile(r"""(?m)^import\s+(\w+)(?:,\s*\{[^{}]*\})?\s+from\s+["']([^"'\n]+\.mdx?)["']""")
+_IMPORT = re.compile(r"""(?m)^import [A-Z][\w, {}]* from ["'].*""")
 _ANY_MARK = re.compile(r"8<-|\{[%!]|\{\{<|!\[\[|%%|\.mdx?[\"']")
-_NOTE_COMMENT = re.compile(rf"(?m)(?P<code>{CODE})|%%(?s:.*?)(?:%%|\Z)")
+_NOTE_COMMENT = re.compile(rf"(?m)(?P<code>{CODE})|%%(?s:.*?)(?P<end>%%|\Z)")
 # A vault's own folder is often left out of git. Elsewhere %% is text, as in a format string.
-_SIGN_OF_A_VAULT = re.compile(rf"(?m){CODE}|(?P<sign>^%%$|\[\[\w[^\[\]\n]*+\]\]|(?<!\S)%%\w++ [^%\n]*[^\s%]%%(?!\w))")
+_SIGN_OF_A_VAULT = re.compile(
+    rf"(?m){CODE}|(?P<sign>^%%[ \t]*$|\[\[\w[^\[\]\n]*+\]\]|(?<!\S)%%\w++ [^%\n]*[^\s%]%%(?!\w))"
+)
 _HEADING = re.compile(rf"(?m){FENCE}|^(?P<level>#{{1,6}}) (?P<name>.*)")
 _ATTACHMENT = re.compile(r"(?i)\.(?!md$)[a-z][a-z0-9]{1,5}$")
 # Paths are often written from the site's root, which lies above the corpus.
@@ -109,31 +111,40 @@ class Expansion:
             self.text = text[: len(text) - len(body)] + self._expanded(body)
 
     def _expanded(self, text: str) -> str:
-        text = _SECTION_MARK.sub("", self._without_comments(text)) if "8<-" in text else self._without_comments(text)
+        text = self._without_comments(_SECTION_MARK.sub("", text))
         partials = dict(_PARTIAL.findall(text))
         text = _INCLUDE.sub(lambda found: self._replacement(found, partials), text)
         return re.sub(rf";(?={_SCISSORS})", "", text) if len(self._open) == 1 else text
 
     def _without_comments(self, text: str) -> str:
-        if "%%" in text and (self._site.is_vault or any(each["sign"] for each in _SIGN_OF_A_VAULT.finditer(text))):
-            return _NOTE_COMMENT.sub(lambda found: found["code"] or "", text)
-        return text
+        is_vault = self._site.is_vault
+        if "%%" not in text or not (is_vault or any(each["sign"] for each in _SIGN_OF_A_VAULT.finditer(text))):
+            return text
+        return _NOTE_COMMENT.sub(
+            lambda found: "" if found["end"] or (is_vault and not found["code"]) else found[0], text
+        )
 
     def _replacement(self, found: re.Match[str], partials: dict[str, str]) -> str:
         if found["code"]:
             # One that leads nowhere is an example of the syntax.
-            return _IN_CODE.sub(lambda inner: self._template(inner) or inner[0], found[0])
+            known = len(self.missing)
+            code = _IN_CODE.sub(lambda inner: self._template(inner) or inner[0], found[0])
+            del self.missing[known:]
+            return code
         if found["component"] in partials:
             props = arguments(found["props"])
             text = _IMPORT.sub("", self._included(partials[found["component"]])).strip("\n")
-            return _placed(re.sub(r"\{props\.(\w+)\}", lambda prop: props.get(prop[1].lower(), ""), text), found)
+            return _placed(
+                re.sub(r"\{props\.(\w+)\}", lambda prop: props.get(prop[1].lower(), "").strip("{}"), text), found
+            )
         if found["note"]:
             path, _, part = found["note"].rstrip("\\").partition("#")
             if _ATTACHMENT.search(path) and not self._site.find(f"{path}.md", ()):
                 return found[0]
             return _placed(self._included(path.strip() or self._open[-1][0], part, _note_part), found)
-        is_template = any(found[group] for group in _IN_CODE.groupindex)
-        return self._template(found) if is_template else found[0]
+        if found["tag"]:  # One that leads nowhere may stand in indented code. Elsewhere it goes with the other tags.
+            return self._template(found) or found[0]
+        return self._template(found) if any(found[group] for group in _IN_CODE.groupindex) else found[0]
 
     def _template(self, found: re.Match[str]) -> str:
         if paths := found["snippet"] or found["snippets"]:
