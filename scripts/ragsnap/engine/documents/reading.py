@@ -93,14 +93,20 @@ def read_document(suite: Suite, content: Content) -> Document:
     if kind in corpus.MARKDOWN_KINDS:
         kind = "mdx" if site_markup.is_mdx(document.text) else kind
         document = document._replace(text=site_markup.plain_markdown(document.text), kind=kind)
-    if kind in (*corpus.TEXT_KINDS, corpus.RECORD):
-        return document._replace(warnings=(*document.warnings, *(f"{content.origin}: {it}." for it in file.warnings)))
+    elif kind not in ("text", corpus.RECORD):
+        document = _as_converted(document, file, kind)
+    warnings = (*document.warnings, *(f"{content.origin}: {warning}." for warning in file.warnings))
+    return document._replace(warnings=warnings, has_includes=file.has_includes)
+
+
+def _as_converted(document: Document, file: _File, kind: str) -> Document:
     try:
         converted = _convert(file, kind)
     except UnfinishedError as error:
-        raise InputError(f"{content.origin}: {error}") from None
+        raise InputError(f"{document.origin}: {error}") from None
     except UnreadableError as error:
-        return document._replace(text="", kind="converted", unreadable=str(error), has_includes=file.has_includes)
+        return document._replace(text="", kind="converted", unreadable=str(error))
+    file.warnings = converted.warnings
     return document._replace(
         title=converted.title,
         text=converted.text,
@@ -108,8 +114,6 @@ def read_document(suite: Suite, content: Content) -> Document:
         fallback_title=converted.fallback_title or document.fallback_title,
         description=converted.description,
         pages=converted.pages,
-        warnings=(*document.warnings, *(f"{content.origin}: {warning}." for warning in converted.warnings)),
-        has_includes=file.has_includes,
     )
 
 

@@ -3,7 +3,8 @@
 import logging
 import unicodedata
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import regex
 import Stemmer
@@ -91,7 +92,7 @@ class Terms:
             elif script == "unspaced":
                 yield from _overlapping(run, 2) + _overlapping(run, 3) or [run]
             elif self._is_chinese:
-                yield from _chinese_words(run)
+                yield from chinese_tokenizer().cut_for_search(run)
             else:
                 yield from _HAN.findall(run) + _overlapping(run, 2) or [run]
 
@@ -120,8 +121,9 @@ def _overlapping(run: str, length: int) -> list[str]:
     return ["".join(letters[start : start + length]) for start in range(len(letters) - length + 1)]
 
 
-def _chinese_words(run: str) -> Iterator[str]:
+@cache
+def chinese_tokenizer() -> Any:
     import jieba  # Its dictionary takes a second to load.
 
     jieba.setLogLevel(logging.ERROR)
-    yield from jieba.cut_for_search(run)
+    return jieba

@@ -14,6 +14,7 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
+from pkgutil import resolve_name
 from typing import BinaryIO
 
 from ragsnap.base.limits import MEBIBYTE
@@ -21,6 +22,13 @@ from ragsnap.engine.documents.converted import Converted, UnreadableError, check
 
 MOST_MEMORY = 1024 * MEBIBYTE
 MOST_SECONDS = 120
+# Each is imported when the first file of its kind comes.
+_READERS = {
+    "pdf": "pdf.reader:read_pdf",
+    "docx": "docx:read_docx",
+    "pptx": "slides:read_pptx",
+    "workbook": "workbooks:read_workbook",
+}
 _WATCH_SECONDS = 0.02
 # SIGILL, SIGTRAP, SIGABRT, SIGBUS on Linux, SIGFPE, SIGBUS on macOS and SIGSEGV. Any other end came from outside.
 _CRASHES = (-4, -5, -6, -7, -8, -10, -11)
@@ -111,32 +119,12 @@ def _too_large() -> UnreadableError:
     return UnreadableError(f"it takes more than {MOST_MEMORY // MEBIBYTE:,} MiB of memory to read. Split it")
 
 
-def _read(kind: str, data: bytes) -> Converted:
-    match kind:
-        case "pdf":
-            from ragsnap.engine.documents.readers.pdf.reader import read_pdf
-
-            return read_pdf(data)
-        case "docx":
-            from ragsnap.engine.documents.readers.docx import read_docx
-
-            return read_docx(data)
-        case "pptx":
-            from ragsnap.engine.documents.readers.slides import read_pptx
-
-            return read_pptx(data)
-        case _:
-            from ragsnap.engine.documents.readers.workbooks import read_workbook
-
-            return read_workbook(data)
-
-
 def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
     while True:
         kind, data = pickle.load(requests)
         reply: Converted | Exception
         try:
-            reply = checked(kind, partial(_read, kind, data))
+            reply = checked(kind, partial(resolve_name(f"{__package__}.readers.{_READERS[kind]}"), data))
         except (UnreadableError, MemoryError, ImportError) as error:
             reply = error
         pickle.dump(reply, replies)

@@ -1,7 +1,7 @@
 """The corpus as it lies on disk: a folder of files, or one JSONL file."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -74,30 +74,8 @@ class Listing(NamedTuple):
     passed_over: dict[str, str]
 
 
-class _Fingerprint:
-    """A digest of names and text, the same for any line ends, encoding or file system."""
-
-    def __init__(self) -> None:
-        import hashlib
-
-        self._digest = hashlib.sha256()
-
-    def of(self, contents: Iterable[Content]) -> Iterator[Content]:
-        for content in contents:
-            part = (
-                content.text if content.kind == RECORD else f"{content.name}\n{content.own_text or content.comparable}"
-            )
-            encoded = part.encode(errors="surrogatepass")
-            self._digest.update(b"%d\n%b" % (len(encoded), encoded))
-            yield content
-
-    @property
-    def value(self) -> str:
-        return f"sha256:{self._digest.hexdigest()}"
-
-
 def fingerprint(suite: Suite) -> str:
-    """Reads the corpus at most once in a command."""
+    """A digest of names and text, the same for any line ends, encoding or file system. Reads the corpus once."""
     key = selection(suite)
     if key not in suite.known:
         for _ in contents(suite):
@@ -112,13 +90,19 @@ def contents(suite: Suite) -> Iterator[Content]:
     if key in suite.known:
         yield from suite.known[key]
         return
-    reading, kept, size = _Fingerprint(), [], 0
-    for content in reading.of(_lines(suite) if _is_jsonl(suite) else _files(suite)):
+    import hashlib
+
+    digest, kept, size = hashlib.sha256(), [], 0
+    for content in _lines(suite) if _is_jsonl(suite) else _files(suite):
+        name = f"{content.name}\n" if content.name else ""
+        encoded = (name + (content.own_text or content.comparable)).encode(errors="surrogatepass")
+        digest.update(b"%d\n%b" % (len(encoded), encoded))
         size += len(content.text) + len(content.data)
         if size <= _MOST_KEPT:
             kept.append(content)
         yield content
-    if suite.known.setdefault(selection(suite), reading.value) != reading.value:
+    value = f"sha256:{digest.hexdigest()}"
+    if suite.known.setdefault(selection(suite), value) != value:
         raise InputError(f"{shown(suite.corpus)}: changed while it was being read. Run the command again.")
     if size <= _MOST_KEPT:
         suite.known[key] = kept

@@ -1,16 +1,15 @@
 """The running text of a piece of Markdown: its blocks, sentences and words, and the terms that it is compared by."""
 
 import hashlib
-import logging
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
-from typing import Any
+from functools import lru_cache
 
 import regex
 import Stemmer
 
 from ragsnap.base.text import normalize
+from ragsnap.engine.documents.terms import chinese_tokenizer
 
 _FENCE = re.compile(r"(?ms)^[ \t>]*(`{3,}|~{3,}).*?(?:^[ \t>]*\1|\Z)")
 _BLOCK_START = re.compile(r"\n\s*\n|\n(?=[ \t>]*(?:[-*+•]\s|\d{1,3}[.)]\s|\||#{1,6} |[QA][:.] |[问答][:：]))")
@@ -97,7 +96,8 @@ def word_spans(text: str) -> list[tuple[int, int]]:
         if found[0].isascii() or not UNSPACED.match(found[0]):
             spans.append(found.span())
         else:
-            spans += [(found.start() + start, found.start() + end) for _, start, end in _jieba().tokenize(found[0])]
+            tokens = chinese_tokenizer().tokenize(found[0])
+            spans += [(found.start() + start, found.start() + end) for _, start, end in tokens]
     return spans
 
 
@@ -148,11 +148,3 @@ def query_key(query: str) -> str:
 def digest(text: str) -> bytes:
     """An order that looks random, and is the same on every run."""
     return hashlib.sha256(text.encode(errors="replace")).digest()
-
-
-@cache
-def _jieba() -> Any:
-    import jieba
-
-    jieba.setLogLevel(logging.ERROR)
-    return jieba
