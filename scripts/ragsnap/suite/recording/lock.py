@@ -67,18 +67,11 @@ class Lock(NamedTuple):
         return [name for name in own if isinstance(name, str)] if isinstance(own, list) else []
 
 
-def model_folder(suite: Suite) -> Path | None:
-    folder = suite.path_to(suite.settings.embedding.model)
-    return folder if suite.settings.embedding.provider != "openai" and folder.is_dir() else None
-
-
-def _reranker_folder(suite: Suite) -> Path | None:
-    rerank = suite.settings.rerank
-    folder = suite.path_to(rerank.model)
-    return folder if rerank.model and rerank.provider != "http" and folder.is_dir() else None
-
-
-def _folder_digests(suite: Suite, folder: Path) -> dict[str, str]:
+def _model_digests(suite: Suite, model: str) -> dict[str, str]:
+    """Empty unless the model is a folder."""
+    folder = suite.path_to(model)
+    if not model or not folder.is_dir():
+        return {}
     from ragsnap.suite.recording.model_digest import folder_digests
 
     # Only the live side knows where the user's cache is.
@@ -94,9 +87,10 @@ def current_inputs(suite: Suite) -> Parts:
     parts[Stage.SEARCH.value]["kind"] = _backend_kind(settings)
     for key, value in settings.locked_values().items():
         parts[DECLARED[key].part][DECLARED[key].name] = value
-    for stage, folder in ((Stage.MODEL, model_folder(suite)), (Stage.RERANK, _reranker_folder(suite))):
-        if folder and settings.source in MILVUS:
-            parts[stage.value] |= _folder_digests(suite, folder)
+    if settings.source in MILVUS and settings.embedding.provider != "openai":
+        parts[Stage.MODEL.value] |= _model_digests(suite, settings.embedding.model)
+    if settings.source in MILVUS and settings.rerank.provider != "http":
+        parts[Stage.RERANK.value] |= _model_digests(suite, settings.rerank.model)
     return {name: part for name, part in parts.items() if part}
 
 

@@ -84,10 +84,6 @@ def _is_indexed_here(settings: "Settings") -> bool:
     return settings.can_rebuild or settings.can_try_documents
 
 
-def _never(settings: "Settings") -> bool:
-    return False
-
-
 def _model_name(model: str, settings: "Settings") -> str:
     """An absolute path differs from machine to machine."""
     return Path(model).name if _with_local_model(settings) and Path(model).is_absolute() else model
@@ -213,7 +209,7 @@ _PATH = Rule(Stage.SEARCH, lock=None)
 # These may hold a credential for the host of lookup.url.
 _FOR_HOST = Rule(Stage.SEARCH, (HTTP,), goes_with=("lookup.url",))
 # These check or explain a reply, and never change its ranking.
-_CHECK = Rule(Stage.SEARCH, OWN, lock=None, matters=_never)
+_CHECK = Rule(Stage.SEARCH, OWN, lock=None, matters=lambda settings: False)
 _SERVED = Rule(Stage.SEARCH, (HTTP,), _is_served, lock=None)
 
 
@@ -238,7 +234,7 @@ class LookupSettings(NamedTuple):
     watch: Annotated[Names, Rule(Stage.GATE, lock=None)] = ()
     ingest: Annotated[Names, Rule(Stage.SEARCH, (READ_ONLY, *OWN), lock=as_digest)] = ()
     serve: Annotated[Names, _SERVED._replace(lock=as_digest)] = ()
-    ready: Annotated[str, _SERVED._replace(matters=_never, goes_with=("lookup.serve",))] = ""
+    ready: Annotated[str, _SERVED._replace(matters=lambda settings: False, goes_with=("lookup.serve",))] = ""
     start_timeout: Annotated[float, _SERVED._replace(stage=Stage.CONNECTION, least=0.01, most=86400)] = 60.0
     local_index: Annotated[bool, Rule(Stage.GATE, (READ_ONLY, *OWN), lock=None)] = False
     # The baseline guards these two.
@@ -345,10 +341,6 @@ class Settings(NamedTuple):
         rule = DECLARED[key].rule
         return self.source in rule.sources and (rule.when is None or rule.when(self))
 
-    def of_stages(self, *stages: Stage) -> dict[str, Any]:
-        """The values that a run reads in those stages."""
-        return {key: self.value(key) for key, each in DECLARED.items() if each.rule.stage in stages and self.reads(key)}
-
     def locked_values(self) -> dict[str, Any]:
         """What the lock holds of each setting that a run reads, defaults too."""
         held = {}
@@ -359,7 +351,8 @@ class Settings(NamedTuple):
 
     def cache_key(self, *stages: Stage, without: Collection[str] = ()) -> str:
         """For what those stages compute. A cache names what it does not depend on, so that a new setting counts."""
-        return repr({key: value for key, value in self.of_stages(*stages).items() if key not in without})
+        keys = (key for key, each in DECLARED.items() if each.rule.stage in stages and key not in without)
+        return repr({key: self.value(key) for key in keys if self.reads(key)})
 
     def can_change_results(self, key: str) -> bool:
         """Given all the other settings. `key` may be that of an entry in a table."""
@@ -375,10 +368,6 @@ class Settings(NamedTuple):
 
     def given_keys(self) -> list[str]:
         return [key for key in DECLARED if key in self.in_file or key in self.flagged]
-
-    def idle_keys(self) -> list[str]:
-        """The settings that were given, and do nothing for this kind of source."""
-        return [key for key in self.given_keys() if self.source not in DECLARED[key].rule.sources]
 
 
 def _declarations() -> Iterator[Declared]:

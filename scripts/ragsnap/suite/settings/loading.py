@@ -1,5 +1,6 @@
 """Reads and checks settings, from ragsnap.toml and from the command line."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -46,7 +47,8 @@ def with_typed(settings: Settings, typed: Mapping[str, str]) -> Settings:
 
 def idle_warnings(settings: Settings) -> Iterator[str]:
     """Of the settings that were given, and do nothing."""
-    if idle := settings.idle_keys():
+    idle = [key for key in settings.given_keys() if settings.source not in DECLARED[key].rule.sources]
+    if idle:
         yield f"{_do_nothing(idle)} for {SOURCE_NAMES[settings.source]}."
     if "retrieval.rrf-k" in settings.given_keys() and settings.retrieval.fusion != "rrf" and settings.source in MILVUS:
         yield 'retrieval.rrf-k does nothing without retrieval.fusion = "rrf".'
@@ -174,8 +176,6 @@ def _unmet_demand(declared: Declared, value: Any) -> str:
 
 
 def _fits_json(value: Any) -> bool:
-    import json
-
     try:
         return bool(json.dumps(value, allow_nan=False))
     except (TypeError, ValueError):
