@@ -26,7 +26,7 @@ def test_from_a_folder_to_a_gate(tmp_path, docs):
     project.root.rmdir()
     project.run("draft", "--corpus", docs).expect(0, "Added 5 extracted cases", "for 5 of 5 documents", "loop")
     assert 'path = "../../my docs/cases/corpus"' in project.text("ragsnap.toml")
-    assert "stemming = true" in project.text("ragsnap.toml")
+    assert project.text("ragsnap.toml") == '[corpus]\npath = "../../my docs/cases/corpus"\n'
     assert sorted(expected(project)) == sorted(HANDBOOK)
     project.run("loop").expect(0, "5 of 5 cases passed")
     project.run("baseline-update").expect(0)

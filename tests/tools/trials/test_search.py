@@ -21,6 +21,7 @@ def test_it_needs_no_golden_set_and_the_case_that_it_prints_passes(handbook):
 
 
 def test_json_is_what_a_snapshot_records_even_when_it_has_to_seed(handbook):
+    handbook.settings('[retrieval]\nfusion = "rrf"\n')  # Its scores do not move with the batch.
     run = handbook.run("search", "--json", "--query=ERR_7741").expect(0, "Seeded")
     handbook.run("snapshot").expect(0)
     assert json.loads(run.out) == handbook.json("fixtures/tls.json")["lookupResult"]

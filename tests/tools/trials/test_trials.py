@@ -43,7 +43,7 @@ def test_a_trial_with_other_chunks_leaves_the_collection_as_it_was(handbook):
 
 def test_a_snapshot_with_the_tuned_settings_gives_the_predicted_rankings(example):
     before = example.stored()
-    example.settings(re.sub(r"dense-weight = .*", "dense-weight = 0", example.text("ragsnap.toml")))
+    example.settings(example.text("ragsnap.toml").replace("[retrieval]", "[retrieval]\ndense-weight = 0"))
     out = example.run("tune").expect(0, "Reliable gain").out
     assert example.stored() == before
     pasted, tuned = tomllib.loads(out[out.index("[retrieval]") :])["retrieval"], example.json("reports/tune.json")
@@ -79,11 +79,11 @@ def test_compare_refuses_a_trial_that_can_have_no_effect(project, serve):
     ("flags", "reason"),
     [
         (["--set=retrieval.top-k=10"], "retrieval.top-k already has that value"),
-        (["--set=retrieval.dense-weight=0.9"], "makes no use of retrieval.dense-weight"),
+        (["--set=retrieval.rrf-k=9"], "makes no use of retrieval.rrf-k"),
         (["--set=rerank.depth=5"], "makes no use of rerank.depth"),
         (["--set=milvus.collection=other"], "makes no use of milvus.collection"),
         (["--search-mode=dense", "--set=retrieval.rrf-k=5"], "makes no use of retrieval.rrf-k"),
-        (["--search-mode=dense", "--set=corpus.stemming=true"], "makes no use of corpus.stemming"),
+        (["--search-mode=dense", "--set=corpus.stemming=false"], "makes no use of corpus.stemming"),
     ],
 )
 def test_a_trial_that_equals_the_current_settings_is_refused_before_any_seed(handbook, flags, reason):
