@@ -117,9 +117,9 @@ def _as_on_a_runner(monkeypatch, copy_of_ragsnap):
 class Writer(Project):
     """Someone's clone, which starts with a recorded suite on main."""
 
-    def publish(self, remote):
-        self.run("loop").expect(0)
-        self.run("baseline-update").expect(0)
+    def publish(self, remote, suite="."):
+        for verb in ("loop", "baseline-update"):
+            Project(self.root / suite).run(verb).expect(0)
         git(self.root, "init", "-q")
         commit(self.root)
         git(self.root, "remote", "add", "origin", remote)
@@ -312,6 +312,19 @@ def test_a_refresh_renews_a_draft(forge, writer):
     writer.pull()
     assert outdated and queries() and outdated.isdisjoint(queries())
     writer.run("diff").expect(0)
+
+
+def test_the_service_example_with_every_input(forge, writer):
+    inputs = ["suite: search", "allow-blocked: true", "set: |", "  lookup.start-timeout=90", "  remote.timeout=90"]
+    forge.workflow += "".join(f"          {line}\n" for line in inputs)
+    shutil.copytree(ROOT / "examples/service", writer.root / "search")
+    writer.publish(forge.remote, "search")
+    writer.push("fewer", "search/config.json", writer.json("search/config.json") | {"topK": 3})
+    pull = forge.open("fewer")
+    forge.judge(pull).expect(1)
+    [comment] = forge.comments(pull)
+    assert "FAIL" in comment.splitlines()[0] and "why is my refund late" in comment and "config.json" in comment
+    assert "search/reports/report.html" in forge.kept("page/*")["ragsnap-search"]
 
 
 def test_the_gitlab_job_for_a_merge_request_and_for_main(writer, serve, model, tmp_path):
