@@ -3,7 +3,6 @@
 import argparse
 import ast
 import importlib.metadata
-import importlib.util
 import os
 import site
 import subprocess
@@ -108,8 +107,9 @@ def install(folder: Path, words: list[str]) -> None:
 
 def install_for_a_job(folder: Path) -> None:
     """The environment sees this Python's packages and changes none. The pins hold for all the rest."""
-    # Putting pip into it takes seconds, so this Python's own serves where there is one.
-    environment = Environment(folder, with_pip=not importlib.util.find_spec("pip"))
+    # Putting pip into it takes seconds, so this Python's own serves where it is new enough to have --python.
+    has_pip = any(int(pip.version.split(".")[0]) >= 23 for pip in importlib.metadata.distributions(name="pip"))
+    environment = Environment(folder, with_pip=not has_pip)
     lines = [line for line in (ROOT / "requirements/live.txt").read_text().splitlines() if "==" in line]
     absent = [line for line in lines if not any(importlib.metadata.distributions(name=line.split("==")[0]))]
     pins = environment.folder / "pins.txt"
@@ -144,7 +144,7 @@ def main() -> None:
         else:
             install_for_a_job(args.folder)
     except subprocess.CalledProcessError as error:
-        sys.exit(error.returncode)
+        sys.exit(f"{os.fsdecode(error.output or '')}The packages were not installed in {args.folder}.")
 
 
 if __name__ == "__main__":
