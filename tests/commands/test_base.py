@@ -13,8 +13,8 @@ RIVAL = {"ops/a-faq.md": "The disk is full, full, full."}
 def test_a_reviewer_sees_what_the_branch_accepted(team):
     team.branch("work").corpus(RIVAL).edit_case("tls", maxRank=3).accept("--note=agreed")
     team.run("diff").expect(0, "same results as the baseline")
-    run = team.run("diff", "--base=main").expect(0, "with changes since main", "1 added (ops/a-faq.md)")
-    assert "first relevant rank 1 -> 2, accepted on this branch" in run.out
+    run = team.run("diff", "--base=main", "--verbose").expect(0, "1 added (ops/a-faq.md)", "was 1st, now 2nd")
+    assert "accepted" in run.out.splitlines()[0]
     assert "accepted on this branch: agreed" in run.out
     diff = team.json("reports/diff.json")
     assert [(row["caseId"], row["accepted"]) for row in diff["newlyFailing"]] == [("disk", True)]
@@ -33,7 +33,7 @@ def test_what_main_did_meanwhile_is_not_the_branchs(team):
 
 
 def test_the_verdict_is_the_branchs_own(team):
-    team.branch("work").corpus(RIVAL).run("loop", "--base=main").expect(1, "1 case newly failing")
+    team.branch("work").corpus(RIVAL).run("loop", "--base=main").expect(1, "1 of 4", "(disk)")
     assert "accepted" not in team.json("reports/diff.json")["newlyFailing"][0]
 
 
@@ -50,7 +50,7 @@ def test_a_replaced_baseline_is_caught(team, weaken):
     weaken(team.branch("work"))
     (team.root / "reports/baseline.json").unlink()
     team.accept().run("diff").expect(0)
-    team.run("diff", "--base=main").expect(1, "1 weakening since main with no note on record", "--note")
+    team.run("diff", "--base=main").expect(1, "review --base main")
     team.run("baseline-update", "--base=main").expect(1, "must be explained")
     team.run("baseline-update", "--base=main", "--note=on purpose").expect(0)
     team.run("diff", "--base=main").expect(0, "on purpose")
@@ -62,7 +62,7 @@ def test_a_note_covers_only_what_it_was_given_for(team):
     next(row for row in baseline["cases"] if row["caseId"] == "tls")["expect"]["maxRank"] = 9
     team.write("reports/baseline.json", baseline)
     team.edit_case("tls", maxRank=9).run("diff").expect(0)
-    team.run("diff", "--base=main").expect(1, "no note on record")
+    team.run("diff", "--base=main").expect(1, "maxRank widened: 1 -> 9")
 
 
 def test_a_note_from_before_the_base_covers_nothing_new(team):
@@ -71,7 +71,7 @@ def test_a_note_from_before_the_base_covers_nothing_new(team):
     team.edit_case("tls", maxRank=1).accept()
     team.branch("work").edit_case("tls", maxRank=9).write("reports/baseline.json", loose)
     team.run("diff").expect(0)
-    team.run("diff", "--base=main").expect(1, "no note on record")
+    team.run("diff", "--base=main").expect(1, "maxRank widened: 1 -> 9")
 
 
 def test_several_notes_in_a_row_cover_their_sum(team):
@@ -96,24 +96,24 @@ def test_a_shallow_clone_gets_a_remedy_that_works(team, tmp_path):
     clone = Project(tmp_path / "clone")
     clone.run("diff", "--base=origin/main").expect(2, "too shallow", "git fetch --unshallow")
     git(clone.root, "fetch", "-q", "--unshallow")
-    clone.run("diff", "--base=origin/main").expect(0, "accepted on this branch")
+    clone.run("diff", "--base=origin/main").expect(0, "1 loss accepted")
 
 
 def test_a_suite_in_a_subfolder_even_when_it_moves(tmp_path, serve):
     team = Team(tmp_path / "app" / "rag tests", serve, repository=tmp_path / "app").accept()
     team.branch("work").corpus(RIVAL).accept()
-    team.run("diff", "--base=main").expect(0, "accepted on this branch")
+    team.run("diff", "--base=main").expect(0, "1 loss accepted")
     team.git("mv", "rag tests", "moved")
     team.root = team.repository / "moved"
     (team.root / "reports/baseline.json").unlink()
-    team.edit_case("tls", maxRank=9).accept().run("diff", "--base=main").expect(1, "no note on record")
+    team.edit_case("tls", maxRank=9).accept().run("diff", "--base=main").expect(1, "maxRank widened: 1 -> 9")
 
 
 def test_a_base_with_no_suite(tmp_path, serve):
     team = Team(tmp_path / "suite", serve)
     team.git("commit", "-q", "--allow-empty", "-m", "before the suite")
     team.branch("work").accept().run("diff", "--base=main").expect(0, "the whole suite is new there")
-    team.cases(*CASES, case("bad", ["nowhere.md"])).run("loop", "--base=main").expect(1, "1 added case failing")
+    team.cases(*CASES, case("bad", ["nowhere.md"])).run("loop", "--base=main").expect(1, "1 new question", "(bad)")
 
 
 def replace_baseline(team):

@@ -45,14 +45,15 @@ def test_a_case_that_passed_on_both_sides_must_pass(team):
     team.branch("left").corpus({"ops/a.md": "disk full disk full"}).accept()
     team.branch("right").corpus({"ops/b.md": "disk full disk full"}).accept()
     join(team)
-    team.run("loop").expect(1, "1 case newly failing", "ops/disk.md ranks 3")
+    team.run("loop").expect(1, "(disk)", "now 3rd")
 
 
 def test_a_failure_that_one_side_accepted_stays_known(team):
     team.branch("left").corpus(DISK_RIVAL).accept()
     team.branch("right").corpus(TLS_RIVAL).accept()
     join(team)
-    team.run("loop").expect(0, "2 known failures", "0 newly failing")
+    team.run("loop").expect(0)
+    assert team.json("reports/latest.json")["knownFailures"] == ["disk", "tls"]
 
 
 @pytest.mark.parametrize("taken", [None, "--ours", "--theirs"])
@@ -73,7 +74,7 @@ def test_a_weakening_that_neither_side_accepted_needs_a_note(team):
     team.branch("right").edit_case("invoice", maxRank=3).accept("--note=from the right")
     join(team)
     team.edit_case("disk", maxRank=4).edit_case("tls", maxRank=9)
-    team.run("loop").expect(1, "2 weakenings", "maxRank widened: 3 -> 4", "maxRank widened: 1 -> 9")
+    team.run("loop").expect(1, "2 questions", "maxRank widened: 3 -> 4", "maxRank widened: 1 -> 9")
     team.run("baseline-update").expect(1, "must be explained")
     team.run("baseline-update", "--note=in the merge").expect(0)
     assert notes(team) == ["from the left", "from the right", "in the merge"]
@@ -86,14 +87,14 @@ def test_dropping_what_the_other_side_added_or_tightened_is_a_weakening(team):
     team.branch("right").corpus({"ops/b.md": "Another disk."}).accept()
     join(team)
     team.write("cases/golden.json", before)
-    team.run("loop").expect(1, "2 weakenings", "case removed", "maxRank widened: 1 -> 5")
+    team.run("loop").expect(1, "removed", "(new)", "maxRank widened: 1 -> 5")
 
 
 def test_a_case_that_one_side_removed_with_a_note_needs_no_second_note(team):
     team.branch("left").cases(*CASES[:-1]).accept("--note=no invoices any more")
     team.branch("right").corpus({"billing/b.md": "Another invoice."}).accept()
     join(team).expect(1, "modify/delete")
-    team.run("loop").expect(0, "Removed the fixtures of deleted cases: invoice.json")
+    team.run("loop", "--verbose").expect(0, "Removed the fixtures of deleted cases: invoice.json")
     team.run("baseline-update").expect(0)
     finish(team)
 
@@ -112,7 +113,7 @@ def test_nor_is_one_of_a_new_case_and_a_document_that_breaks_it(team, strategy):
     team.branch("right").corpus({"ops/a.md": "bad release, bad release"}).accept()
     team.git("merge", "-X", strategy, "left")
     team.run("diff").expect(2, "stale")
-    team.run("loop").expect(1, "ops/deploy.md ranks 2")
+    team.run("loop").expect(1, "(new)", "now 2nd")
 
 
 def test_committed_markers_are_red_and_can_still_be_finished(team):

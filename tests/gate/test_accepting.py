@@ -37,7 +37,7 @@ def test_what_was_not_accepted_stays_red_in_the_mean_too(two_losses, how):
     run = two_losses.run("diff", "--base=main").expect(0, "on purpose", "retired")
     assert "2" in run.out.splitlines()[0]
     assert ids(two_losses, "accepted") == ["disk", "tls"]
-    assert two_losses.json("reports/diff.json")["drift"] == 0.25
+    assert two_losses.json("reports/diff.json")["drift"] == 0
 
 
 def test_the_next_update_takes_the_files_in(two_losses):
@@ -53,7 +53,22 @@ def test_the_next_update_takes_the_files_in(two_losses):
     assert two_losses.json("reports/baseline.json")["lastChange"]["changes"]["newlyFailing"] == ["disk", "tls"]
 
 
-@pytest.mark.parametrize("line", ["disk", "disk:  ", "dsk: a slip", "tls: fine\nno colon here"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "disk",
+        "disk:  ",
+        "dsk: a slip",
+        "tls: fine\nno colon here",
+        "disk [rank 2]: the reason",
+        "disk [rank 2]: <why>",
+        "disk [rank]: fine",
+        "disk [rnak 2]: fine",
+        "disk [rank two]: fine",
+        "disk [rank 2: fine",
+        "disk [moved to x.md]: fine",
+    ],
+)
 def test_a_bad_line_is_an_error_that_changes_nothing(two_losses, line):
     path = two_losses.write("cases/accept/mine.txt", line)
     before = two_losses.stored()
@@ -124,7 +139,7 @@ def test_a_merge_keeps_the_rest_red(two_losses):
     [([("a", "two")], 0), (["x", ("a", "two")], 0), ([("a", "one")], 1), (["x", "y", ("a", "two")], 1), ([], 1)],
 )
 def test_a_known_failure_guards_what_it_met(project, hits, code):
-    project.settings("[gate]\nmax-drop = 1\n")
+    project.settings("[gate]\nmax-drop = 1\nmax-drift = 1\n")
     project.cases(case("q", maxRank=2, expectedKeywords=["one", "two"])).fixture("q", ("a", "two"))
     project.run("baseline-update").expect(0)
     project.fixture("q", *hits)
@@ -145,16 +160,44 @@ def test_an_irrelevant_document_that_newly_ranks_first_is_a_warning(project):
     assert project.json("reports/diff.json")["warnings"] == []
 
 
-def test_drift_gets_full_words_only_when_it_grows(project):
-    project.cases(case("q")).fixture("q", "a")
-    for hits in (["a"], ["x", "a"]):
-        project.fixture("q", *hits)
-        project.run("baseline-update").expect(0)
-    assert "--reset-drift" not in project.run("diff").expect(0, "0.3691").out
-    project.fixture("q", "x", "y", "a")
-    project.run("diff").expect(1, "0.5000", "--reset-drift")
+def test_a_wrong_file_of_any_size_shows_its_first_problems(two_losses):
+    two_losses.write("cases/accept/a.txt", "".join(f"wrong-{n}: a reason\n" for n in range(30_000)))
+    assert len(two_losses.run("diff").expect(2, "wrong-0").err.splitlines()) < 15
 
 
-def test_drift_that_an_accept_file_adds_gets_full_words(two_losses):
-    two_losses.write("cases/accept/a.txt", "disk: reworded\ntls: retired\n")
-    two_losses.run("diff").expect(0, "0.2500", "--reset-drift")
+def test_a_placeholder_is_no_note(team):
+    team.edit_case("tls", maxRank=3)
+    before = team.stored()
+    team.run("baseline-update", "--note=the reason").expect(1)
+    assert team.stored() == before
+
+
+def test_the_lines_that_are_offered_cover_every_reason_and_nothing_worse(two_losses):
+    two_losses.edit_case("refund", maxRank=3).configure("[gate]\nmax-drop = 0.02\n").run("diff").expect(1)
+    offered = two_losses.json("reports/diff.json")["toAccept"]
+    two_losses.write("cases/accept/a.txt", "".join(f"{row['caseId']} [{row['outcome']}]: meant\n" for row in offered))
+    two_losses.run("diff").expect(0)
+    two_losses.edit_case("refund", maxRank=4).run("diff").expect(1, "refund")
+    two_losses.edit_case("refund", maxRank=3).configure("[gate]\nmax-drop = 0.03\n").run("diff").expect(1, "max-drop")
+    two_losses.configure("[gate]\nmax-drop = 0.02\n").run("baseline-update").expect(0)
+    two_losses.run("diff", "--base=main").expect(0, "meant")
+
+
+def test_a_removed_query_leaves_its_text_in_no_file(team):
+    private = case("log", None, query="fern road is behind with the rent", unlabelled=True)
+    team.cases(*team.golden().values(), private).accept()
+    team.edit_case("log", query="fern road is behind").accept("--note=shorter")
+    team.cases(*(entry for name, entry in team.golden().items() if name != "log")).run("loop").expect(1, "log")
+    team.run("baseline-update", "--note=private").expect(0)
+    assert [name for name, data in team.stored("cases/*", "fixtures/*", "reports/*").items() if b"fern" in data] == []
+
+
+def test_after_a_kill_the_advice_accepts_only_what_was_decided(two_losses):
+    two_losses.run("baseline-update", "--case=disk", "--note=only this").expect(0)
+    texts = {"json": two_losses.text("reports/baseline.json"), "md": two_losses.text("reports/baseline.md")}
+    two_losses.git("checkout", "reports/baseline.json")
+    two_losses.write("reports/baseline.incomplete", texts | {"acceptsAll": False})
+    assert "baseline-update" not in two_losses.run("diff").expect(2, "ragsnap review").text
+    two_losses.spawn("review", input="").expect(0)
+    two_losses.run("diff").expect(1)
+    assert ids(two_losses) == ["tls"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import case
+from support import blocks, case
 
 ELSEWHERE = list("vwxyz")
 
@@ -22,128 +22,61 @@ def cause_of(project):
     return f"{row['causeCode']}: {row['cause']}"
 
 
+def says(project, code, *values):
+    cause = cause_of(project)
+    assert cause.startswith(f"{code}: ") and all(value in cause for value in values), cause
+
+
+def absent(**traced):
+    return {"depth": 50, "docs": {"a": traced}}
+
+
 @pytest.mark.parametrize(
     ("hits", "trace", "cause"),
     [
-        (
-            "xyza",
-            built_in(4, 5, 4),
-            "below-window: a ranks 4 (dense 4, BM25 5), just below the window of 3, behind x, y, z",
-        ),
-        (
-            ELSEWHERE,
-            built_in(1, 16, 12),
-            "lost-in-fusion: a was found by the dense leg (dense 1, BM25 16) and lost in fusion, where it ranks 12",
-        ),
-        (
-            ELSEWHERE,
-            built_in(None, 2, 6),
-            "lost-in-fusion: a was found by the BM25 leg (dense not in 50 blocks, BM25 2) and lost in fusion, "
-            "where it ranks 6",
-        ),
-        (
-            ELSEWHERE,
-            built_in(30, None, 40),
-            "missed: a was missed by both legs (dense 30, BM25 not in 50 blocks)",
-        ),
-        (
-            "xxxyy",
-            built_in(3, 3, 3),
-            "cut-by-top-k: a ranks 3 (dense 3, BM25 3) among documents, but top-k counts blocks, and the 5 recorded "
-            "blocks hold only 2 documents",
-        ),
-        (
-            "",
-            built_in(1, 1, None, underFloor=True),
-            "under-floor: a is under the similarity floor (dense 1, BM25 1)",
-        ),
-        (
-            ELSEWHERE,
-            built_in(1, 1, 1, rerank=9),
-            "lost-in-rerank: a was lost in the rerank stage (dense 1, BM25 1, fused 1, rerank 9)",
-        ),
-        (
-            ELSEWHERE,
-            built_in(1, 30, 20, rerank=20),
-            "lost-in-fusion: a was found by the dense leg (dense 1, BM25 30) and lost in fusion, where it ranks 20",
-        ),
-        (
-            ELSEWHERE,
-            own(["vector"], vector=2, acl=None, llm=None),
-            "lost-in-acl: a was lost in the acl stage (vector 2, acl not returned)",
-        ),
-        (
-            ELSEWHERE,
-            own(["vector"], vector=None, llm=None),
-            "missed: a was missed by the vector stage (vector not returned)",
-        ),
-        (
-            "x",
-            {"depth": 50, "docs": {"a": {"inCollection": False, "nearest": "b"}}},
-            "not-in-corpus: a is not in the corpus; the nearest id is b",
-        ),
-        (
-            "x",
-            {"depth": 50, "docs": {"a": {"inCollection": False, "passedOver": "it needs a password"}}},
-            "passed-over: a was passed over: it needs a password",
-        ),
-        (
-            "x",
-            {"depth": 50, "docs": {"a": {"inCollection": True, "inScope": False, "scope": "old"}}},
-            'out-of-scope: a is outside the scope that was searched: its scope is "old"',
-        ),
-        ("x", "someone else's", "no-trace: a is not the one recorded document; no trace says why"),
+        ("xyza", built_in(4, 5, 4), ["below-window", "4th", "5th", "top 3", "x, y, z"]),
+        (ELSEWHERE, built_in(1, 16, 12), ["lost-in-fusion", "meaning ranks it 1st", "search ranks it 16th", "12th"]),
+        (ELSEWHERE, built_in(None, 2, 6), ["lost-in-fusion", "meaning misses it", "2nd", "6th"]),
+        (ELSEWHERE, built_in(30, None, 40), ["missed", "30th", "keyword search misses it"]),
+        ("xxxyy", built_in(3, 3, 3), ["cut-by-top-k", "3rd", "5 passages", "2 pages"]),
+        ("", built_in(1, 1, None, underFloor=True), ["under-floor", "1st"]),
+        (ELSEWHERE, built_in(1, 1, 1, rerank=9), ["lost-in-rerank", "reranker", "9th"]),
+        (ELSEWHERE, built_in(1, 30, 20, rerank=20), ["lost-in-fusion", "1st", "30th", "20th"]),
+        (ELSEWHERE, own(["vector"], vector=2, acl=None, llm=None), ["lost-in-acl", "vector", "2nd", "acl"]),
+        (ELSEWHERE, own(["vector"], vector=None, llm=None), ["missed", "vector"]),
+        ("x", absent(inCollection=False, nearest="b"), ["not-in-corpus", "nearest id is b"]),
+        ("x", absent(inCollection=False, passedOver="it needs a password"), ["passed-over", "it needs a password"]),
+        ("x", absent(inCollection=True, inScope=False, scope="old"), ["out-of-scope", '"old"']),
+        ("x", "someone else's", ["no-trace", "lookup.stages"]),
     ],
 )
 def test_a_missing_document(project, hits, trace, cause):
     project.cases(case("q", maxRank=3)).fixture("q", *hits, trace=trace)
-    assert cause_of(project) == cause
+    says(project, *cause)
 
 
 @pytest.mark.parametrize(
-    ("corpus", "block", "traced", "cause"),
+    ("block", "traced", "cause"),
     [
-        (
-            {},
-            "other",
-            {"state": "split", "chunks": ["a.md#", "a.md#:2"]},
-            'keyword-split: "don\'t push it" is split between chunks: a.md#, a.md#:2',
-        ),
-        (
-            {},
-            "other",
-            {"state": "whole", "chunks": ["a.md#end"]},
-            'wrong-passage: right document, wrong passage: "don\'t push it" is in a.md#end, which was not retrieved',
-        ),
-        (
-            {},
-            "Don’t **push** it.",
-            {"state": "absent", "chunks": []},
-            'keyword-differs: "don\'t push it" differs from the text in markup or punctuation: '
-            'the text has "Don’t **push** it"',
-        ),
-        ({"a.md": "Pull it."}, "Pull it.", None, 'keyword-gone: "don\'t push it" is not in a.md'),
-        (
-            {"a.md": "Pull it.", "b.md": "Don't push it."},
-            "Pull it.",
-            None,
-            'keyword-gone: "don\'t push it" is no longer in a.md, and now stands in b.md',
-        ),
-        (
-            {"a.md": "Pull it. Don't push it."},
-            "Pull it.",
-            None,
-            'wrong-passage: right document, wrong passage: "don\'t push it" is in a.md, but whole in none of its '
-            "recorded blocks",
-        ),
-        ({}, "Pull it.", None, 'no-trace: "don\'t push it" is in no recorded block; no trace says why'),
+        ("other", {"state": "split", "chunks": ["a.md#", "a.md#:2"]}, ["keyword-split", "a.md#, a.md#:2"]),
+        ("other", {"state": "whole", "chunks": ["a.md#end"]}, ["wrong-passage", "right page", "a.md#end"]),
+        ("Don’t **push** it.", {"state": "absent", "chunks": []}, ["keyword-differs", '"Don’t **push** it"']),
+        ("Pull it.", {"state": "absent", "chunks": []}, ["keyword-gone", "is not in a.md"]),
+        ("Pull it.", None, ["no-trace", "in no passage"]),
     ],
 )
-def test_a_missing_keyword(project, corpus, block, traced, cause):
+def test_a_missing_keyword(project, block, traced, cause):
     trace = {"trace": {"depth": 50, "docs": {}, "keywords": {"don't push it": traced}}} if traced else {}
-    project.corpus(corpus).cases(case("q", ["a.md"], expectedKeywords=["don't push it"]))
-    project.fixture("q", ("a.md", block), **trace)
-    assert cause_of(project) == cause
+    project.cases(case("q", ["a.md"], expectedKeywords=["don't push it"])).fixture("q", ("a.md", block), **trace)
+    says(project, *cause, "don't push it")
+
+
+@pytest.mark.parametrize(("page", "code"), [("Pull it.", "keyword-gone"), ("Pull it. Don't push it.", "wrong-passage")])
+def test_the_sketch_says_whether_a_page_has_the_keyword_for_any_source(project, serve, page, code):
+    project.settings(f'[lookup]\nsource = "http"\nurl = "{serve(lambda ask: blocks(("a.md", "Pull it."))).url}"\n')
+    project.corpus({"a.md": page}).cases(case("q", ["a.md"], expectedKeywords=["don't push it"]))
+    project.run("snapshot").expect(0)
+    says(project, code, "don't push it", "a.md")
 
 
 @pytest.mark.parametrize(

@@ -21,12 +21,12 @@ from support import blocks, case
         (case("q", maxRank=2), ["x", "y", "a"], "a is not in the top 2"),
         (case("q", {"a": 0, "b": 2}), ["a"], "b is not in the top 10"),
         (case("q", expectedKeywords=["ＳＴＲＡＳＳＥ  eins"]), [("a", "die Straße\n eins")], None),
-        (case("q", expectedKeywords=["key"]), [("x", "key"), ("a", "no")], "no block of a relevant document"),
+        (case("q", expectedKeywords=["key"]), [("x", "key"), ("a", "no")], '"key" is not in the top 10'),
         (case("q", expectedKeywords=["key"], maxRank=1), [("a", "no"), "x", ("a", "key")], None),
         (case("q", expectedKeywords=["one two"]), [("a", "one"), ("a", "two")], '"one two"'),
-        (case("q", None, expectedKeywords=["key"], maxRank=1), ["x", ("y", "key")], "no block of the top 1"),
+        (case("q", None, expectedKeywords=["key"], maxRank=1), ["x", ("y", "key")], '"key" is not in the top 1'),
         (case("q", None, expectFound=False), [], None),
-        (case("q", None, expectFound=False), ["x"], "expected nothing, and got 1 block"),
+        (case("q", None, expectFound=False), ["x"], "expected nothing, and got 1 passage"),
     ],
 )
 def test_checks(project, entry, hits, reason):
@@ -51,7 +51,7 @@ def test_tags_and_shares(project):
     project.cases(case("p", tags=["t"]), case("q", tags=["t"]), case("off", None, expectFound=False))
     for case_id, hits in {"p": "axy", "q": "z", "off": "x"}.items():
         project.fixture(case_id, *hits)
-    project.run("eval").expect(1, "returned something: 1 of 1", "Unjudged hits in the top 10: 3 of 4")
+    project.run("eval", "--verbose").expect(1, "returned something: 1 of 1", "Unjudged hits in the top 10: 3 of 4")
     assert project.json("reports/latest.json")["tags"]["t"]["metrics"]["nDCG@10"] == 0.5
     assert str(project.root) not in project.text("reports/latest.json")
 

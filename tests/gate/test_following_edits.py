@@ -4,10 +4,10 @@ from functools import cache
 
 import pytest
 
-from support import case
+from support import blocks, case
 from team import Team
 
-FOLLOW = "[gate]\ndrafts-follow-edits = true\nmax-drop = 0.03\n"
+FOLLOW = "[gate]\nmax-drop = 0.03\n"
 
 
 def fact(n):
@@ -15,9 +15,8 @@ def fact(n):
 
 
 def intro(n):
-    return (
-        f"# Page {n}\n\nThis page number {n} tells of many small matters. It was written in year {1900 + n} by a team."
-    )
+    remarks = " ".join(f"Remark {n}x{k} tells of small matters at some length." for k in range(5))
+    return f"# Page {n}\n\n{remarks}"
 
 
 def draft(n, **more):
@@ -199,12 +198,11 @@ def test_a_slip_is_red_where_more_than_documents_changed(manual):
 
 
 @pytest.mark.parametrize("origin", ["generated", None])
-def test_other_cases_stay_strict_and_get_the_fix_advised(manual, origin):
+def test_other_cases_stay_strict(manual, origin):
     entry = {key: value for key, value in draft(0, origin=origin).items() if value}
     manual.cases(entry, *map(draft, range(1, 40))).accept("--note=set up").reword(0)
     assert ids(manual.verdict(1)["newlyFailing"]) == ["d0"]
-    advice = manual.run("diff").out
-    assert "relabel" in advice and "baseline-update" not in advice
+    manual.run("diff").expect(1, "--speed0x", "p0.md", "ragsnap review")
 
 
 def test_without_the_setting_a_draft_is_strict_and_switching_it_on_needs_a_note(manual):
@@ -224,9 +222,44 @@ def test_documents_that_no_case_covers_are_named_as_they_come_and_go(manual):
 def test_an_agreed_split_is_scored_through_with_no_second_recording(team):
     text = team.text("cases/corpus/ops/tls.md")
     (team.root / "cases/corpus/ops/tls.md").unlink()
-    team.corpus({"ops/renew.md": text + " Do it early.", "ops/keys.md": "Keep keys safe."}).run("loop").expect(1)
+    reworded = text.replace(
+        "before it expires, since a lapsed one stops every secure", "early: it expires. So goes each"
+    )
+    team.corpus({"ops/renew.md": reworded, "ops/keys.md": "Keep keys safe."}).run("loop").expect(1)
     team.edit_case("tls", expectedDocs=["ops/renew.md", "ops/keys.md"]).run("diff").expect(1)
     diff = team.json("reports/diff.json")
     assert (len(diff["objections"]), diff["metricChanges"]["nDCG@10"]["delta"]) == (1, 0)
     team.run("baseline-update", "--note=split").expect(0)
     assert "drift" not in team.json("reports/baseline.json")
+
+
+def test_a_persons_label_moves_into_the_golden_set_with_a_note_of_its_own(manual):
+    entry = {key: value for key, value in draft(0).items() if key != "origin"}
+    manual.cases(entry, *map(draft, range(1, 40))).accept("--note=set up").branch("work")
+    diff = MOVES["to a new page"](manual).verdict(0)
+    assert diff["movedLabels"] == [{"caseId": "d0", "moves": {"p0.md": "new.md"}}]
+    manual.accept().verdict(0, "--base=main")
+    assert manual.golden()["d0"]["expectedDocs"] == ["new.md"]
+    assert "p0.md -> new.md" in manual.json("reports/baseline.json")["accepted"][-1]["note"]
+    assert ids(manual.corpus({"new.md": intro(99)}).verdict(1)["newlyFailing"]) == ["d0"]
+
+
+def test_an_edit_to_one_page_changes_few_lines_of_the_lock_and_the_baseline(manual):
+    manual.page(0, f"{intro(0)} One more remark stands here.\n\n{fact(0)}").accept()
+    changed = manual.git("show", "--numstat", "--format=", "--", "fixtures/snapshot.lock", "reports/baseline.json").out
+    assert [int(line.split()[0]) <= 10 for line in changed.splitlines()] == [True, True]
+
+
+def test_a_page_in_another_format_is_followed_and_guarded_as_markdown_is(tmp_path, serve):
+    def html(*paragraphs):
+        return "<html><body><h1>Page</h1>" + "".join(f"<p>{text}</p>" for text in paragraphs) + "</body></html>"
+
+    team = Team(tmp_path / "suite", serve)
+    team.texts = lambda: {path.name: path.read_text() for path in team.root.glob("cases/corpus/*.html")}
+    remarks = intro(0).partition("\n\n")[2]
+    team.service.answer = lambda ask: blocks(
+        *((doc, fact(0)) for doc, text in team.texts().items() if "gadget0" in text)
+    )
+    team.corpus({"a.html": html(remarks, fact(0))}).cases(case("q", ["a.html"], query="gadget0")).accept()
+    team.corpus({"a.html": html(fact(0))}).run("loop").expect(1, "a.html")
+    team.corpus({"a.html": html(remarks), "b.html": html(fact(0))}).run("loop").expect(0, "b.html")

@@ -38,7 +38,7 @@ def test_diff_lists_each_kind_of_change(project):
     (project.root / "fixtures/goes.json").unlink()
     for case_id, hits in {"breaks": "x", "mends": "a", "moves": "xa", "comes": "a", "stays": "a"}.items():
         project.fixture(case_id, *hits, searchMode="dense")
-    run = project.run("diff").expect(1, "Too few cases to tell")
+    run = project.run("diff", "--verbose").expect(1, "Too few cases to tell")
     assert "dense against a hybrid baseline" in run.out.splitlines()[0]
     diff = project.json("reports/diff.json")
     listed = [[row["caseId"] for row in diff[key]] for key in ("newlyFailing", "fixed", "moved", "added", "removed")]
@@ -63,7 +63,8 @@ def test_diff_lists_each_kind_of_change(project):
 def test_a_weakening_is_red_until_a_note_accepts_it(gated, edit, phrase):
     gated.cases(GUARDED | edit, case("other"))
     gated.fixture("q", "a", "b", **{key: edit[key] for key in edit.keys() & {"query", "kbScope"}})
-    gated.run("diff").expect(1, phrase, "would pass under the old expectations")
+    gated.run("diff").expect(1, phrase)
+    assert [row["wouldFail"] for row in gated.json("reports/diff.json")["weakenings"]] == [False]
     before = gated.stored()
     gated.run("baseline-update", "--note= ").expect(1, "--note")
     assert gated.stored() == before
@@ -94,7 +95,7 @@ def test_stricter_edits_and_new_cases_are_free(gated, edit):
 
 def test_an_added_case_that_fails_is_red_and_needs_no_note(gated):
     gated.cases(GUARDED, case("other"), case("new")).fixture("new", "x")
-    gated.run("diff").expect(1, "1 added case failing")
+    gated.run("diff").expect(1, "1 new question")
     gated.run("baseline-update").expect(0)
     gated.run("diff").expect(0)
 
@@ -105,7 +106,7 @@ def test_an_added_case_that_fails_is_red_and_needs_no_note(gated):
 def test_moving_labels_to_the_top_hits_is_no_gain(gated, labels, phrase):
     gated.cases(GUARDED, case("other", labels)).fixture("other", "x")
     gated.run("eval").expect(0)
-    gated.run("diff").expect(1, phrase, "would fail under the old expectations", "nDCG@10 fell by 0.5000")
+    gated.run("diff").expect(1, phrase, "would fail", "0.5000")
 
 
 def test_deleting_a_lost_label_keeps_the_loss(gated):
@@ -119,7 +120,8 @@ def test_a_renamed_or_removed_case_is_a_weakening(gated):
     for name in ("q", "other"):
         (gated.root / f"fixtures/{name}.json").unlink()
     gated.fixture("renamed", "a", query="query other")
-    gated.run("diff").expect(1, "2 weakenings", "case renamed: other -> renamed", "case removed")
+    gated.run("diff").expect(1, "2 questions", "renamed")
+    assert [row["caseId"] for row in gated.json("reports/diff.json")["weakenings"]] == ["other", "q"]
 
 
 @pytest.mark.parametrize(
@@ -149,14 +151,14 @@ def test_other_paths_are_free_only_with_a_new_back_end_on_record(gated):
 
 
 def test_max_drop_and_unsaved_gains(project):
-    project.cases(*map(case, range(10))).settings('[gate]\nmetric = "RR@10"\nmax-drop = 0.05\n')
+    project.cases(*map(case, range(10))).settings('[gate]\nmetric = "RR@10"\nmax-drop = 0.05\nmax-drift = 0.05\n')
     for number in range(10):
         project.fixture(number, "a")
     project.run("baseline-update").expect(0)
     project.fixture(0, "x", "a")
     project.run("diff").expect(0)
     project.fixture(1, "x", "a")
-    project.run("diff").expect(1, "RR@10 fell by 0.1000", "Too few cases")
+    project.run("diff").expect(1, "RR@10", "0.1000")
     project.run("baseline-update").expect(0)
     assert project.json("reports/baseline.json")["lastChange"]["changes"]["moved"] == ["0", "1"]
     for number in (0, 1):

@@ -26,7 +26,7 @@ VALUES = {
 }
 EASY = [case(f"e{n}", origin="extracted") for n in range(40)] + [case(f"p{n}") for n in range(3)]
 # The settings, the case, and its hits before and after. Each is red for one reason alone.
-LOOSE = {"gate.max-drop": 1}
+LOOSE = {"gate.max-drop": 1, "gate.max-drift": 1}
 REDS = {
     "newly failing": (LOOSE, case("q", maxRank=1), ["a"], ["x", "a"]),
     "a draft": (LOOSE, case("q", maxRank=1, origin="generated"), ["a"], ["x", "a"]),
@@ -34,10 +34,11 @@ REDS = {
     "one of all": (LOOSE, case("q", ["a", "b"], match="all"), ["a", "b"], ["a", "x"]),
     "off topic": (LOOSE, case("q", None, expectFound=False), [], ["x"]),
     "a known failure": (LOOSE, case("q", expectedKeywords=["one", "two"]), [("a", "two")], [("a", "none")]),
-    "people's mean": ({"gate.max-drop": 0.05}, case("q"), ["a"], ["x", "a"]),
+    "people's mean": ({"gate.max-drop": 0.05, "gate.max-drift": 1}, case("q"), ["a"], ["x", "a"]),
     "the mean": ({"gate.max-drop": 0.005}, case("q", origin="extracted"), ["a"], ["x", "a"]),
     "a tag": (LOOSE | {"gate.max-tag-drop": 0.3}, case("q", tags=["small"]), ["a"], ["x", "a"]),
-    "unlabelled": ({"gate.max-changed": 0}, case("q", None, unlabelled=True), ["a"], []),
+    "unlabelled": ({}, case("q", None, unlabelled=True), ["a"], []),
+    "no text": (LOOSE, case("q"), ["a", "b"], [("a", ""), ("b", "text of b and more")]),
     "unlabelled, with hits": ({"gate.max-changed": 0}, case("q", None, unlabelled=True), ["a"], ["x"]),
 }
 

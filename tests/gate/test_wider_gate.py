@@ -1,5 +1,7 @@
 """What a mean over the labelled cases would hide: tags, drift, the amount of text, and queries with no labels."""
 
+import json
+
 import pytest
 
 from ragsnap.gate.score.overlap import rank_biased_overlap
@@ -22,7 +24,7 @@ def tagged(project):
 def test_a_tag_that_collapses_is_a_warning_until_it_has_a_limit(tagged):
     accept(tagged)
     tagged.fixture("legal")
-    tagged.run("diff").expect(0, 'Warning: nDCG@10 of the tag "legal" fell from 0.6309 to 0.0000 (1 case)')
+    tagged.run("diff").expect(0, 'Warning: nDCG@10 of the tag "legal" fell from 0.6309 to 0.0000')
     tagged.run("diff", "--set=gate.max-tag-drop=0.7").expect(0)
     tagged.run("diff", "--set=gate.max-tag-drop=0.6").expect(1, "max-tag-drop is 0.6")
 
@@ -37,23 +39,24 @@ def test_retagging_or_lifting_the_limit_hides_nothing(tagged):
     tagged.run("diff").expect(1, "gate.max-tag-drop raised: 0.1 -> no limit")
 
 
-def test_small_accepted_losses_add_up_to_a_warning(tagged):
+def test_small_losses_that_nobody_decided_on_add_up_to_a_red(tagged):
+    tagged.settings("[gate]\nmax-drift = 0.01\n")
     accept(tagged)
     for number in range(2):
         tagged.fixture(number, "x", "a")
-        assert "drifted" not in accept(tagged).out
-    tagged.fixture(2, "x", "a")
-    warning = "nDCG@10 has drifted 0.0137 below the best baseline"
-    tagged.run("diff").expect(0, warning)
-    accept(tagged).expect(0, warning)
+        assert "drift" not in accept(tagged).out.replace(str(tagged.root), "")
+    assert tagged.json("reports/baseline.json")["drift"] == 0.009112
     tagged.cases(*tagged.golden().values(), case("easy")).fixture("easy", "a")
-    accept(tagged).expect(0, warning)
-    tagged.fixture(2, "a")
-    assert "drifted" not in tagged.run("diff").out
+    tagged.run("diff").expect(0)
     tagged.fixture(2, "x", "a")
+    tagged.run("diff").expect(1, "0.0137", "max-drift")
+    accept(tagged, "--case=2")
+    tagged.run("diff").expect(0)
+    assert "drift" not in tagged.json("reports/baseline.json")
+    tagged.fixture(3, "x", "a")
     accept(tagged, "--reset-drift")
-    assert "0.0137 was written off" in tagged.text("reports/baseline.md")
-    assert "drifted" not in tagged.run("diff").out
+    assert "0.0046 was written off" in tagged.text("reports/baseline.md")
+    assert "drift" not in tagged.json("reports/baseline.json")
 
 
 def test_more_text_and_more_blocks_than_top_k_are_named(project):
@@ -61,13 +64,9 @@ def test_more_text_and_more_blocks_than_top_k_are_named(project):
     project.fixture("q", ("a", "x" * 10))
     accept(project)
     project.fixture("q", ("a", "x" * 121 + " the end"), ("b", "y"), ("c", ""))
-    project.run("diff").expect(
-        0,
-        "1 fixed",
-        "A query returns 3.0 blocks and 130 characters, against 1.0 and 10.",
-        "Warning: A query now returns 13.0 times as much text",
-        "Warning: 1 case got more blocks than top-k (2): up to 3.",
-    )
+    project.run("diff", "--verbose").expect(0, "3.0 passages and 130 characters, against 1.0 and 10.")
+    more_text, over_top_k = project.json("reports/diff.json")["warnings"]
+    assert "13.0 times" in more_text and "top-k (2): up to 3" in over_top_k
 
 
 def test_only_relevant_documents_make_a_case_moved(project):
@@ -76,13 +75,15 @@ def test_only_relevant_documents_make_a_case_moved(project):
     accept(project)
     project.fixture("moves", "a", "x")
     project.fixture("shuffles", "a", "y", "x")
-    project.run("diff").expect(0, "1 moved", "In 1 case, only documents that are not labelled relevant moved.")
+    diff = json.loads(project.run("diff", "--json").expect(0).out)
+    assert ([row["caseId"] for row in diff["moved"]], diff["shuffled"]) == (["moves"], ["shuffles"])
 
 
 def test_a_case_that_passes_only_by_a_weakening_is_not_fixed(project):
     project.cases(case("q", maxRank=1)).fixture("q", "x", "a")
     accept(project)
-    project.cases(case("q", maxRank=2)).run("diff").expect(1, "0 fixed", "would fail under the old expectations")
+    project.cases(case("q", maxRank=2)).run("diff").expect(1, "would fail")
+    assert project.json("reports/diff.json")["fixed"] == []
 
 
 def test_no_gain_is_urged_while_the_gate_fails(project):
@@ -113,11 +114,10 @@ def test_unlabelled_cases_are_in_no_count_and_no_mean(logged):
 def test_they_are_listed_most_changed_first_and_can_fail_the_gate(logged):
     logged.fixture("tail", *"abcx")
     logged.fixture("top", *"xyza")
-    run = logged.run("diff").expect(0, "2 of 4 unlabelled cases changed")
-    assert ["1", "a", "x"] in [line.split() for line in run.out.splitlines()]
+    logged.run("diff").expect(0, "2 questions", "1st page was a, and is now x")
     assert [row["caseId"] for row in logged.json("reports/diff.json")["changed"]] == ["top", "tail"]
     logged.run("diff", "--set=gate.max-changed=0.5").expect(0)
-    logged.run("diff", "--set=gate.max-changed=0.49").expect(1, "max-changed is 0.49", "why top")
+    logged.run("diff", "--set=gate.max-changed=0.49").expect(1, "max-changed is 0.49", "(top)")
 
 
 def test_labels_may_come_freely_and_go_only_with_a_note(logged):
@@ -132,7 +132,7 @@ def test_a_suite_of_only_unlabelled_cases(project):
     project.run("eval").expect(0, "1 unlabelled case recorded")
     accept(project)
     project.fixture("q", "b")
-    project.run("diff", "--set=gate.max-changed=0").expect(1, "1 of 1 unlabelled case changed")
+    project.run("diff", "--set=gate.max-changed=0").expect(1, "1 of 1 unlabelled")
     project.run("why", "q").expect(0, "UNLABELLED")
 
 
@@ -156,6 +156,6 @@ def test_drafts_do_not_thin_out_a_loss_among_peoples_cases(tagged):
     tagged.cases(case("legal"), *(case(number, origin="extracted") for number in range(80)))
     accept(tagged)
     tagged.fixture("legal", "x", "y", "a")
-    tagged.run("diff").expect(1, "nDCG@10 of people's cases fell by 0.1309", "drafts, extracted")
+    tagged.run("diff", "--verbose").expect(1, "people's", "0.1309", "drafts, extracted")
     tagged.run("eval").expect(0)
     assert [tagged.results()[name].get("origin") for name in ("legal", "0")] == [None, "extracted"]

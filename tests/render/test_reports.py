@@ -1,6 +1,7 @@
 import os
 import pty
 import subprocess
+import re
 import sys
 from xml.etree import ElementTree
 
@@ -27,11 +28,11 @@ def test_output_stays_short_at_a_thousand_cases(project):
     for verb in ("eval", "diff"):
         lines = project.run(verb).expect(1).out.splitlines()
         assert lines[0].startswith("FAIL")
-        assert len(lines) < 60
+        assert len(lines) <= 38
     comment = project.text("reports/diff.md")
     assert len(comment) < 65_536
     assert "more, in the JSON report" in comment
-    assert comment.endswith("`ragsnap baseline-update`.\n")
+    assert comment.endswith("</details>\n") and "ragsnap review" in comment
     assert len(project.json("reports/diff.json")["newlyFailing"]) == 1000
 
 
@@ -99,7 +100,7 @@ def test_an_unlabelled_case_is_no_test_and_the_gate_names_it(project):
         project.run("report").expect(0)
         tests, totals = junit(project)
         assert (tests, totals["tests"], totals["skipped"]) == ({"good": [], "gate": [gate]}, "2", "0")
-        assert 'log  "query log"' in ElementTree.parse(project.root / "reports/junit.xml").find(f".//{gate}").text
+        assert '"query log" (log)' in ElementTree.parse(project.root / "reports/junit.xml").find(f".//{gate}").text
 
 
 def test_drafts_have_a_junit_class_of_their_own(project):
@@ -126,3 +127,37 @@ def test_the_pytest_plugin(mixed):
     run("--ragsnap", ".", "test_theirs.py", "--collect-only").expect(0, "5 tests collected")
     (mixed.root / "fixtures/good.json").unlink()
     run("--ragsnap", ".").expect(2, "good.json: missing")
+
+
+def outside_folds(comment):
+    return re.sub(r"(?s)<details>.*?</details>", "", comment)
+
+
+def test_a_loop_is_short_and_starts_with_its_verdict(team):
+    team.configure("[gate]\nmax-drop = 1\nmax-drift = 1\n").edit_case("disk", maxRank=3).accept("--note=room")
+    team.move("ops/tls.md", "ops/certificates.md").corpus({"ops/old-copy.md": "The disk is full, full, full."})
+    (team.root / "cases/corpus/ops/deploy.md").unlink()
+    run = team.run("loop").expect(0)
+    assert run.out.startswith("PASS") and len(run.text.splitlines()) <= 6
+    assert any("disk full" in line and "ops/old-copy.md" in line for line in run.out.splitlines())
+    assert len(outside_folds(team.text("reports/diff.md")).split()) <= 60
+    (team.root / "cases/corpus/billing/refund.md").unlink()
+    run = team.run("loop").expect(1, "deletes billing/refund.md", "refund money")
+    assert run.out.startswith("FAIL") and len(run.text.splitlines()) <= 15
+
+
+def test_losses_of_many_causes_fit_on_a_screen_and_verbose_has_them_all(team):
+    team.corpus({f"p{n}.md": f"All about topic{n} stands here." for n in range(60)})
+    team.cases(*(case(f"q{n}", [f"p{n}.md"], query=f"topic{n}") for n in range(60))).accept("--note=others")
+    for number in range(60):
+        (team.root / f"cases/corpus/p{number}.md").unlink()
+    assert len(team.run("loop").expect(1, "--verbose").text.splitlines()) <= 40
+    team.run("diff", "--verbose").expect(1, *(f"deletes p{n}.md" for n in range(60)))
+
+
+def test_a_removed_section_is_never_called_the_same_results(team):
+    page = "# Disk\n\nExpand the volume when the disk is full. " + "More words of small matters stand here. " * 9
+    team.corpus({"ops/disk.md": f"{page}\n\n## Quotas\n\nEach team has a quota of its own."}).accept()
+    run = team.corpus({"ops/disk.md": page}).run("loop").expect(0, "Quotas")
+    assert "same results" not in run.out and "no loss" not in run.out
+    assert team.json("reports/diff.json")["removedText"] == [{"docId": "ops/disk.md", "heading": "Quotas", "cases": []}]

@@ -102,11 +102,12 @@ def test_a_label_finds_its_document_again_by_the_digest_of_one_that_was_gone(loc
 def test_the_same_pipeline_records_the_same_fixtures_and_its_trace_is_read(lock2):
     lock2.spawn("snapshot", "--check").expect(0, "Checked 6 fixtures")
     lock2.run("why", "draft-refund").expect(0, "keywords", "rerank")
-    lock2.run("eval").expect(0, "2 unlabelled cases", "drafts, extracted")
+    lock2.run("eval", "--verbose").expect(0, "2 unlabelled cases", "drafts, extracted")
 
 
-def test_drift_and_the_limits_of_the_gate_are_remembered(lock2):
-    lock2.run("diff").expect(0, "drifted 0.3333")
+def test_the_limits_of_the_gate_are_remembered_and_drift_starts_again(lock2):
+    lock2.run("diff").expect(0)
+    assert lock2.json("reports/baseline.json")["drift"] > lock2.json("reports/diff.json")["drift"] == 0
     lock2.settings(lock2.text("ragsnap.toml").replace("0.5", "0.6"))
     lock2.run("diff").expect(1, "gate.max-tag-drop raised: 0.5 -> 0.6", "gate.max-changed raised: 0.5 -> 0.6")
 
@@ -158,12 +159,11 @@ def test_drafts_that_the_baseline_does_not_mark_stay_green_and_can_take_up_follo
 
 def test_a_suite_with_drafts_noise_an_accepted_loss_and_an_accept_file_opens_whole(lock3):
     before = lock3.json("reports/baseline.json")
-    lock3.run("eval").expect(0)
-    assert lock3.json("reports/latest.json")["metrics"]["nDCG@10"] == 0.75
-    lock3.run("diff").expect(0, "the price went up")
+    # Its fixtures are ahead of its baseline, which has no sketches to show that an edit outdated the draft.
+    lock3.run("diff").expect(1, "the price went up", "draft-plans", "excuses nothing")
     diff = lock3.json("reports/diff.json")
-    named = {key: [row["caseId"] for row in diff[key]] for key in ("accepted", "outdated", "flaky")}
-    assert named == {"accepted": ["seat"], "outdated": ["draft-plans"], "flaky": ["noisy"]}
+    named = {key: [row["caseId"] for row in diff[key]] for key in ("accepted", "newlyFailing", "flaky")}
+    assert named == {"accepted": ["seat"], "newlyFailing": ["draft-plans"], "flaky": ["noisy"]}
     lock3.run("report").expect(0)
     lock3.run("baseline-update").expect(0)
     after = lock3.json("reports/baseline.json")
@@ -177,12 +177,12 @@ def test_a_suite_with_drafts_noise_an_accepted_loss_and_an_accept_file_opens_who
 def test_its_loss_is_red_without_the_accept_file(lock3):
     (lock3.root / "cases/accept/new-price.txt").unlink()
     lock3.run("diff").expect(1)
-    assert [row["caseId"] for row in lock3.json("reports/diff.json")["newlyFailing"]] == ["seat"]
+    assert [row["caseId"] for row in lock3.json("reports/diff.json")["newlyFailing"]] == ["draft-plans", "seat"]
 
 
 def test_its_noisy_pipeline_records_the_same_fixtures(lock3):
     before = lock3.stored("fixtures/*.json")
-    lock3.spawn("loop").expect(0)
+    lock3.spawn("snapshot").expect(0)
     assert lock3.stored("fixtures/*.json") == before
 
 

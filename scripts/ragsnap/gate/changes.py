@@ -216,7 +216,7 @@ def _worst_of_each_kind(terms: Iterable[Term]) -> list[Term]:
     for term in terms:
         if term.kind not in worst or term.covers(worst[term.kind]):
             worst[term.kind] = term
-    return list(worst.values())
+    return [worst[kind] for kind in kinds.OF_RESULTS if kind in worst]
 
 
 def _movement(old: BaselineCase, before: Ranks, new: Result) -> str:

@@ -59,6 +59,9 @@ class Repo(Project):
         self.git("checkout", "-q", ".")
         return run
 
+    def kind(self):
+        return self.json("reports/diff.json")["reference"]["kind"]
+
     def listed(self, status="newlyFailing"):
         return [row["caseId"] for row in self.json("reports/diff.json")[status]]
 
@@ -84,7 +87,7 @@ def test_main_ahead_and_red_is_told_apart_from_the_branch(repo):
     head = repo.corpus(HARMS_DISK).commit().branch().corpus(HARMLESS).commit().git("rev-parse", "HEAD")
     repo.ci().expect(0, "disk")
     assert repo.json("reports/diff.json")["documents"]["added"] == [] and repo.git("rev-parse", "HEAD") == head
-    assert re.search("Already wrong on main.*disk", repo.text("reports/diff.md"))
+    assert re.search("Already wrong on main.*disk", repo.text("reports/diff.md")) and repo.kind() == "merge-base"
     assert "<failure" not in repo.text("reports/junit.xml") and repo.text("reports/report.html")
     repo.corpus(HARMS_TLS).commit().ci().expect(1)
     assert repo.listed() == ["tls"]
@@ -118,7 +121,52 @@ def test_the_branchs_code_is_not_taken_for_main(repo, monkeypatch):
     repo.corpus(HARMLESS).commit().branch().corpus(HARMS_DISK).commit()
     monkeypatch.setenv("INSTALLED", str(repo.root))
     repo.ci().expect(1, "could not be told apart")
-    assert repo.listed() == ["disk"]
+    assert (repo.listed(), repo.kind()) == (["disk"], "baseline")
+
+
+def test_a_module_from_the_real_checkout_is_not_taken_for_main(repo):
+    repo.write("helper.py", "")
+    repo.write("finder.py", f"import sys; sys.path.insert(0, {str(repo.root)!r}); import helper\n{LOOKUP}")
+    repo.accept().corpus(HARMS_DISK).commit().branch().corpus(HARMLESS).commit().ci().expect(1, "helper.py")
+    assert repo.kind() == "baseline"
+
+
+def test_a_case_that_mains_baseline_lacks_is_never_mains_loss(repo, monkeypatch):
+    new = case("new", ["ops/deploy.md"], query="bad release", maxRank=1)
+    repo.cases(*CASES, new).commit().branch().corpus({"ops/a.md": "A bad release, a bad release."}).commit()
+    monkeypatch.setenv("INSTALLED", str(repo.root))
+    assert "Already wrong" not in repo.ci().expect(1, "(new)").out
+
+
+def test_the_merge_base_is_run_unless_nothing_changed_since_its_baseline(repo):
+    assert "scratch copy" not in repo.branch().corpus(HARMLESS).commit().ci().expect(0).err
+    assert repo.kind() == "merge-base"
+    repo.git("checkout", "-q", "main")
+    repo.write("../requirements.txt", "anything==2\n")
+    repo.commit().branch("later").ci().expect(0, "scratch copy")
+
+
+@pytest.mark.parametrize(("line", "codes"), [("disk [rank 2]", (0, 1)), ("disk", (1, 1))])
+def test_where_main_cannot_be_run_its_line_lowers_the_reference_only_as_far_as_it_says(team, line, codes):
+    team.corpus(HARMS_DISK).write("cases/accept/a.txt", f"{line}: the FAQ is as good\n")
+    team.commit().branch("work").run("ci", "--base=main").expect(codes[0], "could not be told apart")
+    team.corpus({"ops/b-faq.md": HARMS_DISK["ops/a-faq.md"]}).commit().run("ci", "--base=main").expect(codes[1], "3rd")
+
+
+def test_a_case_that_main_added_since_its_baseline_is_dropped_only_with_a_reason(team):
+    team.cases(*CASES, case("new", ["ops/deploy.md"], query="bad release")).commit().branch("work")
+    team.cases(*CASES).accept().run("ci", "--base=main").expect(1, "(new)")
+    team.write("cases/accept/a.txt", "new [removed]: it was a slip\n")
+    team.commit().run("ci", "--base=main").expect(0, "it was a slip")
+    team.accept().run("ci", "--base=main").expect(0, "it was a slip")
+
+
+def test_a_draft_may_not_slip_where_any_other_tracked_file_changed(repo):
+    repo.settings(f"{SETTINGS}[gate]\nmax-drop = 1\nmax-drift = 1\n")
+    repo.cases(CASES[0] | {"origin": "extracted"}, *CASES[1:]).accept("--note=a draft")
+    repo.branch().corpus(HARMS_DISK).commit().ci().expect(0, "ops/a-faq.md")
+    repo.write("../requirements.txt", "anything==2\n")
+    repo.commit().ci().expect(1, "requirements.txt")
 
 
 @pytest.mark.parametrize(("is_local", "code"), [("true", 0), ("false", 1)])
@@ -130,24 +178,53 @@ def test_an_ingest_runs_in_a_copy_only_where_its_index_is_local(repo, tmp_path, 
     assert (set(log.read_text().splitlines()) == {str(repo.root)}) == (is_local == "false")
 
 
-def test_fresh_fixtures_are_proved(repo):
-    repo.branch().write("fixtures/tls.json", repo.text("fixtures/tls.json").replace("Renew", "Forge"))
-    repo.commit().ci().expect(2, "tls")
-    assert "CANNOT TELL" in repo.text("reports/diff.md") and "<error" in repo.text("reports/junit.xml")
+def test_what_the_job_records_is_judged_and_not_what_was_committed(repo):
+    forged = repo.text("fixtures/disk.json")
+    repo.branch().corpus(HARMS_DISK).run("snapshot").expect(0)
+    repo.write("fixtures/disk.json", forged)
+    repo.commit().run("diff").expect(0)
+    repo.ci().expect(1, "(disk)", "ops/a-faq.md")
+    assert "Expand the volume" in repo.text("reports/diff.md") and "full, full, full" in repo.text("reports/diff.md")
 
 
 def test_a_source_that_cannot_be_reached(repo, monkeypatch):
     monkeypatch.setenv("SOURCE", "down")
-    repo.branch().ci().expect(0, "offline")
+    repo.branch().ci().expect(3)
+    assert "CANNOT TELL" in repo.text("reports/diff.md") and "<error" in repo.text("reports/junit.xml")
+    assert "nothing was run" in repo.ci("--base=main", "--allow-blocked").expect(0).out.splitlines()[0]
+    assert repo.json("reports/diff.json")["recorded"] is False
     repo.corpus(HARMLESS).run("snapshot").expect(3)
-    repo.commit().ci().expect(2, "stale")
+    repo.commit().ci("--base=main", "--allow-blocked").expect(2, "stale")
 
 
-def test_a_refusal_is_excused_only_where_the_token_is_missing(team, monkeypatch):
+@pytest.mark.parametrize(("failing", "status"), [("disk", 503), ("invoice", 503), ("", 500)])
+def test_a_source_that_can_be_reached_is_not_excused(team, failing, status):
+    search = team.service.answer
+    team.service.answer = lambda ask: (status, {}) if failing in ask.body["query"] else search(ask)
+    team.branch("work").run("ci", "--base=main", "--allow-blocked", "--set=remote.retries=0").expect(3)
+
+
+def test_a_refusal_is_excused_only_on_request_and_where_the_token_is_missing(team, monkeypatch):
     team.service.answer = lambda request: (401, {})
-    team.branch("work").run("ci", "--base=main").expect(0, "offline")
+    team.branch("work").run("ci", "--base=main").expect(2, "401")
+    team.run("ci", "--base=main", "--allow-blocked").expect(0, "nothing was run")
     monkeypatch.setenv("RAGSNAP_LOOKUP_TOKEN", "a-wrong-t0ken")
-    team.run("ci", "--base=main").expect(2, "401")
+    team.run("ci", "--base=main", "--allow-blocked").expect(2, "401")
+
+
+def test_with_json_standard_output_is_the_report_alone(team):
+    assert json.loads(team.branch("work").run("ci", "--base=main", "--json").expect(0).out)["recorded"] is True
+    team.service.stop()
+    assert json.loads(team.run("ci", "--json", "--set=remote.retries=0").expect(3).out)["passed"] is False
+
+
+def test_a_refresh_moves_a_label_and_then_has_nothing_left_to_do(repo):
+    (repo.root / "cases/corpus/ops/tls.md").rename(repo.root / "cases/corpus/ops/certificates.md")
+    repo.commit().run("ci", "--refresh").expect(0)
+    head = repo.git("rev-parse", "HEAD")
+    assert (repo.golden()["tls"]["expectedDocs"], repo.git("status", "--porcelain")) == (["ops/certificates.md"], "")
+    repo.run("ci", "--refresh").expect(0)
+    assert repo.git("rev-parse", "HEAD") == head
 
 
 def test_a_refresh_commits_the_suite_alone_and_never_a_loss(repo):
@@ -176,8 +253,8 @@ def test_the_built_in_source_with_drafts(tmp_path, model):
     page = "# Holidays\n\nThe office stays closed for the whole of August, and parcels wait at the depot.\n"
     repo.accept().corpus({"ops/holidays.md": page}).commit().branch()
     repo.corpus({"ops/deploy.md": "# Rollback\n\nA faulty version is undone from the dashboard by anyone on call.\n"})
-    run = repo.commit().ci().expect(0, "ops/deploy.md")
-    assert "__base" not in run.text and repo.json("reports/diff.json")["documents"]["added"] == []
+    repo.commit().ci("--base=main", "--verbose").expect(0, "ops/deploy.md")
+    assert repo.json("reports/diff.json")["documents"]["added"] == []
     repo.ci("--refresh").expect(0)
     assert repo.json("reports/diff.json")["uncovered"] == []
     assert "ops/holidays.md" in repo.text("cases/golden.json") and repo.git("status", "--porcelain") == ""
@@ -212,6 +289,10 @@ class Api:
 @pytest.fixture
 def api(serve):
     return Api(serve)
+
+
+def with_news(repo):
+    return repo.branch().cases(*CASES, case("new", ["ops/deploy.md"], query="bad release")).commit()
 
 
 def job_on(service, repo, api, tmp_path, monkeypatch, source="team/docs"):
@@ -260,7 +341,7 @@ def test_one_comment_whose_link_accepts_the_loss(repo, api, tmp_path, monkeypatc
 
 
 def test_comments_of_people_and_of_other_suites_are_left_alone(repo, api, tmp_path, monkeypatch):
-    job = job_on("github", repo.branch(), api, tmp_path, monkeypatch)
+    job = job_on("github", with_news(repo), api, tmp_path, monkeypatch)
     job.run("ci").expect(0)
     assert "PASS" in (tmp_path / "summary.md").read_text()
     api.comments[5]["user"] = {"type": "User"}
@@ -270,7 +351,7 @@ def test_comments_of_people_and_of_other_suites_are_left_alone(repo, api, tmp_pa
 
 
 def test_a_comment_that_cannot_be_posted_is_a_warning(repo, api, tmp_path, monkeypatch):
-    job = job_on("github", repo.branch(), api, tmp_path, monkeypatch)
+    job = job_on("github", with_news(repo), api, tmp_path, monkeypatch)
     for answer in (lambda request: (403, request.headers), lambda request: b"<html>"):
         api.server.answer = answer
         assert TOKEN not in job.run("ci").expect(0, "comment was not posted").text
@@ -282,7 +363,7 @@ def test_a_comment_that_cannot_be_posted_is_a_warning(repo, api, tmp_path, monke
 
 
 def test_settings_that_cannot_be_read_take_back_a_pass(repo, api, tmp_path, monkeypatch):
-    job = job_on("github", repo.branch(), api, tmp_path, monkeypatch)
+    job = job_on("github", with_news(repo), api, tmp_path, monkeypatch)
     job.run("ci").expect(0)
     job.settings("[lookup")
     job.run("ci").expect(2)
@@ -292,7 +373,20 @@ def test_settings_that_cannot_be_read_take_back_a_pass(repo, api, tmp_path, monk
 def test_a_fork_with_no_secrets(repo, api, tmp_path, monkeypatch):
     job = job_on("github", repo.branch(), api, tmp_path, monkeypatch, source="stranger/docs")
     monkeypatch.delenv("SOURCE")
-    job.run("ci").expect(0, "offline")
+    job.run("ci").expect(2)
+    job.run("ci", "--allow-blocked").expect(0, "nothing was run")
     job.run("ci", "--refresh").expect(2, "pull request")
-    job.corpus(HARMLESS).run("ci").expect(2, "stale")
+    job.corpus(HARMLESS).run("ci", "--allow-blocked").expect(2, "stale")
     assert "CANNOT TELL" in api.comments[5]["body"].splitlines()[0]
+
+
+def test_where_nothing_changed_no_comment_is_posted_and_an_old_one_is_brought_up_to_date(
+    repo, api, tmp_path, monkeypatch
+):
+    job = job_on("github", repo.branch().corpus(HARMLESS).commit(), api, tmp_path, monkeypatch)
+    job.run("ci").expect(0)
+    assert len(api.comments) == 5
+    job.corpus(HARMS_DISK).run("ci").expect(1)
+    (job.root / "cases/corpus/ops/a-faq.md").unlink()
+    job.run("ci").expect(0)
+    assert len(api.comments) == 6 and "PASS" in api.comments[5]["body"].splitlines()[0]
