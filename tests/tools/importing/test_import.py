@@ -86,9 +86,10 @@ def test_beir_makes_a_suite_that_runs(project, tmp_path, model):
         table([ROWS[0], ["", "", ""], ROWS[1], [], *ROWS[2:], ROWS[0]]),
         table([[" QUERY ", "Doc ID", "Rating\u00a0", ""], *ROWS[1:]]),
         table([["", *row] for row in ROWS]),
+        table(ROWS).replace("café", "\x1b[32mcafé\x1b[0m").replace("refund", "refund\0"),
         table(ROWS).replace("é", "e\u0301").replace("disk full", "disk\u00a0full").replace(",2", ",2e+00"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_files_as_people_save_them(project, content):
     project.run("import", project.write("in.csv", content)).expect(0)

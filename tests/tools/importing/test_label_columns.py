@@ -47,6 +47,8 @@ def bring_record(request, bring):
         {"question": Q, "doc_id": "17", "source_file": "boats.md"},
         {"question": Q, "# docs": "1", "counts": {"source_docs": 1}, "ground_truth": "boats.md"},
         {"question": Q, "expected_context": BOATS},
+        {"question": Q, "# docs": "1", "docs": "boats.md"},
+        {"Timestamp": "2031-03-04", "Question": Q, "Document": "boats.md"},
         {"request": {"input.value": json.dumps({"query": Q}).replace(" ", "\u00a0")}, "expected": BOATS},
         {"question": Q, "Doc No": "boats", "rank": "1"},
         {"id": "1", "inputs": {"question": Q, "source": "bikes.md"}, "outputs": {"answer": "So.", "sources": BOATS}},
@@ -67,7 +69,7 @@ def bring_record(request, bring):
             "expected_retrieved_context": [{"doc_uri": "s3://kb/boats.md", "content": "A boat"}],
         },
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_the_labels_are_found(bring_record, by_query, record):
     bring_record(record).expect(0)
@@ -100,6 +102,7 @@ def test_filters_and_results_are_no_labels(bring_record, by_query, record):
         ({"question": Q, "Quelle": "boats.md", "top_hit": "bikes.md"}, "Quelle", BOATS),
         ({"question": Q, "ground_truth": "By the hour [boats.md]", "Quelle": "boats.md"}, "Quelle", BOATS),
         ({"question": Q, "timestamp": "2031-03-04", "sources": BOATS}, "sources", BOATS),
+        ({"input": Q, "expected_output": ["c-17"]}, "expected_output", ["c-17"]),
         ({"inputs": {"question": Q, "file": "boats.md"}}, "inputs.file", BOATS),
         ({"question": Q, "gold": "bikes.md", "citation": "boats.md"}, "citation", BOATS),
         ({"question": Q, "expected_docs": ["c-17"], "source": "boats.md"}, "source", BOATS),

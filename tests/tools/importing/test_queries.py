@@ -29,6 +29,7 @@ LINES = "\n".join(ASKED) + "\n"
         ("a.csv", "Top queries,Clicks,Impressions\n" + "".join(f'"{q}",1,"{count:,}"\n' for q, count in COUNTED)),
         ("a.csv", "# Site search\n\nSearch term;Event count\n" + "".join(f"{q};{count}\n" for q, count in COUNTED)),
         ("a.csv", "query,count\n" + "".join(f'"{query}",{count:.3E}\n' for query, count in COUNTED)),
+        ("a.csv", "query,count\n" + "".join(f'"{q}",{count}\n' for q, count in [*COUNTED, ("Total", 1243)])),
         ("a.log", "".join(f"\x1b[32m{query}\x1b[0m\n" for query in ASKED)),
         ("a.json", ASKED),
         ("a.json", {"queries": ASKED}),
@@ -38,7 +39,7 @@ LINES = "\n".join(ASKED) + "\n"
         ("a.jsonl", [{"message": "started"}, *({"message": "search", "query": query} for query in ASKED)]),
         ("a.jsonl", [{"message": "search", "request": {"query": query}} for query in ASKED]),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_repeats_are_merged_and_the_most_frequent_come_first(project, bring, name, content):
     bring(name, content).expect(0, "3 of them distinct", "Added 3 unlabelled cases", "will be committed")

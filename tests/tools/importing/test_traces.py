@@ -27,8 +27,10 @@ def attributes(values):
         {"args": [[{"role": "user", "content": Q}]]},
         {"body": json.dumps({"messages": [{"role": "user", "content": Q}]})},
         [Q],
+        repr({"args": (Q,), "kwargs": {}}),
+        {"messages": [["system", "Be brief."], ["human", Q]]},
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_the_question_is_unwrapped(bring, by_query, asked):
     bring("a.jsonl", [TRACE | {"input": asked, "output": "By the hour."}]).expect(0)
@@ -48,7 +50,7 @@ OPEN_TELEMETRY = [
     {"attributes": attributes({"gen_ai.operation.name": "retrieval", "gen_ai.retrieval.query.text": Q})},
     {"attributes": attributes({"gen_ai.operation.name": "chat", "input.value": PROMPT})},
 ]
-LANGFUSE = [{"traceId": "t", "type": "RETRIEVER", "input": Q}, {"traceId": "t", "type": "GENERATION", "input": PROMPT}]
+LANGFUSE = [{"type": "RETRIEVER", "input": Q}, {"type": "GENERATION", "input": PROMPT}]
 
 
 @pytest.mark.parametrize(
@@ -92,6 +94,9 @@ def test_the_type_of_a_question_is_no_kind_of_span(bring, by_query):
         f"Context:\nBoats go by the hour.\n\nQuestion: {Q}",
         f"Use the following pieces of context to answer.\nBoats go by the hour.\n{Q}",
         f"<|im_start|>user\n{Q}",
+        f"Boats go by the hour.\n\nQ: {Q}\nA:",
+        pytest.param("Boats go by the hour. " * 100 + Q, id="long"),
+        f"QueryBundle(query_str='{Q}')",
         '{"error": "sunk"}',
         '{"question": "how is',
     ],

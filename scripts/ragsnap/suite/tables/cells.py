@@ -16,7 +16,7 @@ from ragsnap.suite.tables.source import Source
 _YES, _NO = {"yes", "y", "true", "relevant"}, {"no", "n", "false", "irrelevant", "not relevant"}
 _QUOTES = "'\"‘’“”"
 _PYTHON_STRING = r"'(?:[^'\\]|\\.)*'" + r'|"(?:[^"\\]|\\.)*"'
-
+_COLOUR_OR_PADDING = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f]")
 _NUMBER = re.compile(r"(?i)[+-]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?0*\d)?")
 
 
@@ -121,5 +121,5 @@ def literal(text: str) -> list[Any] | dict[str, Any] | None:
 
 
 def tidy_query(query: str) -> str:
-    # These come from macOS and from web pages, and nobody who types the query would see a difference.
-    return composed(query).replace("\u00a0", " ")
+    # These come from macOS, web pages and loggers, and nobody who types the query would see a difference.
+    return _COLOUR_OR_PADDING.sub("", composed(query)).replace("\u00a0", " ")

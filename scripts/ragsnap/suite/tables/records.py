@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-from ragsnap.base import limits
 from ragsnap.base.errors import InputError
-from ragsnap.base.files import read_bytes
 from ragsnap.base.text import listed, quoted
 from ragsnap.suite.tables.columns import squeezed
 from ragsnap.suite.tables.delimited import DELIMITERS, Rows, declared_delimiter, numbered_rows
 from ragsnap.suite.tables.source import Source
-from ragsnap.suite.tables.workbooks import Sheet, WorkbookError, read_sheets
+from ragsnap.suite.tables.workbooks import Sheet
 
 # Each record with its place in the file.
 Records = list[tuple[str, dict[str, Any]]]
@@ -80,11 +78,7 @@ def _sheet_rows(source: Source, is_header: HeaderTest) -> Rows:
 
 
 def _chosen_sheet(source: Source, is_header: HeaderTest) -> Sheet:
-    try:
-        every = read_sheets(read_bytes(source.path, limits.TABLE_BYTES))
-    except WorkbookError as error:
-        raise source.error("", f"cannot be read: {error}. Or save it as CSV.") from None
-    sheets = {sheet.name: sheet for sheet in every if not sheet.is_hidden or sheet.name == source.sheet}
+    sheets = {sheet.name: sheet for sheet in source.sheets if not sheet.is_hidden or sheet.name == source.sheet}
     if source.sheet and source.sheet not in sheets:
         raise source.error("", f"has no sheet {quoted(source.sheet)}. Give --sheet one of: {listed(list(sheets), 20)}.")
     fitting = [name for name, sheet in sheets.items() if any(map(is_header, islice(sheet.rows.values(), _TITLE_ROWS)))]
@@ -100,7 +94,7 @@ def _chosen_sheet(source: Source, is_header: HeaderTest) -> Sheet:
 def _records(source: Source, header: list[str], rows: list[tuple[int, list[str]]]) -> Records:
     titles = [name.strip() for name in header]
     names = [name or f"column {number}" for number, name in enumerate(titles, 1)]
-    keys = list(map(squeezed, names))
+    keys = [name if name.startswith("#") else squeezed(name) for name in names]  # `# docs` is not `docs`.
     if repeated := [name for name, key in zip(names, keys, strict=True) if key and keys.count(key) > 1]:
         raise source.error("", f"the columns {listed(list(map(quoted, repeated)))} have one name. Rename all but one.")
     records: Records = []

@@ -13,7 +13,7 @@ from ragsnap.base.encodings import decode_guessing
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import is_unclear, read_bytes, shown, unify_line_ends
 from ragsnap.base.text import quoted
-from ragsnap.suite.tables.workbooks import ARCHIVE, COMPOUND_FILE
+from ragsnap.suite.tables.workbooks import ARCHIVE, COMPOUND_FILE, Sheet, WorkbookError, read_sheets
 
 # What is worth saying -> the places that it applies to.
 Remarks = dict[str, list[str]]
@@ -52,6 +52,13 @@ class Source:
             return False
         with self.path.open("rb") as file:
             return file.read(4) in (ARCHIVE, COMPOUND_FILE)
+
+    @cached_property
+    def sheets(self) -> list[Sheet]:
+        try:
+            return read_sheets(read_bytes(self.path, limits.TABLE_BYTES))
+        except WorkbookError as error:
+            raise self.error("", f"{error}. Saved as CSV, it can be read.") from None
 
     @cached_property
     def text(self) -> str:

@@ -24,12 +24,18 @@ _JSON_START = re.compile(r"""\s*"?(?:\[\s*)*(?:\{\s*\\*["'}]|\[\s*\\*["'])""")
 # These hold JSON of any type, so a plain text has quotes around it.
 _JSON_FIELDS = ("input", "inputs", "request", "output", "outputs", "expected", "expectedoutput")
 _NESTED_ROLES = ("tags", "scope", "found", "answerable", "unanswerable")
-# A chat template, an instruction to a model, or passages with a question to answer from them.
-_PROMPT = re.compile(
-    r"(?is)\A(?:<\|\w+\|>|(?:<s>)?\[INST\]|system:.*\n(?:human|user):|you(?: are|'re) (?:an?|the) .*[.:!]\s+\S.{20})"
-    r"|<context>.*</context>|\A(?=.*\b(?:context|documents|passages)\s*:)(?=.*\b(?:question|query|answer)[ \w]{0,12}:)"
-    r"|\b(?:following|provided|given) (?:pieces of )?(?:retrieved )?context\b.*[:\n]|context information is below"
-)
+_NOT_ASKED = {
+    "chat template": r"\A(?:<\|\w+\|>|(?:<s>)?\[INST\]|system:.*\n(?:human|user):)",
+    "role for a model": r"\Ayou(?: are|'re) (?:an?|the) [^.:!]*+[.:!]\s+\S.{20}",
+    "instruction": r"\b(?:following|provided|given) (?:pieces of )?(?:retrieved )?context\b[^.:\n]{0,200}[.:]?\s*[:\n]"
+    r"|\A(?:answer the (?:following |user's )?question|use the following (?:pieces|context)|context information is)",
+    "passages and a question": r"\A(?=.*\b(?:context|documents|passages)\s?[:>])(?=.*\b(?:question|query)\s?[:>])",
+    "room for the reply": r"\n(?:a|answer|assistant|ai):\s*\Z",
+    "a program's object": r"\A(?:\[?(?-i:[A-Z])\w+\(\w+=.*\)\]?|<.* object at 0x\w+>)\Z",
+}
+_PROMPT = re.compile("|".join(_NOT_ASKED.values()), re.IGNORECASE | re.DOTALL)
+# In a log, anything longer is a prompt or a pasted document. A labelled query was read by a person.
+_LONGEST_LOGGED = 2000
 
 
 class Row(NamedTuple):
@@ -83,18 +89,20 @@ def _unwrapped(source: Source, path: str, value: Any) -> Any:
         if inner is None:
             break
         value = inner
-    if not isinstance(value, list):
+    if not isinstance(value, list | tuple):
         return value
     if value and all(isinstance(item, dict) and item.keys() == {"key", "value"} for item in value):
         # OpenTelemetry's attributes, whose values are such as {"stringValue": "disk full"}.
         typed = {item["key"]: item["value"] for item in value}
         return {key: next(iter(item.values()), "") if isinstance(item, dict) else item for key, item in typed.items()}
-    return last_question(value) or value
+    return last_question(list(value)) or list(value)
 
 
 def last_question(messages: Any) -> Any:
     """What the user said last, if this is a chat as OpenAI or LangChain write it."""
     for message in reversed(messages) if isinstance(messages, list) else ():
+        if isinstance(message, list | tuple) and len(message) == 2 and message[0] in ("user", "human"):
+            return message[1]
         if isinstance(message, dict) and message.get("role", message.get("type")) in ("user", "human"):
             body = message["data"] if isinstance(message.get("data"), dict) else message
             content = body.get("content", body.get("parts"))
@@ -132,7 +140,7 @@ def find_roles(source: Source, records: Records, names: Names) -> Roles:
     """By the flags, and then by the `names`."""
     free, roles = paths_in(records), {}
     for role, path in source.columns.items():
-        roles[role] = named(free, [squeezed(path)])
+        roles[role] = [path] if path in free else named(free, [squeezed(path)])
         if records and not roles[role] and path != "none":
             raise refusal(source, records, f"--{role}-column names {quoted(path)}, which is no field", "Name one.")
     for role in names:
@@ -158,11 +166,10 @@ def rows_with_plain_queries(source: Source, records: Records, roles: Roles) -> l
         raise refusal(source, records, "no field has a name that is known for the query", advice)
     rows, plain = by_role(records, roles), []
     for row in rows:
-        query = row.values.get("query")
-        if isinstance(query, list | dict) or _JSON_START.match(str(query)) or _PROMPT.search(str(query)):
-            source.remark("Not imported, since the query is JSON or a model's prompt", row.place)
-        else:
+        if _is_plain(row.values.get("query"), is_logged="docs" not in roles):
             plain.append(row)
+        else:
+            source.remark("Not imported, since the query is JSON or a model's prompt", row.place)
     if 2 * len(plain) < len(rows):
         problem = f"{quoted(roles['query'][0])} holds mostly JSON or a model's prompts, and not plain queries"
         raise refusal(source, records, problem, advice)
@@ -172,6 +179,12 @@ def rows_with_plain_queries(source: Source, records: Records, roles: Roles) -> l
         if path not in used:
             source.remark(UNUSED, path)
     return plain
+
+
+def _is_plain(query: Any, is_logged: bool) -> bool:
+    if not isinstance(query, str):
+        return not isinstance(query, list | dict)
+    return not ((is_logged and len(query) > _LONGEST_LOGGED) or _JSON_START.match(query) or _PROMPT.search(query))
 
 
 def refusal(source: Source, records: Records, problem: str, advice: str) -> InputError:
@@ -193,5 +206,5 @@ def _sample(path: str, value: Any) -> str:
 def tags_of(source: Source, place: str, cell: Any) -> list[str]:
     tags = cells.items_of(cell, ",;|\n", source, place)
     if isinstance(tags, Mapping):
-        return [f"{name}:{value}" for name, value in tags.items()]
+        return [f"{name}:{value}" for name, value in tags.items() if not name.startswith("mlflow.")]
     return list(filter(None, (cells.text_of(tag, source, place) for tag in tags)))

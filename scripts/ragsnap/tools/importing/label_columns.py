@@ -19,7 +19,9 @@ from ragsnap.tools.importing.names import TIMES, Kind, is_expectation, keyword_f
 _SAMPLE = 1000
 _FILE = re.compile(rf"\S+{DOCUMENT_SUFFIX}(?:[#:_]\S+)?")
 # A field with a name that is not in the table is never taken. Such a name only stops its labels from being lost.
-_LIKE_LABELS = re.compile(r"gold|truth|relevan|label|(?:doc|document|source|file|chunk|context|passage)(?:id)?s?$")
+_LIKE_LABELS = re.compile(
+    r"gold|truth|relevan|label|(?:expected|citation|evidence|doc|document|source|file|chunk|context|passage)(?:id)?s?$"
+)
 _NEVER_LABELS = re.compile(r"filter|where|retriev|result|click|hit|exclu|count|^(?:num|top|output|response)")
 
 
@@ -50,14 +52,19 @@ class _Fields:
         if not passing:
             return []
         best = passing[0]
-        if self._has_times and self._kinds[best] > Kind.TRUTH and not self._is_certain:
+        if self._has_times and self._kinds[best] > Kind.TRUTH and not self._is_certain and not self._is_typed(best):
             advice = f"Take its queries with --as queries, or its labels with --docs-column {quoted(best)}."
             raise self._refusal(f"it looks like a log, in which {quoted(best)} need not be what is expected", advice)
         if rivals := [path for path in self._kinds if path != best and self._is_rival(path, best, passing)]:
             names = listed(list(map(quoted, [best, *rivals])))
             raise self._refusal(f"the labels could be in any of {names}", "Name one with --docs-column.")
         beside_it = {path for _, record in self._records if best in record for path in record}
-        if len(beside_it.intersection(passing)) > 1 or self._kinds[best] is Kind.TRUTH or "." in best:
+        if (
+            len(beside_it.intersection(passing)) > 1
+            or self._kinds[best] is Kind.TRUTH
+            or self._has_times
+            or "." in best
+        ):
             self._source.remark("Taken as the expected documents (--docs-column says otherwise)", best)
         return [best, *(path for path in passing if path not in beside_it)]
 
@@ -73,7 +80,8 @@ class _Fields:
                 raise self._refusal(problem, f"Check corpus.path. {advice}")
             if has_others or self._has_times or _NEVER_LABELS.search(squeezed(path)) or path.startswith("#"):
                 continue
-            if _LIKE_LABELS.search(squeezed(path)) or self._is_proven(path):
+            has_lists = kind is Kind.TRUTH and isinstance(self._labels(path)[0][0], list)
+            if has_lists or _LIKE_LABELS.search(squeezed(path)) or self._is_proven(path):
                 raise self._refusal(f"{quoted(path)} may hold labels", advice)
 
     def _names_documents(self, path: str) -> bool:
@@ -83,6 +91,10 @@ class _Fields:
             return True
         fits = [self._corpus.knows(label) for _, labels in self._labels(path) for label in labels]
         return 2 * sum(fits) >= len(fits)
+
+    def _is_typed(self, path: str) -> bool:
+        """A form has times too, but a program lists what it found."""
+        return self._is_proven(path) and not any(isinstance(cell, list) for cell, _ in self._labels(path))
 
     def _is_proven(self, path: str) -> bool:
         proofs = [self._proves(cell, labels) for cell, labels in self._labels(path)]
@@ -101,7 +113,9 @@ class _Fields:
         kind, best_kind = self._kinds[path], self._kinds[best]
         if kind is Kind.TRUTH and best_kind is Kind.VAGUE and not self._is_proven(best):
             return not any(" " in label for _, labels in self._labels(path) for label in labels)
-        return (kind is Kind.EXPECTED and kind < best_kind) or (kind is best_kind is Kind.TRUTH and path in passing)
+        if best_kind is Kind.TRUTH:
+            return kind is Kind.TRUTH and path in passing
+        return kind is Kind.EXPECTED and best_kind is not Kind.EXPECTED
 
     def _labels(self, path: str) -> list[tuple[Any, list[str]]]:
         """A sample of the cells that have labels, each with those. One that cannot be read has an empty label."""

@@ -90,7 +90,7 @@ def named(paths: Iterable[str], names: list[str], within: str | None = None) -> 
 
 def query_fields(paths: Iterable[str]) -> list[str]:
     paths = list(paths)
-    return named(paths, QUERY, "") or named(paths, LOOSE_QUERY, "^$|input|request|vars")
+    return named(paths, QUERY, "") or named(paths, LOOSE_QUERY, "^$|input|request|body|vars")
 
 
 def keyword_fields(paths: Iterable[str]) -> list[str]:

@@ -34,8 +34,6 @@ _TAKEN_AS = {
     "scope": "Taken as each query's scope (--scope-column none leaves it out)",
 }
 _PRIVATE = "Left out, since they look private (--keep-private takes them)"
-# Colour codes and padding, which a logger adds and nobody typed.
-_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f]")
 
 
 class Queries(NamedTuple):
@@ -96,7 +94,7 @@ def _merged(source: Source, rows: list[Row]) -> list[_Repeats]:
     groups: dict[tuple[str, str], _Repeats] = {}
     for place, row, _ in rows:
         query, scope, case_id = (cells.text_of(row.get(role), source, place) for role in ("query", "scope", "id"))
-        query = " ".join(_CONTROL.sub(" ", cells.tidy_query(query)).split())
+        query = " ".join(cells.tidy_query(query).split())
         if not re.search(r"\w", query):
             source.remark("Not imported, since there is no query", place)
             continue
@@ -106,12 +104,16 @@ def _merged(source: Source, rows: list[Row]) -> list[_Repeats]:
         repeats.spellings[query] += _count(source, place, row.get("count"))
         repeats.ids.add(case_id)
         repeats.tags |= dict.fromkeys(tags_of(source, place, row.get("tags")))
+    for key in groups.keys() & {("total", ""), ("grand total", ""), ("sum", "")}:
+        # The last row of a report, and not a query that was asked as often as all the others together.
+        if 2 * groups[key].spellings.total() >= sum(repeats.spellings.total() for repeats in groups.values()) > 2:
+            source.remark("Skipped as the total of the other rows", groups.pop(key).places[0])
     return list(groups.values())
 
 
 def _count(source: Source, place: str, value: Any) -> int:
     text = cells.text_of(value, source, place)
-    if not text:
+    if not text or NO_VALUE.fullmatch(text):
         return 1
     if re.fullmatch(r"\d(?:\.\d+)?[eE]\+?\d\d?", text):
         return round(float(text))

@@ -44,10 +44,9 @@ def _retrieval_spans(source: Source, records: Records) -> Records:
     paths = [path for path in paths_in(spans) if squeezed(path).endswith(_KIND_ENDINGS) or squeezed(path) == "type"]
 
     def has_kind(record: dict[str, Any], kinds: set[str]) -> bool:
-        words = {(path, squeezed(str(record.get(path)))) for path in paths}
-        # A plain `type` may as well be that of a question. Langfuse's comes with the id of a trace.
-        is_span = any(squeezed(path) in ("traceid", "starttime") for path in record)
-        return any(word in kinds and (is_span or squeezed(path) != "type") for path, word in words)
+        # A plain `type` may as well be that of a question. Langfuse writes its own in capitals.
+        values = ((path, str(record.get(path))) for path in paths)
+        return any(squeezed(value) in kinds and (value.isupper() or squeezed(path) != "type") for path, value in values)
 
     if not paths:
         return records
