@@ -8,12 +8,14 @@ from ragsnap.base.console import say, warn
 from ragsnap.base.errors import PASSED, InputError
 from ragsnap.base.files import shown
 from ragsnap.commands.table_flags import add_table_flags, needing_packages, table_source
-from ragsnap.gate.score.evaluation import evaluate
-from ragsnap.gate.score.unlabelled import changed_cases
-from ragsnap.render.findings import warning_lines
-from ragsnap.suite.baseline.reviewed import Baseline, load_baseline
+from ragsnap.gate.judge import judge
+from ragsnap.gate.reading import read_run
+from ragsnap.gate.reference import resolve
+from ragsnap.render.findings import OF_THE_RECORDING, warning_lines
+from ragsnap.suite.baseline.reviewed import Baseline
+from ragsnap.suite.baseline.sides import Sides
+from ragsnap.suite.baseline.stored import load_baseline
 from ragsnap.suite.cases.golden import load_cases
-from ragsnap.suite.recording.fixtures import FixtureTree
 from ragsnap.suite.reports import prepare_reports
 from ragsnap.suite.suite import Suite
 from ragsnap.suite.tables.source import Source
@@ -53,8 +55,7 @@ def _write_sheet(suite: Suite, target: Source) -> None:
     cases, baseline = load_cases(suite.golden), _baseline(suite)
     prepare_reports(suite)
     try:
-        tree = FixtureTree(suite, cases)
-        evaluation = evaluate(suite, tree)
+        recorded = read_run(suite)
     except InputError as error:
         # Labels can be checked, and drafts reviewed, before anything is recorded.
         if not any(map(awaits_review, cases)):
@@ -63,10 +64,10 @@ def _write_sheet(suite: Suite, target: Source) -> None:
         sheet, hits = sheet_of_drafts(suite, cases), {}
         warnings = [f"The sheet has no hits to grade. {str(error).splitlines()[0]}"]
     else:
-        changed = changed_cases(evaluation.unlabelled, baseline.unlabelled) if baseline else []
-        sheet = sheet_of_results(suite, tree, evaluation, changed)
-        hits = {result.case.case_id: result.docs for result in evaluation.results}
-        warnings = list(warning_lines(evaluation.warnings))
+        verdict = judge(resolve(Sides(baseline) if baseline else None, recorded), recorded)
+        sheet = sheet_of_results(suite, verdict)
+        hits = {case_id: result.docs for case_id, result in recorded.results.items()}
+        warnings = warning_lines(verdict, OF_THE_RECORDING)
     copy = replace_sheet(suite, target, sheet, cases)
     for warning in warnings:
         warn(warning)

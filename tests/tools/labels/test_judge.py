@@ -42,10 +42,10 @@ def test_grades_come_back_from_a_spreadsheet_that_mangled_the_ids(judged, form):
         for row in (header, second, first):
             book.active.append(row)
         book.save(path)
-    judged.run("judge", "--from", path).expect(0, "Merged 2 grades", "a weakening of 007,")
+    judged.run("judge", "--from", path).expect(0, "Merged 2 grades", "the test of 007.", "review")
     assert judged.golden()["007"]["expectedDocs"] == {"a": 1, "-1": 2}
     assert judged.golden()["fine"] == case("fine", {"a": 1, "1e3": 0}, note="keep me")
-    judged.run("diff").expect(1, "1 weakening", "document added (-1)")
+    judged.run("diff").expect(1, "document added (-1)")
     judged.run("judge").expect(0, "0 unjudged hits")
 
 

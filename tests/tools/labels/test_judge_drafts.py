@@ -59,7 +59,7 @@ def test_changed_queries_come_first_with_what_dropped_out(logged):
 def test_a_grade_makes_a_labelled_case(logged):
     run = merge(logged, {"swapped a": {"grade": "2"}, "swapped b": {"grade": "0"}, "same a": {"grade": "0"}})
     run.expect(0, "Now labelled (1): swapped", "no hit was graded relevant (1): same")
-    assert "weakening" not in run.out
+    assert "changes the test" not in run.out
     assert logged.golden()["swapped"] == case("swapped", {"b": 0, "a": 2})
     assert logged.golden()["same"] == case("same", {"a": 0}, unlabelled=True)
     logged.run("diff").expect(0, "2 of 2 cases passed")
@@ -75,7 +75,7 @@ def test_only_a_query_with_no_labels_can_be_dropped_from_a_hit(logged):
     before = logged.golden()
     merge(logged, {"labelled b": {"grade": "drop"}, "same a": {"grade": "drop"}}).expect(2, "row 6", "Give it a grade")
     assert logged.golden() == before
-    merge(logged, {"labelled b": {"grade": ""}}).expect(0, "Dropped (1): same", "a weakening of same")
+    merge(logged, {"labelled b": {"grade": ""}}).expect(0, "Dropped (1): same", "the test of same")
     assert list(logged.golden()) == ["labelled", "swapped", "replaced"]
 
 
@@ -117,10 +117,10 @@ def test_a_recorded_draft_shows_its_rank_and_its_other_hits_wait_for_the_review(
     drafted.run("baseline-update").expect(0)
     drafted.run("judge").expect(0, "Wrote 4 drafts to")
     assert {(row["rank"], row["passage"]) for row in rows(drafted)} == {("2", "It takes «five days».")}
-    assert "weakening" not in merge(drafted, {"one a.md": {"grade": "keep"}}).expect(0).out
+    assert "changes the test" not in merge(drafted, {"one a.md": {"grade": "keep"}}).expect(0).out
     drafted.run("diff").expect(0)
     drafted.run("judge").expect(0, "3 drafts and 1 unjudged hit")
-    merge(drafted, {"two a.md": {"grade": "drop"}}).expect(0, "a weakening of two")
+    merge(drafted, {"two a.md": {"grade": "drop"}}).expect(0, "the test of two")
 
 
 @pytest.mark.parametrize(

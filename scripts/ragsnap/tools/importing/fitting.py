@@ -5,10 +5,10 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
+from ragsnap.base.bare_text import LINK_DEFINITION, TAG, bare, bare_words, without_comments
+from ragsnap.base.phrase_search import PhraseSearch
 from ragsnap.base.text import listed, normalize, quoted
-from ragsnap.gate.explain.bare_text import LINK_DEFINITION, TAG, bare, bare_words, without_comments
 from ragsnap.gate.explain.nearest import Nearest
-from ragsnap.gate.explain.phrase_search import PhraseSearch
 from ragsnap.suite.corpus.documents import documents, plain_yaml
 from ragsnap.suite.tables.source import Source
 from ragsnap.tools.importing.imported_cases import ImportedCase

@@ -214,13 +214,12 @@ def merge_answers(suite: Suite, answers: Iterable[Answer], accept_reworded: bool
 
 def weakened(changes: Sequence[tuple[Case, Case | None]], baseline: Baseline | None) -> list[str]:
     """The ids of the cases that the gate will object to. Only what the baseline has can be weakened."""
-    entries = baseline.entries | baseline.unlabelled if baseline else {}
-    accepted = {case_id: entry.case for case_id, entry in entries.items()}
+    entries = baseline.entries if baseline else {}
     return [
         before.case_id
         for before, after in changes
-        if before.case_id in accepted
-        and (after is None or (any(case_edits(before, after)) and any(case_edits(accepted[before.case_id], after))))
+        if (old := entries.get(before.case_id))
+        and (after is None or (any(case_edits(before, after)) and any(case_edits(old.case, after))))
     ]
 
 

@@ -57,8 +57,5 @@ def merge_text(changes: Sequence[CaseChange], remarks: Remarks, weakened: Sequen
     if reworded or dropped:
         lines.append(f"Run `{command('snapshot')}` to bring the fixtures in line.")
     if weakened:
-        lines.append(
-            f"That is a weakening of {listed(weakened)}, so `{command('diff')}` fails until you accept it with "
-            f"`{command('baseline-update', NOTE='the reason')}`."
-        )
+        lines.append(f"That changes the test of {listed(weakened)}. Run `{command('review')}` to say why.")
     return "\n".join(filter(None, lines))

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ragsnap.base.phrase_search import PhraseSearch
 from ragsnap.base.text import normalize
-from ragsnap.gate.explain.phrase_search import PhraseSearch
 from ragsnap.suite.cases.golden import Case
 from ragsnap.tools.labels.rewording import WORD, Rewording, passage_for, query_fits, reworded
 from ragsnap.tools.labels.texts import TextById, Texts

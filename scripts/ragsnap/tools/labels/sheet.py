@@ -9,8 +9,10 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from ragsnap.base.text import listed, printable, shorten
-from ragsnap.gate.score.evaluation import JUDGED_DEPTH, Evaluation, Result
-from ragsnap.gate.score.unlabelled import Changed
+from ragsnap.gate.run import Result
+from ragsnap.gate.score.summary import JUDGED_DEPTH
+from ragsnap.gate.verdict import Verdict
+from ragsnap.render.account import changed_unlabelled
 from ragsnap.suite.cases.golden import Case, params_text
 from ragsnap.suite.corpus.documents import Document, documents, plain_yaml
 from ragsnap.suite.recording.fixtures import FixtureTree
@@ -101,16 +103,19 @@ def sheet_of_drafts(suite: Suite, cases: Sequence[Case]) -> Sheet:
     return Sheet([], [rows.of_draft(case, []) for case in drafts], [], [])
 
 
-def sheet_of_results(suite: Suite, tree: FixtureTree, evaluation: Evaluation, changed: Sequence[Changed]) -> Sheet:
-    """`changed` has the unlabelled cases whose results are not the baseline's, the most changed first."""
-    drafts = [result for result in evaluation.results if awaits_review(result.case)]
+def sheet_of_results(suite: Suite, verdict: Verdict) -> Sheet:
+    results = verdict.run.results.values()
+    drafts = [result for result in results if awaits_review(result.case)]
+    unlabelled = {result.case.case_id: result for result in results if result.case.unlabelled}
+    earlier = {
+        each.case_id: each.old.docs for each in changed_unlabelled(verdict) if each.old and each.case_id in unlabelled
+    }
     # No fixture need have the text of these.
-    shown = {doc for result in drafts for doc in result.case.relevant}.union(*(each.before for each in changed))
-    rows = _Rows(tree, _documents(suite, shown))
-    unlabelled = {result.case.case_id: result for result in evaluation.unlabelled}
-    moved = [row for each in changed for row in rows.of_change(unlabelled.pop(each.case_id), each.before)]
+    shown = {doc for result in drafts for doc in result.case.relevant}.union(*earlier.values())
+    rows = _Rows(FixtureTree(suite, [result.case for result in results]), _documents(suite, shown))
+    moved = [row for case_id, docs in earlier.items() for row in rows.of_change(unlabelled.pop(case_id), docs)]
     # A draft's other hits wait until it is known that its query stays.
-    graded = (result for result in evaluation.results if result.scores and not awaits_review(result.case))
+    graded = (result for result in results if result.scores and not awaits_review(result.case))
     hits = [(_consequence(result, rank), row) for result in graded for rank, row in rows.of_hits(result)]
     return Sheet(
         moved,

@@ -9,11 +9,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from ragsnap.base.bare_text import without_comments
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import decode
 from ragsnap.base.git import GitFile, Repository, find_repository
 from ragsnap.base.text import composed, normalize
-from ragsnap.gate.explain.bare_text import without_comments
 from ragsnap.suite.corpus import files as corpus
 from ragsnap.suite.corpus.digests import Digests, document_digests
 from ragsnap.suite.corpus.documents import Document, document_of, documents, plain_yaml
