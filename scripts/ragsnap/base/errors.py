@@ -21,8 +21,8 @@ class BusyError(BlockedError):
     """Another process has the embedded database. That passes by itself, so it excuses no stale fixture."""
 
 
-class CutShortError(BlockedError):
-    """The source answered some queries, and then no more."""
+class ReachedError(BlockedError):
+    """The source was reached, but it answered only some queries, or failed on one. Nothing excuses that in CI."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

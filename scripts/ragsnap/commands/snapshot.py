@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ragsnap.base.console import complain, say, warn
-from ragsnap.base.errors import PASSED, BlockedError, CutShortError, InputError, bullets
+from ragsnap.base.errors import PASSED, BlockedError, InputError, ReachedError, bullets
 from ragsnap.base.files import shown
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted, listed, printable, quoted
@@ -133,7 +133,7 @@ def _offering_resume(recorder: "Recorder") -> Iterator[None]:
             if isinstance(error, KeyboardInterrupt):
                 complain(offer)
             elif isinstance(error, BlockedError):
-                raise CutShortError(f"{error}\n{offer}") from None
+                raise ReachedError(f"{error}\n{offer}") from None
             else:
                 error.args = (f"{error}\n{offer}",)
         raise

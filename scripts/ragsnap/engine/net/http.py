@@ -17,7 +17,7 @@ from ragsnap.base.errors import InputError
 from ragsnap.base.job_log import SEE_LOG, log
 from ragsnap.base.limits import MEBIBYTE, NESTING
 from ragsnap.base.text import printable, shorten
-from ragsnap.engine.net.waiting import TransientError, finishes, in_background, with_retries
+from ragsnap.engine.net.waiting import CrashError, TransientError, finishes, in_background, with_retries
 from ragsnap.suite.settings.declarations import RemoteSettings
 
 # For a service on this machine. An empty address outweighs the environment's.
@@ -182,7 +182,9 @@ class JsonService:
             remedy = f"The account behind {self._secret} is out of credit. Check its plan and billing."
         elif complaint.is_about_length:
             remedy = "Send it less text at once."
-        elif status >= 500 or status in _TRANSIENT_STATUSES:
+        elif status == 500:
+            raise CrashError(said, _pause_asked_for(response.headers))
+        elif status > 500 or status in _TRANSIENT_STATUSES:
             may_last = _MINUTE if status == 429 and self._limited_by_minute else 0
             raise TransientError(said, _pause_asked_for(response.headers), may_last)
         elif status < 400:

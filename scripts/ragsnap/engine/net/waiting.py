@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeVar
 
 import tenacity
 
-from ragsnap.base.errors import BlockedError
+from ragsnap.base.errors import BlockedError, ReachedError
 from ragsnap.base.text import counted
 
 Item = TypeVar("Item")
@@ -25,6 +25,10 @@ class TransientError(Exception):
         """A failure that `may_last` so many seconds, such as a rate limit, is retried for at least that long."""
         super().__init__(message)
         self.retry_after, self.may_last = retry_after, may_last
+
+
+class CrashError(TransientError):
+    """The service is up, and failed on this request."""
 
 
 class Worker:
@@ -81,7 +85,8 @@ def with_retries(
     def give_up(state: tenacity.RetryCallState) -> NoReturn:
         if _is_asked_too_much(state):
             raise BlockedError(f"{service}: {_failure(state)}. It asks for a pause of {state.upcoming_sleep:.0f} s.")
-        raise BlockedError(f"{service}: {_failure(state)} ({counted(state.attempt_number, 'attempt')}).")
+        kind = ReachedError if isinstance(_failure(state), CrashError) else BlockedError
+        raise kind(f"{service}: {_failure(state)} ({counted(state.attempt_number, 'attempt')}).")
 
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(TransientError),

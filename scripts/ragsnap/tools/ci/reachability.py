@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from ragsnap.base.errors import BlockedError, BusyError, CutShortError, InputError
+from ragsnap.base.errors import BlockedError, BusyError, InputError, ReachedError
 from ragsnap.base.secrets import MILVUS_TOKEN, from_environment
 from ragsnap.suite.cases.golden import load_cases
 from ragsnap.suite.settings.declarations import DECLARED
@@ -14,7 +14,7 @@ _PROBES = 5
 
 
 def is_out_of_reach(suite: Suite, error: Exception, pull: PullRequest | None) -> bool:
-    if isinstance(error, CutShortError | BusyError):
+    if isinstance(error, ReachedError | BusyError):
         return False
     # Where a fork's job has no secrets, a service or a team's own code can fail in any way.
     lacks_its_secret = (pull and pull.has_no_secrets) or any(name in str(error) for name in _unset_secrets(suite))
