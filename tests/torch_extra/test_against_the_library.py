@@ -56,13 +56,12 @@ def fetched(name):
 
 
 def assert_same_vectors(folder, providers=PROVIDERS):
-    """With the prompts that a new suite would get."""
     library = SentenceTransformer(str(folder), device="cpu")
     # In one batch, every text would be padded to the longest, which takes several times as long.
     queries = library.encode_query(TEXTS, batch_size=1, normalize_embeddings=True)
     documents = library.encode_document(TEXTS, batch_size=1, normalize_embeddings=True)
     for provider in providers:
-        with open_embedder(suite_with("embedding", folder, provider=provider, declared_prompts="true")) as embedder:
+        with open_embedder(suite_with("embedding", folder, provider=provider)) as embedder:
             assert embedder.model.max_tokens == library.max_seq_length
             assert [embedder.model.count_tokens(text) for text in TEXTS] == [
                 len(library.tokenizer.encode(text)) for text in TEXTS
@@ -203,10 +202,11 @@ def test_a_model_is_known_by_its_own_weights_alone(encoder, tmp_path):
     assert identity() != before
 
 
-def test_declared_prompts_are_not_applied_unasked(encoder, tmp_path):
+def test_declared_prompts_can_be_switched_off(encoder, tmp_path):
     model = model_of(encoder, Pooling(16), prompts={"query": "query: "}, default_prompt_name="query")
     model.save(str(tmp_path), create_model_card=False)
-    with open_embedder(suite_with("embedding", tmp_path, provider="sentence-transformers")) as embedder:
+    suite = suite_with("embedding", tmp_path, provider="sentence-transformers", declared_prompts="false")
+    with open_embedder(suite) as embedder:
         bare = model.encode(TEXTS, prompt="", normalize_embeddings=True)
         np.testing.assert_allclose(embedder.embed_queries(TEXTS), bare, atol=1e-5)
 
