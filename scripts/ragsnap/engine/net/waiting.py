@@ -69,6 +69,15 @@ def with_retries(
     attempt: Callable[[], Value], retries: int, service: str, abandoned: threading.Event | None = None
 ) -> Value:
     """Pauses twice as long after each TransientError, or as long as it asks, unless the work was `abandoned`."""
+    try:
+        return attempt()  # Setting up the retries takes longer than many a Python lookup.
+    except TransientError as error:
+        first_failure = [error]
+
+    def next_attempt() -> Value:
+        if first_failure:
+            raise first_failure.pop()
+        return attempt()
 
     def sleep(seconds: float) -> None:
         if (abandoned or threading.Event()).wait(seconds):
@@ -90,7 +99,7 @@ def with_retries(
         stop=is_last,
         retry_error_callback=give_up,
     )
-    return retrying(attempt)
+    return retrying(next_attempt)
 
 
 def _failure(state: tenacity.RetryCallState) -> TransientError:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Container
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from ragsnap.base import jsonio, secrets
@@ -83,24 +83,28 @@ def without_secrets(result: Any, paths: LookupSettings) -> Any:
         if (is_retrieved and name == content_key) or text in passages:
             return masks.certain(text)
         if composed(text) in ids:
-            return secrets.mask_urls(masks.likely(text)) if "://" in text else masks.certain(text)
+            return _outside_passages(text, masks.likely) if "://" in text else masks.certain(text)
         if is_retrieved and not secrets.is_credential_name(name):
-            return secrets.mask_urls(masks.likely(text))
-        safer = secrets.mask_urls(masks.doubtful(text))
+            return _outside_passages(text, masks.likely)
+        safer = _outside_passages(text, masks.doubtful)
         return secrets.MASK if text and safer == text and secrets.is_credential_field(name) else safer
-
-    @cache
-    def masked_key(key: str) -> str:
-        return secrets.mask_urls(masks.likely(key))
 
     def masked(value: Any, name: str, is_retrieved: bool) -> Any:
         if isinstance(value, str):
             return masked_text(value, name, is_retrieved)
         is_retrieved = is_retrieved or value is raw_blocks or value is stages
         if isinstance(value, dict):
-            return {masked_key(key): masked(item, key, is_retrieved) for key, item in value.items()}
+            return {
+                _outside_passages(key, masks.likely): masked(item, key, is_retrieved) for key, item in value.items()
+            }
         if isinstance(value, list):
             return [masked(item, name, is_retrieved) for item in value]
         return value
 
     return masked(result, "", False)
+
+
+@lru_cache(maxsize=4096)
+def _outside_passages(text: str, mask: secrets.Mask) -> str:
+    """Most of these texts are keys and titles, which come again in every reply."""
+    return secrets.mask_urls(mask(text))
