@@ -56,8 +56,11 @@ def run(argv: Sequence[str] | None = None) -> NoReturn:
     prepare_streams()
     if argv and argv[0] in _OFFLINE:
         gc.disable()  # These build many small objects and no cycles, so collecting only costs time.
+    gc.set_threshold(200_000)  # Libraries make that many objects as they load, and all of them stay.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # numpy's idle threads would spin, and take up a core.
     code = main(argv)
     flush_streams()
+    gc.freeze()  # Python would otherwise walk and free them all on its way out.
     # A thread may be stuck in a call to a frozen service. It would hold up a normal exit.
     if code in (BLOCKED, INTERRUPTED):
         os._exit(code)

@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 
 from ragsnap.engine.models.embedding import open_embedder
-from ragsnap.engine.store.connection import connect
+from ragsnap.engine.store import own_collection
+from ragsnap.engine.store.connection import TooLargeError, connect
 from ragsnap.engine.store.library import grpc, pymilvus
 from ragsnap.engine.store.own_collection import OwnCollection
 from ragsnap.engine.store.seeded import SeededCollection
@@ -136,6 +137,47 @@ def test_a_read_only_user_can_snapshot_what_is_loaded(handbook, server):
     handbook.run("loop", DENSE).expect(0, "Nothing to seed", "3 new")
     server.root.call("release_collection", server.name)
     handbook.run("snapshot", DENSE).expect(2, "is not loaded", "privilege Load")
+
+
+def test_the_calls_that_keep_readers_grants(handbook, server, monkeypatch):
+    """This server keeps grants by name. Taken for a newer one, it shows that it accepts the calls that one needs."""
+    handbook.settings(server.settings)
+    handbook.run("seed").expect(0)
+    server.root.call("create_role", server.name)
+    server.root.call("grant_privilege", server.name, "Collection", "Search", server.name)
+    monkeypatch.setattr(own_collection, "_GRANTS_FOLLOW", (2, 3, 5))
+    working = server.collection_id()
+    server.sign_in_with(TO_SEED)
+    handbook.run("seed", "--rebuild").expect(0, "Seeded 5 documents")
+    handbook.run("loop", DENSE).expect(0, "3 of 3")
+    server.sign_in_with(set(TO_SEED) - {"Delete"})
+    handbook.run("seed", "--rebuild").expect(2, "SelectOwnership", "Nothing was changed")
+    assert (server.collections(), server.collection_id()) == ([server.name], working)
+    monkeypatch.setenv(TOKEN, ROOT_TOKEN)
+    monkeypatch.setattr(OwnCollection, "must_stay", lambda collection, dimensions: False)
+    handbook.run("seed", "--rebuild").expect(0)
+    granted = sorted(each["object_name"] for each in server.root.call("describe_role", server.name)["privileges"])
+    assert [name[: len(server.name) + 10] for name in granted] == [server.name, f"{server.name}__building"]
+
+
+def test_more_bytes_than_the_server_sends_at_once(handbook, server):
+    kinds, schema = pymilvus.DataType, pymilvus.MilvusClient.create_schema(auto_id=True)
+    schema.add_field("pk", kinds.INT64, is_primary=True)
+    for name in ("doc_id", "text"):
+        schema.add_field(name, kinds.VARCHAR, max_length=65_535)
+    schema.add_field("vector", kinds.FLOAT_VECTOR, dim=384)
+    vectors = np.random.default_rng(1).standard_normal((200, 384), np.float32)
+    rows = [{"doc_id": "d", "text": "word " * 4000 + f"end {at}.", "vector": each} for at, each in enumerate(vectors)]
+    server.root.call("create_collection", server.name, schema=schema)
+    server.root.call("insert", server.name, rows)
+    server.root.call("flush", server.name)
+    server.root.create_index(server.name, "vector", index_type="FLAT", metric_type="COSINE")
+    server.root.load(server.name)
+    with pytest.raises(TooLargeError):
+        server.root.call("query", server.name, filter="", output_fields=["text"], limit=200)
+    handbook.settings(server.settings + "read-only = true\n")
+    handbook.cases(case("q", ["d"], expectedKeywords=["end 199."])).run("snapshot", DENSE).expect(0)
+    assert handbook.json("fixtures/q.json")["trace"]["keywords"]["end 199."]["state"] == "whole"
 
 
 def test_a_wrong_password_is_no_outage(handbook, server, monkeypatch):

@@ -268,7 +268,7 @@ def test_a_repeated_snapshot_imports_no_pytorch(project):
     before = project.stored()
     run = process(sys.executable, "-X", "importtime", ROOT / "scripts/run.py", "snapshot", "--suite", project.root)
     imported = {line.rpartition("|")[2].strip() for line in run.expect(0).err.splitlines()}
-    assert "pymilvus" in imported
+    assert "milvus_lite" in imported
     assert "torch" not in imported
     assert project.stored() == before
 

@@ -1,13 +1,15 @@
 import json
 
+import milvus_lite
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ragsnap.engine.models.embedding import open_embedder
 from ragsnap.engine.pipeline.fusion import Legs, OrderedLegs, fusion_of
-from ragsnap.engine.store.connection import connect, pymilvus
+from ragsnap.engine.store.connection import connect
 from ragsnap.engine.store.hits import NEARBY_TIES, TIE, Hit, order_hits
+from ragsnap.engine.store.library import pymilvus
 from ragsnap.engine.store.own_collection import OwnCollection
 from ragsnap.engine.store.seeded import SeededCollection
 from ragsnap.suite.suite import open_suite
@@ -33,13 +35,15 @@ def fuse(legs, fusion):
     return list(OrderedLegs([legs]).fused(fusion, fusion.depth)[0])
 
 
-def test_fusion_equals_hybrid_search_where_there_are_no_ties(tmp_path, model):
+def test_fusion_equals_hybrid_search_where_there_are_no_ties(tmp_path, model, request):
     example = Project(tmp_path)
     example.run("init").expect(0)
     as_milvus = '[retrieval]\nfusion = "rrf"\ndepth = 50\nblocks-per-doc = "off"\n'
     example.settings("[corpus]\nscope-from-folder = true\n" + as_milvus)
     example.run("snapshot", "--set=retrieval.top-k=11").expect(0)
-    suite, compared = open_suite(tmp_path, {}), 0
+    servers, database = milvus_lite.server_manager_instance, str(tmp_path / ".ragsnap/milvus.db")
+    request.addfinalizer(servers.release_all)
+    suite, compared = open_suite(tmp_path, {"milvus.uri": servers.start_and_get_uri(database)}), 0
     with connect(suite) as milvus, open_embedder(suite) as embedder:
         milvus.call("load_collection", "ragsnap")
         own = OwnCollection(milvus, "ragsnap")

@@ -10,15 +10,30 @@ import pytest
 from ragsnap.engine.store.library import grpc, pymilvus
 
 TOKEN = "ann:pa55word"
+MESSAGES, STATUS = pymilvus.grpc_gen.milvus_pb2, pymilvus.grpc_gen.common_pb2.Status
+
+
+def refused(method, reason):
+    reply = getattr(MESSAGES, f"{method}Response", None) or getattr(MESSAGES, f"{method}Results", None)
+    status = STATUS(code=1, error_code=1, reason=reason)
+    return reply(status=status) if reply else status
 
 
 class Strict(grpc.ServerInterceptor):
-    """Records each request, so that tests can hold them to what a real server demands. It also checks the token."""
+    """Records each request, so that tests can hold them to what a real server demands. It also checks the token.
+
+    It plays what Lite lacks: a version, grants, and a limit on a reply's bytes.
+    """
 
     def __init__(self):
         self.calls, self.hang_on = [], None
         # Takes a method and its request, and may give the reason for which the server refuses it.
         self.refusal = lambda method, request: None
+        self.version, self.most_bytes = "v2.6.11", 100 << 20
+        # By method, the privilege that the user lacks.
+        self.denied = {}
+        # Each is a role, a privilege and a collection's name.
+        self.grants = set()
 
     def intercept_service(self, continuation, details):
         handler, method, metadata = (
@@ -35,12 +50,48 @@ class Strict(grpc.ServerInterceptor):
                 while context.is_active():
                     time.sleep(0.02)
             if reason := self.refusal(method, request):
-                reply = getattr(pymilvus.grpc_gen.milvus_pb2, f"{method}Response", None)
-                status = pymilvus.grpc_gen.common_pb2.Status(code=1, error_code=1, reason=reason)
-                return reply(status=status) if reply else status
-            return handler.unary_unary(request, context)
+                return refused(method, reason)
+            if method in self.denied:
+                context.abort(grpc.StatusCode.PERMISSION_DENIED, f"Privilege{self.denied[method]}: permission deny")
+            if (reply := self._about_itself(method, request)) is not None:
+                return reply
+            reply = handler.unary_unary(request, context)
+            if method in ("Query", "Search") and reply.ByteSize() > self.most_bytes:
+                return refused(method, f"{method.lower()} results exceed the maxOutputSize Limit {self.most_bytes}")
+            if method in ("RenameCollection", "DropCollection") and not reply.code and self.version >= "v2.6.12":
+                self._move_grants(method, request)
+            return reply
 
         return grpc.unary_unary_rpc_method_handler(checked, handler.request_deserializer, handler.response_serializer)
+
+    def _about_itself(self, method, request):
+        if method == "GetVersion":
+            return MESSAGES.GetVersionResponse(version=self.version)
+        if method == "SelectRole":
+            roles = [request.role.name] if request.role.name else {role for role, _, _ in self.grants}
+            return MESSAGES.SelectRoleResponse(results=[{"role": {"name": role}} for role in roles])
+        if method == "SelectGrant":
+            entities = [
+                {"role": {"name": role}, "object": {"name": "Collection"}, "object_name": name, "db_name": "team"}
+                | {"grantor": {"privilege": {"name": privilege}}}
+                for role, privilege, name in self.grants
+                if (role, "team") == (request.entity.role.name, request.entity.db_name)
+            ]
+            return MESSAGES.SelectGrantResponse(entities=entities)
+        if method == "OperatePrivilege" and request.entity.db_name == "team":
+            grant = request.entity
+            self.grants.add((grant.role.name, grant.grantor.privilege.name, grant.object_name))
+            return STATUS()
+        return None
+
+    def _move_grants(self, method, request):
+        """As MigrateGrantCollectionName and DeleteGrantByCollectionName do in the server's catalogue."""
+        is_rename = method == "RenameCollection"
+        name = request.oldName if is_rename else request.collection_name
+        gone = {grant for grant in self.grants if grant[2] == name}
+        self.grants -= gone
+        if is_rename:
+            self.grants |= {(role, privilege, request.newName) for role, privilege, _ in gone}
 
     def requests(self, *methods):
         return [request for method, request, _ in self.calls if method in methods]

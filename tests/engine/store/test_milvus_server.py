@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from ragsnap.engine.models.embedding import open_embedder
-from ragsnap.engine.store.connection import Milvus, connect
+from ragsnap.engine.store.connection import connect
 from ragsnap.engine.store.library import pymilvus
 from ragsnap.suite.suite import open_suite
 from support import HANDBOOK, case
@@ -134,6 +134,48 @@ def test_a_seed_cut_off_between_its_renames_loses_nothing(handbook, strict):
     assert collections(handbook) == ["ragsnap"]
 
 
+GRANTS = {("readers", "Search", "ragsnap"), ("readers", "Query", "ragsnap"), ("others", "Query", "kb")}
+NO_ADMIN = {"SelectRole": "SelectOwnership", "OperatePrivilege": "ManageOwnership"}
+
+
+@pytest.fixture
+def granted(handbook, strict, serve):
+    """A collection with readers, from a service whose vectors are as long as it is asked."""
+    api = serve(lambda asked: {"data": [{"embedding": [1.0] * asked.body["dimensions"]} for _ in asked.body["input"]]})
+    embedding = f'[embedding]\nprovider = "openai"\nmodel = "m"\ndimensions = 2\nbase-url = "{api.url}"\n'
+    handbook.settings(handbook.text("ragsnap.toml") + embedding)
+    handbook.run("seed").expect(0)
+    strict.version, strict.grants = "v2.6.12", set(GRANTS)
+    return handbook
+
+
+@pytest.mark.parametrize(
+    ("version", "denied", "flag", "code"),
+    [
+        ("v2.6.12", NO_ADMIN, "--rebuild", 0),
+        ("v2.6.12", NO_ADMIN, "--set=corpus.chunking=none", 0),
+        ("v2.6.12", {"Delete": "Delete"}, "--rebuild", 0),
+        ("v3.0.0", {}, "--set=embedding.dimensions=3", 0),
+        ("v2.6.11", NO_ADMIN, "--set=embedding.dimensions=3", 0),
+        ("v2.6.12", NO_ADMIN, "--set=embedding.dimensions=3", 2),
+        ("v2.6.12", {"OperatePrivilege": "ManageOwnership"}, "--set=embedding.dimensions=3", 2),
+    ],
+)
+def test_a_rebuild_leaves_the_grants_or_is_refused(granted, strict, version, denied, flag, code):
+    strict.version, strict.denied = version, denied
+    granted.run("seed", flag).expect(code, "ManageOwnership" if code else "Seeded 5 documents")
+    assert strict.grants == GRANTS
+    granted.run("snapshot", *([flag] if "--set" in flag and not code else [])).expect(0, "3 new")
+
+
+def test_a_collection_that_nobody_was_granted_stays_whole_during_a_rebuild(granted, strict):
+    strict.grants = {("others", "Query", "kb")}
+    strict.refusal = lambda method, request: method == "Flush" and len(strict.requests("Flush")) > 1 and "disk full"
+    strict.calls.clear()
+    granted.run("seed", "--rebuild").expect(2, "disk full")
+    granted.run("snapshot").expect(0, "3 new")
+
+
 def test_the_sparse_index_is_exact(handbook, strict):
     handbook.run("seed").expect(0)
     sparse = [request for request in strict.requests("CreateIndex") if request.field_name == "sparse"][-1]
@@ -141,9 +183,9 @@ def test_the_sparse_index_is_exact(handbook, strict):
     assert (sent["metric_type"], sent["inverted_index_algo"]) == ("IP", "TAAT_NAIVE")
 
 
-def test_zilliz_cloud_is_known_to_be_approximate_whatever_it_says(handbook, strict, monkeypatch):
+def test_zilliz_cloud_is_known_to_be_approximate_whatever_it_says(handbook, strict):
     assert "approximate" not in handbook.run("loop").expect(0).err
-    monkeypatch.setattr(Milvus, "version", "Zilliz Cloud Vector Database(Compatible with Milvus 2.6)")
+    strict.version = "Zilliz Cloud Vector Database(Compatible with Milvus 2.6)"
     handbook.run("snapshot", "--set=milvus.search-params.level=7").expect(0, "approximate", "level = 10")
     dense, sparse = ({pair.key: pair.value for pair in each.search_params} for each in strict.requests("Search")[-2:])
     assert json.loads(dense["params"])["level"] == 7
@@ -207,6 +249,31 @@ def test_read_only_mode(theirs, strict):
         for call, _, _ in strict.calls
         if call.startswith(("Drop", "Create", "Insert", "Alter", "Rename", "Delete"))
     ]
+
+
+def test_replies_over_the_servers_byte_limit_are_read_in_parts(theirs, strict):
+    """Only a scan of every row can show where a keyword went."""
+    with connect(open_suite(theirs.root, {})) as milvus:
+        long = ({"body": "filler " * 99 + f"end {at}.", "metadata": {"source": "long.md"}} for at in range(60))
+        milvus.call("insert", "kb", [row | {"embedding": [1.0] * 384} for row in long])
+        milvus.call("flush", "kb")
+    lost = {"caseId": "anywhere", "query": "the disk is full", "expectedKeywords": ["end 59."]}
+    theirs.cases(lost, *(case(f"c{at}", ["long.md"], expectedKeywords=["end 7."]) for at in range(4)))
+    theirs.run("snapshot").expect(0)
+    strict.most_bytes = 8000
+    theirs.run("snapshot").expect(0, "5 unchanged")
+    assert theirs.json("fixtures/anywhere.json")["trace"]["keywords"]["end 59."]["state"] == "whole"
+    strict.most_bytes = 600
+    theirs.run("snapshot").expect(2, "maxOutputSize")
+
+
+def test_a_lite_database_reads_as_it_does_through_a_server(theirs, tmp_path):
+    shutil.copytree(tmp_path / "data", theirs.root / "kb.db")
+    for flags in (["--kb-scope=2"], ["--search-mode=dense"], ["--set=milvus.id-field=pk"]):
+        theirs.run("snapshot", *flags).expect(0)
+        served = theirs.stored("fixtures/*.json")
+        theirs.run("snapshot", *flags, "--set=milvus.uri=kb.db").expect(0)
+        assert theirs.stored("fixtures/*.json") == served
 
 
 def test_queries_to_anothers_collection_go_as_typed(theirs, strict):

@@ -9,13 +9,13 @@ import sys
 from collections import Counter
 from itertools import count
 
+import milvus_lite
 import pytest
 
 from ragsnap.engine.documents import chunked_corpus
 from ragsnap.engine.documents.terms import Analyzer
 from ragsnap.engine.store.bm25 import Bm25
 from ragsnap.engine.store.connection import Milvus, connect
-from ragsnap.engine.store.library import pymilvus
 from ragsnap.engine.store.own_collection import OwnCollection
 from ragsnap.suite.suite import open_suite
 from support import HANDBOOK, ROOT, Project, case, process
@@ -24,6 +24,7 @@ WRITES = ("create_", "insert", "delete", "flush", "alter_", "rename_", "drop_")
 # The first keeps the average length of a chunk, so that rows are edited in place. The second has all weighed again.
 SMALL_EDIT = {"ops/tls.md": HANDBOOK["ops/tls.md"].replace("lapsed", "ended")}
 LARGE_EDIT = {"ops/tls.md": HANDBOOK["ops/tls.md"] + "The disk holds certificates, keys, money and logs. " * 5}
+READERS = {("readers", "Search", "ragsnap")}
 
 
 class Score(float):
@@ -273,8 +274,8 @@ KILL_AT_THE_FLUSH = """
 import os, sys
 sys.path.insert(0, sys.argv[1])
 from ragsnap.cli import run
-from ragsnap.engine.store.library import pymilvus
-pymilvus.MilvusClient.flush = lambda *args, **options: os.kill(os.getpid(), 9)
+import milvus_lite
+milvus_lite.Collection.flush = lambda *args, **options: os.kill(os.getpid(), 9)
 run(sys.argv[2:])
 """
 
@@ -306,8 +307,13 @@ def collections(project):
         return milvus.call("list_collections")
 
 
-@pytest.mark.parametrize("edit", [SMALL_EDIT, LARGE_EDIT], ids=["in place", "replaced"])
-def test_a_seed_on_a_server_that_is_killed_at_any_step(shared, before_calls, edit):
+@pytest.mark.parametrize(
+    ("edit", "version"),
+    [(SMALL_EDIT, "v2.6.12"), (LARGE_EDIT, "v2.6.12"), (LARGE_EDIT, "v2.6.11")],
+    ids=["edited", "refilled", "replaced"],
+)
+def test_a_seed_on_a_server_that_is_killed_at_any_step(shared, strict, before_calls, edit, version):
+    strict.version, strict.grants = version, set(READERS)
     expected = [(edit, from_nothing(shared.corpus(edit))), (HANDBOOK, from_nothing(shared.corpus(HANDBOOK)))]
     shared.run("seed").expect(0)
     for last_step in count():
@@ -325,6 +331,7 @@ def test_a_seed_on_a_server_that_is_killed_at_any_step(shared, before_calls, edi
             run = shared.corpus(documents).run("snapshot")
             assert recorded(shared) == fixtures if run.code == 0 else run.expect(2, "ragsnap seed")
         shared.run("seed").expect(0)
+        assert strict.grants == READERS
         if finished:
             break
     assert last_step >= 8
@@ -362,12 +369,15 @@ def test_two_checkouts_on_one_collection_never_record_a_mixture(shared, tmp_path
 
 def test_a_collection_with_a_bm25_function_from_an_earlier_release_is_rebuilt(handbook):
     expected = from_nothing(handbook.corpus({"loose.md": "The disk is fine."}), "--kb-scope=misc")
-    kinds, schema = pymilvus.DataType, pymilvus.MilvusClient.create_schema()
-    schema.add_field("key", kinds.VARCHAR, is_primary=True, max_length=99)
-    schema.add_field("terms", kinds.VARCHAR, max_length=99, enable_analyzer=True)
-    schema.add_field("vector", kinds.FLOAT_VECTOR, dim=2)
-    schema.add_field("sparse", kinds.SPARSE_FLOAT_VECTOR)
-    schema.add_function(pymilvus.Function("bm25", pymilvus.FunctionType.BM25, ["terms"], ["sparse"]))
+    field, kinds = milvus_lite.FieldSchema, milvus_lite.DataType
+    fields = [
+        field("key", kinds.VARCHAR, is_primary=True, max_length=99),
+        field("terms", kinds.VARCHAR, max_length=99, enable_analyzer=True),
+        field("vector", kinds.FLOAT_VECTOR, dim=2),
+        field("sparse", kinds.SPARSE_FLOAT_VECTOR, is_function_output=True),
+    ]
+    function = milvus_lite.Function("bm25", milvus_lite.FunctionType.BM25, ["terms"], ["sparse"])
+    schema = milvus_lite.CollectionSchema(fields, functions=[function])
     mark = {"fingerprint": "f", "scope": "misc", "analyzer": "english", "documents": 1, "chunks": 1, "unscoped": 1}
     properties = {"ragsnap.owner": "1", "ragsnap.complete": json.dumps(mark)}
     with connect(open_suite(handbook.root, {})) as milvus:

@@ -1,6 +1,7 @@
 """A model's files from the Hugging Face hub, fetched once and then found with no network."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,6 +14,8 @@ from ragsnap.engine.net.waiting import finishes, in_background
 from ragsnap.engine.progress import bar_style, notify
 
 Value = TypeVar("Value")
+# Every model has one of these.
+_FIRST_FILES = ("config.json", "modules.json", "tokenizer.json")
 
 
 class Snapshot(NamedTuple):
@@ -28,22 +31,24 @@ class HubModel:
         self._section, self._name, self._revision, self._patience = section, name, revision or None, patience
         self._last_progress = 0.0
         self._is_announced = False
-        if name.count("/") != 1 or name.startswith((".", "/", "~")):
+        if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) or "--" in name or ".." in name:
             raise InputError(
                 f"{section}.model {name} is neither a folder nor a hub name such as owner/model. Check it."
             )
 
     def cached_folder(self) -> Path | None:
-        """Where an earlier download put the files, some of which may be missing."""
-        from huggingface_hub import try_to_load_from_cache
+        """Where an earlier download put the files, some of which may be missing.
 
-        try:
-            for file in ("tokenizer.json", "config.json", "modules.json"):
-                if isinstance(path := try_to_load_from_cache(self._name, file, revision=self._revision), str):
-                    return Path(path).parent
-        except ValueError as error:
-            raise InputError(f"{self._section}.model {self._name} is not a valid hub name: {error}") from None
-        return None
+        This follows the documented layout of the hub's cache. The library's own look-up imports its HTTP client.
+        """
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        cached = Path(HF_HUB_CACHE, f"models--{self._name.replace('/', '--')}")
+        commit = self._revision or "main"
+        if (ref := cached / "refs" / commit).is_file():
+            commit = ref.read_text("utf-8").strip()
+        folder = cached / "snapshots" / commit
+        return folder if any((folder / file).is_file() for file in _FIRST_FILES) else None
 
     def snapshot(self) -> Snapshot:
         """A model that is here stays at its commit, so that the hub cannot change a suite's results."""
@@ -67,7 +72,7 @@ class HubModel:
         revision = folder.name if folder else self._revision
         offered = [file.rfilename for file in HfApi().model_info(self._name, revision=revision).siblings or ()]
         if not folder:
-            first = next((file for file in ("config.json", "modules.json", "tokenizer.json") if file in offered), None)
+            first = next((file for file in _FIRST_FILES if file in offered), None)
             if not first:
                 raise InputError(f"{self._section}.model {self._name} has no config.json or tokenizer.json. Check it.")
             folder = self._download(first, self._revision).parent

@@ -12,12 +12,12 @@ from ragsnap.engine.models.protocol import Vector
 from ragsnap.engine.pipeline.fusion import Legs, OrderedLegs
 from ragsnap.engine.pipeline.tracing import Inventory
 from ragsnap.engine.progress import progress
-from ragsnap.engine.store.collection import Store
+from ragsnap.engine.store.collection import Collection
 from ragsnap.engine.store.layout import Row
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.lock import Parts
 
-_QUERIES_AT_ONCE = 100
+_QUERIES_AT_ONCE = 500
 # Changes a query's vector before it is searched.
 Alteration = Callable[[Vector], Vector]
 
@@ -50,7 +50,7 @@ class Fetched:
 class Index:
     """A collection, and the model that reads queries for it."""
 
-    def __init__(self, collection: Store, embedder: Embedder, origin: Origin, keeps_legs: bool) -> None:
+    def __init__(self, collection: Collection, embedder: Embedder, origin: Origin, keeps_legs: bool) -> None:
         self.collection, self._embedder, self._keeps_legs = collection, embedder, keeps_legs
         self.resolved, self.unreadable = origin.resolved | {"model": embedder.model.resolved}, origin.unreadable
         self.inventory = Inventory(collection, origin.why_passed_over)

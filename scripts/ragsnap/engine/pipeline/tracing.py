@@ -7,7 +7,7 @@ from itertools import accumulate, groupby
 from ragsnap.base.text import normalize
 from ragsnap.engine.documents.chunking import HEADER_END
 from ragsnap.engine.sources.lookup import Ranking
-from ragsnap.engine.store.collection import Store
+from ragsnap.engine.store.collection import Collection
 from ragsnap.engine.store.layout import Row
 from ragsnap.gate.explain.nearest import Nearest
 from ragsnap.suite.cases.golden import Case
@@ -19,7 +19,7 @@ _CHUNKS_NAMED = 3
 class Inventory:
     """What a whole collection holds. It is read only for a label that went missing, and then only once."""
 
-    def __init__(self, collection: Store, why_passed_over: Callable[[str], str]) -> None:
+    def __init__(self, collection: Collection, why_passed_over: Callable[[str], str]) -> None:
         self.collection, self.why_passed_over = collection, why_passed_over
 
     @cached_property

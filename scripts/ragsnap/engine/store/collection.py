@@ -3,15 +3,17 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, Protocol
+from typing import Any
+
+import numpy as np
 
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import listed, quoted
 from ragsnap.engine.batching import batched
 from ragsnap.engine.models.protocol import Vector
-from ragsnap.engine.store.connection import MOST_HITS, Milvus, OverLimitError
+from ragsnap.engine.store.connection import MOST_HITS, Milvus, OverLimitError, TooLargeError
 from ragsnap.engine.store.hits import Hit
-from ragsnap.engine.store.layout import Field, Layout, Row, all_of
+from ragsnap.engine.store.layout import Field, Layout, Row, all_of, read_rows
 from ragsnap.engine.store.ties import TieFetcher
 
 _IDS_PER_CALL, _HITS_PER_CALL = 500, 50_000
@@ -20,25 +22,11 @@ _EXACT_INDEXES = ("FLAT", "BRUTE_FORCE", "GPU_BRUTE_FORCE")
 _CANDIDATE_LISTS = ("ef", "search_list")
 
 
-class Store(Protocol):
-    """All that the pipeline asks of a collection. A search's hits are in no order, and hold its first `depth`."""
-
-    layout: Layout
-
-    @property
-    def most_rows(self) -> int: ...
-    def dense(self, vectors: Sequence[Vector], scope: str, depth: int) -> list[list[Hit]]: ...
-    def bm25(self, queries: Sequence[str], scope: str, depth: int) -> list[list[Hit]]: ...
-    def check_scope(self, scope: str, asked_by: str) -> None: ...
-    def doc_ids(self) -> list[str]: ...
-    def scopes(self) -> set[str]: ...
-    def rows_by_key(self, keys: Sequence[str]) -> dict[str, Row]: ...
-    def rows_of_docs(self, docs: Sequence[str], with_text: bool) -> Iterator[Row]: ...
-    def scan(self, with_text: bool) -> Iterator[Row]: ...
-
-
 class Collection:
-    """Any collection, by its layout. Its BM25 is a function of Milvus's, which analyses each query itself."""
+    """Any collection, by its layout. Its BM25 is a function of Milvus's, which analyses each query itself.
+
+    A search's hits are in no order, and hold its first `depth`.
+    """
 
     def __init__(self, milvus: Milvus, name: str, layout: Layout, search_params: Mapping[str, Any]) -> None:
         """`search_params` go to the dense index."""
@@ -94,6 +82,10 @@ class Collection:
             batch = queries[len(results) : len(results) + max(1, min(limits.queries, _HITS_PER_CALL // hits))]
             try:
                 results += self._send(field, metric, wanted, batch, hits)
+            except TooLargeError:
+                if len(batch) == 1:
+                    raise
+                limits.queries = len(batch) // 2
             except OverLimitError as error:
                 if error.of_queries and error.most < len(batch):
                     limits.queries = error.most
@@ -121,7 +113,8 @@ class Collection:
 
     def _hit(self, hit: Any, metric: str) -> Hit:
         # Before 2.5.4 a server does not name the primary key, so only `id` works everywhere.
-        key, distance, doc = str(hit.id), hit["distance"], self.layout.doc.text_in(hit["entity"])
+        key = str(hit["id"] if self._milvus.is_embedded else hit.id)
+        distance, doc = hit["distance"], self.layout.doc.text_in({self.layout.key.column: key} | hit["entity"])
         if not doc:
             raise InputError(f"{self._name}: row {quoted(key)} has no document id. Check milvus.id-field.")
         if metric == "BM25":  # Lite gives these scores a minus sign, and a server does not.
@@ -191,11 +184,11 @@ class Collection:
         if with_text:
             texts |= {"title": layout.title, "text": layout.text}
         others = {"position": layout.position, "page": layout.page}
-        if with_vector:
-            others["vector"] = Field(layout.vector)
         columns = list(dict.fromkeys(field.column for field in (texts | others).values() if field))
+        if with_vector:
+            columns.append(layout.vector)
         try:
-            found = self._read("query", filter=wanted, output_fields=columns, limit=limit)
+            found = read_rows(partial(self._read, "query"), layout.key, wanted, columns, limit)
         except OverLimitError as error:
             if error.most >= limit:
                 raise
@@ -205,5 +198,7 @@ class Collection:
         for row in found:
             values: dict[str, Any] = {name: field.text_in(row) for name, field in texts.items() if field}
             values |= {name: field.value_in(row) for name, field in others.items() if field}
+            if with_vector:
+                values["vector"] = np.array(row[layout.vector], np.float32)
             rows.append(Row(**values))
         return rows

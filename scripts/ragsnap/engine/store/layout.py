@@ -2,16 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import listed, quoted
-from ragsnap.engine.store.connection import WITH_BM25_FUNCTION, Milvus
-from ragsnap.engine.store.library import pymilvus
+from ragsnap.engine.store.connection import WITH_BM25_FUNCTION, Milvus, TooLargeError
 from ragsnap.suite.settings.declarations import Settings
 
 _UNQUOTABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
+# A field must have a value in one of so many rows.
+_SAMPLED_ROWS = 200
 
 
 class Row(NamedTuple):
@@ -46,7 +48,8 @@ class Field(NamedTuple):
     def among(self, values: Iterable[str]) -> str:
         """A filter, or "" if no row could match. Lite has no filter templates, so values go in as JSON literals."""
         if self.holds_integers:
-            literals: list[Any] = [int(value) for value in values if re.fullmatch(r"-?(0|[1-9][0-9]{0,17})", value)]
+            literals: list[Any] = [int(value) for value in values if re.fullmatch(r"-?(0|[1-9][0-9]{0,18})", value)]
+            literals = [literal for literal in literals if abs(literal) < 2**63]
         else:
             literals = [value for value in values if not _UNQUOTABLE.search(value)]
         target = self.column + "".join(f"[{json.dumps(step, ensure_ascii=False)}]" for step in self.path)
@@ -59,6 +62,19 @@ class Field(NamedTuple):
         if self.holds_integers or _UNQUOTABLE.search(value):
             return ""
         return f"{self.column} <= {json.dumps(value, ensure_ascii=False)}"
+
+
+def read_rows(query: Callable[..., Any], key: Field, wanted: str, columns: list[str], limit: int) -> list[Any]:
+    """The reply to a query. One that has too many bytes for the server is read in halves, by key."""
+    try:
+        return list(query(filter=wanted, output_fields=columns, limit=limit))
+    except TooLargeError:
+        keys = [key.text_in(row) for row in query(filter=wanted, output_fields=[key.column], limit=limit)]
+        keys = list(dict.fromkeys(keys))
+        if len(keys) < 2 or any(map(_UNQUOTABLE.search, keys)):
+            raise
+    halves = keys[: len(keys) // 2], keys[len(keys) // 2 :]
+    return [row for half in halves for row in read_rows(query, key, key.among(half), columns, len(half))]
 
 
 def all_of(*filters: str) -> str:
@@ -113,13 +129,16 @@ def foreign_layout(settings: Settings, milvus: Milvus) -> Layout:
     if settings.retrieval.mode == "hybrid":
         milvus.require_for_hybrid(WITH_BM25_FUNCTION)
     milvus.load(name)
+    primary = next(field for field in columns.values() if field.get("is_primary"))
+    key = Field(primary["name"], (), primary["type"] == milvus.library.DataType.INT64)
+    query = partial(milvus.call, "query", name, consistency_level="Strong")
 
     def scalar(setting: str) -> Field:
         column, *path = re.findall(r"""[^.\[\]"']+""", settings.value(setting)) or [""]
         if column not in columns and not (description.get("enable_dynamic_field") and column.isidentifier()):
             raise _no_field(setting, settings, "is not a field of the collection. It has", columns)
         field = Field(column, tuple(path))
-        rows = milvus.call("query", name, filter="", output_fields=[column], limit=200, consistency_level="Strong")
+        rows = read_rows(query, key, "", [column], _SAMPLED_ROWS)
         if not rows:
             raise InputError(f"{milvus.name}: the collection {name} is empty. Fill it, or set milvus.collection.")
         value = next((value for row in rows if (value := field.value_in(row)) is not None), None)
@@ -130,19 +149,19 @@ def foreign_layout(settings: Settings, milvus: Milvus) -> Layout:
         return field._replace(holds_integers=type(value) is int)
 
     vector, sparse = settings.milvus.vector_field, settings.milvus.sparse_field
-    vectors = [column for column, field in columns.items() if field["type"] == pymilvus.DataType.FLOAT_VECTOR]
+    vectors = [column for column, field in columns.items() if field["type"] == milvus.library.DataType.FLOAT_VECTOR]
     if vector not in vectors:
         raise _no_field("milvus.vector-field", settings, "is not a float vector field. The collection has", vectors)
-    functions = [each for each in description.get("functions") or () if each["type"] == pymilvus.FunctionType.BM25]
+    of_bm25 = milvus.library.FunctionType.BM25
+    functions = [each for each in description.get("functions") or () if each["type"] == of_bm25]
     bm25 = [output for function in functions for output in function["output_field_names"]]
     if settings.retrieval.mode == "hybrid" and sparse not in bm25:
         problem = "is not the output of a BM25 function, which hybrid search needs and dense search does not. There are"
         raise _no_field("milvus.sparse-field", settings, problem, bm25)
-    key = next(field for field in columns.values() if field.get("is_primary"))
     title = scalar("milvus.title-field") if settings.milvus.title_field else None
     scope = scalar("milvus.scope-field") if settings.milvus.scope_field else None
     return Layout(
-        Field(key["name"], (), key["type"] == pymilvus.DataType.INT64),
+        key,
         scalar("milvus.id-field"),
         scalar("milvus.text-field"),
         title,

@@ -1,6 +1,5 @@
 """pymilvus and gRPC, imported so that they neither read the user's environment nor write to the terminal."""
 
-import gc
 import importlib
 import logging
 import os
@@ -22,10 +21,8 @@ def _import_pymilvus() -> Any:
             else:
                 os.environ[name] = value
     # Each failed call would log a traceback, and ragsnap reports the failure itself.
-    for name in ("pymilvus", "pymilvus.milvus_client", "milvus_lite"):
+    for name in ("pymilvus", "pymilvus.milvus_client"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-    logging.getLogger("jieba").disabled = True
-    gc.freeze()  # It brings pandas and more, whose objects never go, and each full collection would walk them all.
     return pymilvus
 
 

@@ -21,10 +21,13 @@ from ragsnap.engine.documents.terms import Analyzer
 from ragsnap.engine.store.bm25 import NO_TERMS, Bm25
 from ragsnap.engine.store.connection import WITH_SPARSE, DeniedError, Milvus
 from ragsnap.engine.store.layout import OWN_LAYOUT, Row
-from ragsnap.engine.store.library import pymilvus
 
 _OWNER, _MARK = "ragsnap.owner", "ragsnap.complete"
 _KEYS_PER_CALL = 500
+# From this version on, a rename takes a collection's grants along, and a drop deletes them.
+_GRANTS_FOLLOW = (2, 6, 12)
+# A trial's collection and a job's have no readers.
+_SCRATCH_NAME = re.compile("__trial$|__job_")
 
 
 class Mark(NamedTuple):
@@ -108,8 +111,8 @@ class OwnCollection:
         if not self.exists():
             return
         aliases = self._description().get("aliases")
-        if not aliases:
-            # Only Lite leaves them out of the description, and it has no privileges to lack.
+        if not aliases and not self.milvus.is_embedded:
+            # Only Lite's server leaves them out of the description, and it has no privileges to lack.
             with suppress(InputError):
                 aliases = self.milvus.call("list_aliases", self.name)["aliases"]
         if aliases:
@@ -119,32 +122,41 @@ class OwnCollection:
             )
 
     def create(self, dimensions: int) -> None:
-        kinds, indexes = pymilvus.DataType, pymilvus.MilvusClient.prepare_index_params()
-        schema = pymilvus.MilvusClient.create_schema(auto_id=False)
-        schema.add_field("key", kinds.VARCHAR, is_primary=True, max_length=chunking.KEY_BYTES)
-        for field in ("doc_id", "title", "scope"):
-            schema.add_field(field, kinds.VARCHAR, max_length=chunking.TITLE_BYTES)
-        for field in ("position", "page"):
-            schema.add_field(field, kinds.INT64)
-        schema.add_field("text", kinds.VARCHAR, max_length=chunking.TEXT_BYTES)
-        schema.add_field("vector", kinds.FLOAT_VECTOR, dim=dimensions)
-        # AUTOINDEX turns approximate after a reopen. FLAT stays exact.
-        indexes.add_index("vector", index_type="FLAT", metric_type="COSINE")
-        if self.milvus.is_at_least(WITH_SPARSE):
-            schema.add_field("sparse", kinds.SPARSE_FLOAT_VECTOR)
-            # A server's default algorithm skips rows by an estimate of their scores. This one scores them all.
-            exact = {"inverted_index_algo": "TAAT_NAIVE"}
-            indexes.add_index("sparse", index_type="SPARSE_INVERTED_INDEX", metric_type="IP", params=exact)
+        schema = self.milvus.library.CollectionSchema(self._fields(dimensions))
         options = {"schema": schema, "consistency_level": "Strong", "properties": {_OWNER: "1"}}
         self.milvus.call("create_collection", self.name, **options)
-        # Lite has built them when the call returns, and pymilvus's wait would only sleep.
-        self.milvus.call("create_index", self.name, indexes, sync=not self.milvus.is_embedded)
+        self._index_vectors()
+        if self.milvus.is_at_least(WITH_SPARSE):
+            # A server's default algorithm skips rows by an estimate of their scores. This one scores them all.
+            exact = {"inverted_index_algo": "TAAT_NAIVE"}
+            self.milvus.create_index(
+                self.name, "sparse", index_type="SPARSE_INVERTED_INDEX", metric_type="IP", params=exact
+            )
+
+    def _index_vectors(self) -> None:
+        # AUTOINDEX turns approximate after a reopen. FLAT stays exact.
+        self.milvus.create_index(self.name, "vector", index_type="FLAT", metric_type="COSINE")
+
+    def _fields(self, dimensions: int) -> list[Any]:
+        field, kinds = self.milvus.library.FieldSchema, self.milvus.library.DataType
+        fields = [
+            field("key", kinds.VARCHAR, is_primary=True, max_length=chunking.KEY_BYTES),
+            *(field(name, kinds.VARCHAR, max_length=chunking.TITLE_BYTES) for name in ("doc_id", "title", "scope")),
+            *(field(name, kinds.INT64) for name in ("position", "page")),
+            field("text", kinds.VARCHAR, max_length=chunking.TEXT_BYTES),
+            field("vector", kinds.FLOAT_VECTOR, dim=dimensions),
+        ]
+        # An older server takes a field that it does not know without a word, and fails later.
+        if self.milvus.is_at_least(WITH_SPARSE):
+            fields.append(field("sparse", kinds.SPARSE_FLOAT_VECTOR))
+        return fields
 
     def insert(self, rows: Sequence[Row], bm25: Bm25 | None = None) -> None:
         """Without `bm25`, no term finds the rows."""
         records = [row._asdict() for row in rows]
         for record in records:
             record["doc_id"] = record.pop("doc")
+            record["vector"] = record["vector"].tolist()
             if self.milvus.is_at_least(WITH_SPARSE):
                 record["sparse"] = bm25.of_chunk(record["text"]) if bm25 else NO_TERMS
         self.milvus.call("insert", self.name, records)
@@ -157,31 +169,80 @@ class OwnCollection:
         if self.exists():
             self.milvus.call("drop_collection", self.name)
 
+    def clear(self) -> None:
+        self.milvus.load(self.name)
+        self.milvus.call("delete", self.name, filter="position >= -1")
+
     def drop_unfinished(self) -> None:
         """What other seeds left. One that still runs then fails, which is better than that both go on."""
         for name in self.milvus.call("list_collections"):
-            if re.fullmatch(rf"{self.name}__building(_[0-9a-f]{{7}})?", name):
-                OwnCollection(self.milvus, name).drop()
+            if stage := re.fullmatch(rf"{self.name}__(building|editing)(_[0-9a-f]{{7}})?", name):
+                left = OwnCollection(self.milvus, name)
+                if stage[1] == "editing" and not self.exists() and left.exists():
+                    left._rename_as(self)  # It has the readers' grants, and its mark says whether it is whole.
+                else:
+                    left.drop()
+
+    def must_stay(self, dimensions: int) -> bool:
+        """Whether readers' grants may hang on this very collection, and it can take rows with such vectors."""
+        fields = {each["name"]: each["params"].get("dim") for each in self._description().get("fields", ())}
+        if list(fields) != [each.name for each in self._fields(dimensions)] or int(fields["vector"]) != dimensions:
+            return False
+        try:
+            return bool(self._grants_at_stake())
+        except InputError:
+            return True
+
+    def _grants_at_stake(self) -> list[tuple[str, str]]:
+        """Each role and privilege that a drop of this collection would delete."""
+        milvus = self.milvus
+        if milvus.is_embedded or not milvus.is_at_least(_GRANTS_FOLLOW) or _SCRATCH_NAME.search(self.name):
+            return []
+        if not self.exists():
+            return []
+        roles = [milvus.call("describe_role", role, db_name=milvus.database) for role in milvus.call("list_roles")]
+        place = ("Collection", milvus.database, self.name)
+        return [
+            (role["role"], grant["privilege"])
+            for role in roles
+            for grant in role["privileges"]
+            if (grant["object_type"], grant["db_name"], grant["object_name"]) == place
+        ]
+
+    def _grants_to_pass_on(self) -> list[tuple[str, str]]:
+        try:
+            return self._grants_at_stake()
+        except DeniedError:
+            raise InputError(
+                f"{self.milvus.name}: the collection {self.name} must be replaced, which deletes the grants on it, "
+                "and this user may not copy them. Nothing was changed.\nGrant this user Delete, SelectOwnership and "
+                "ManageOwnership. Or drop the collection, seed, and grant its readers their privileges again."
+            ) from None
+        except InputError:  # A server that has no roles, such as Lite's.
+            return []
 
     @contextmanager
     def replacing(self, mark: Mark) -> Iterator["OwnCollection"]:
         """Gives an empty collection to fill. It takes this one's place once it holds what the mark says."""
-        successor = self._building()
+        self._grants_to_pass_on()  # A refusal should come before the work.
+        successor = self._working("building")
         successor.create(mark.dimensions)
         with self._finishing(successor, mark):
             yield successor
+            for role, privilege in self._grants_to_pass_on():
+                self.milvus.call("grant_privilege", role, "Collection", privilege, successor.name, self.milvus.database)
 
     @contextmanager
-    def editing(self, before: Mark, after: Mark) -> Iterator["OwnCollection"]:
+    def editing(self, before: Mark | None, after: Mark) -> Iterator["OwnCollection"]:
         """Gives this collection to change. Of two seeds only one can rename it, and Lite lets in only one."""
-        edited = self if self.milvus.is_embedded else self._building()
+        edited = self if self.milvus.is_embedded else self._working("editing")
         if edited is not self:
             self._rename_as(edited)
             if edited.stored_mark() != before:
                 self._give_way_to(edited)
                 raise self.changed_meanwhile()
         with self._finishing(edited, after):
-            edited._write_mark(before._replace(is_whole=False))
+            edited._write_mark((before or after)._replace(is_whole=False))
             yield edited
 
     @contextmanager
@@ -203,8 +264,8 @@ class OwnCollection:
     def _write_mark(self, mark: Mark) -> None:
         self.milvus.call("alter_collection_properties", self.name, {_MARK: json.dumps(mark._asdict())})
 
-    def _building(self) -> "OwnCollection":
-        return OwnCollection(self.milvus, f"{self.name}__building_{uuid.uuid4().hex[:7]}")
+    def _working(self, stage: str) -> "OwnCollection":
+        return OwnCollection(self.milvus, f"{self.name}__{stage}_{uuid.uuid4().hex[:7]}")
 
     def _previous(self) -> "OwnCollection":
         """Where it waits until its successor has its name."""
@@ -237,14 +298,13 @@ class OwnCollection:
         Reading a user's grants is itself a privilege. But a server checks the privilege before it looks for the
         collection, so each call is simply made, and only a denial counts.
         """
-        probe, call, vector = self._building(), self.milvus.call, np.ones(2, np.float32)
-        indexes = pymilvus.MilvusClient.prepare_index_params("vector", index_type="FLAT", metric_type="COSINE")
-        lacking = _denials(lambda: call("drop_collection", probe.name), lambda: probe._rename_as(self._building()))
+        probe, call, vector = self._working("building"), self.milvus.call, np.ones(2, np.float32)
+        lacking = _denials(lambda: call("drop_collection", probe.name), lambda: probe._rename_as(probe._previous()))
         if "DropCollection" not in lacking:
             lacking |= _denials(lambda: probe.create(len(vector)))
         lacking |= _denials(
             lambda: call("flush", probe.name),
-            lambda: call("create_index", probe.name, indexes),
+            probe._index_vectors,
             lambda: call("load_collection", probe.name),
             lambda: probe.insert([Row("probe", "probe", vector=vector)]),
             lambda: probe.delete(["probe"]),

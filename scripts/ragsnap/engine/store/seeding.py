@@ -160,7 +160,7 @@ class _Change:
             bm25 = Bm25(mark.terms)
             for text in chain((row.text for row in self._kept_rows()), (chunk.text for chunk in self._corpus)):
                 bm25.add(text)
-            return self._replace(bm25)
+            return self._rewrite(bm25, may_delete)
         bm25, old_average = old.manifest.bm25, old.manifest.bm25.average_length
         doomed = manifest_keys(old.mark.manifest_rows)
         for row in old.rows_of_docs([doc for doc in old.doc_ids() if doc not in self._own_scopes], with_text=True):
@@ -172,7 +172,7 @@ class _Change:
         same_weights = bm25.average_length == old_average or not self._own.milvus.is_at_least(WITH_SPARSE)
         if may_delete and same_scopes and same_weights:
             return self._edit(old.mark, doomed, bm25)
-        return self._replace(bm25)
+        return self._rewrite(bm25, may_delete)
 
     def _edit(self, before: Mark, doomed: list[str], bm25: Bm25) -> Mark:
         rows = list(self._new_rows())  # All that can take long or fail is done before the collection is touched.
@@ -183,13 +183,22 @@ class _Change:
             _insert(edited, manifest)
         return mark
 
-    def _replace(self, bm25: Bm25) -> Mark:
-        rows = chain(self._kept_rows(), self._new_rows())
-        first = next(rows)
+    def _rewrite(self, bm25: Bm25, may_delete: bool) -> Mark:
+        later = chain(self._kept_rows(), self._new_rows())
+        first = next(later)
+        rows: Iterable[Row] = chain([first], later)
         mark, manifest = self._completed(bm25, len(first.vector))
-        with self._own.replacing(mark) as successor:
-            _insert(successor, chain([first], rows), bm25)
-            _insert(successor, manifest)
+        in_place = may_delete and self._own.must_stay(mark.dimensions)
+        if in_place:
+            rows = list(rows)  # Before the collection is touched.
+            writing = self._own.editing(self._own.stored_mark(), mark)
+        else:
+            writing = self._own.replacing(mark)
+        with writing as written:
+            if in_place:
+                written.clear()
+            _insert(written, rows, bm25)
+            _insert(written, manifest)
         return mark
 
     def _completed(self, bm25: Bm25, dimensions: int) -> tuple[Mark, list[Row]]:
