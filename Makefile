@@ -77,8 +77,8 @@ lint: $(VENV)/dev.txt ## Run ruff and mypy.
 	cd $(HERE) && .venv/bin/ruff check . && .venv/bin/ruff format --check . && .venv/bin/mypy
 reproduce: $(VENV)/live.txt ## Check the published SciFact figures (DATA=BEIR folder).
 	@$(LIVE) $(HERE)/benchmarks/reproduce.py $(call flag,DATA,data)
-# The quick set needs none of the alternatives.
-bench: $(VENV)/live.txt $(if $(filter quick,$(RAGSNAP_ARGS)),,$(HERE)/.venv-bench/bench.txt) ## Time ragsnap (DATA=folder, ARGS=quick).
+# Only these rows need the alternatives.
+bench: $(VENV)/live.txt $(if $(filter small large runbooks scifact,$(or $(RAGSNAP_ARGS),small)),$(HERE)/.venv-bench/bench.txt) ## Time ragsnap (DATA=folder, ARGS=quick).
 	@$(LIVE) $(HERE)/benchmarks/bench.py $(call flag,DATA,data) $(call flag,ARGS,only)
 
 # An environment holds a copy of each list of pins that it was built from.

@@ -1,4 +1,4 @@
-"""Runs ragsnap and the alternatives on the same input, and prints the ratios as a Markdown table."""
+"""Runs ragsnap and a yardstick on the same input, and prints the ratios as a Markdown table."""
 
 import argparse
 import os
@@ -6,6 +6,7 @@ import platform
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import blame_rows
@@ -17,12 +18,16 @@ import page_rows
 import release_rows
 import tie_rows
 import trial_rows
+import verb_rows
 from measure import Row
 
 # Each takes a folder to work in.
 GENERATED: dict[str, Callable[[Path], Iterator[Row]]] = {
-    "offline": release_rows.offline,
+    "parsing": offline_rows.beside_parsing,
+    "ci-lookup": verb_rows.ci_with_a_lookup,
     "large-corpus": release_rows.large_corpus,
+    **{verb: partial(verb_rows.one_verb, verb) for verb in verb_rows.VERBS},
+    "init": verb_rows.init,
     "small": offline_rows.small,
     "large": offline_rows.large,
     "page": page_rows.page,
@@ -33,27 +38,31 @@ GENERATED: dict[str, Callable[[Path], Iterator[Row]]] = {
 }
 # These also take the folder of public data.
 ON_DATA: dict[str, Callable[[Path, Path], Iterator[Row]]] = {
+    "loop-manual": release_rows.loop_manual,
+    "loop-scifact": release_rows.loop_scifact,
     "runbooks": live_rows.runbooks,
-    "blame": blame_rows.blame,
-    "strength": blame_rows.strength,
     "scifact": live_rows.scifact,
-    "loop": release_rows.loop,
+    "blame-runbooks": blame_rows.blame,
+    "strength-real": blame_rows.strength,
     "rerank": trial_rows.reranking,
-    "tune": trial_rows.tuning,
+    "tune-scifact": trial_rows.tuning,
 }
-GROUPS = (*GENERATED, *ON_DATA)
-# The rows beside the last release. They need none of the alternatives.
-QUICK = ("offline", "loop", "large-corpus")
+NAMES = (*GENERATED, *ON_DATA)
+SETS = {
+    "quick": ("parsing", "loop-manual", "loop-scifact", "ci-lookup", "large-corpus"),
+    "verbs": (*verb_rows.VERBS, "init"),
+}
 
 
 def main() -> int:
+    known = " ".join([*SETS, *NAMES])
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder with scifact/ and kb-runbooks/docs/")
-    parser.add_argument("--only", default=" ".join(GROUPS), help=f"quick, or some of: {' '.join(GROUPS)}")
+    parser.add_argument("--data", type=Path, help="a folder with scifact/, uv-docs/ and kb-runbooks/docs/")
+    parser.add_argument("--only", default=" ".join(NAMES), help=f"some of: {known}")
     args = parser.parse_args()
-    chosen = QUICK if args.only == "quick" else args.only.split()
-    if unknown := set(chosen) - set(GROUPS):
-        parser.error(f"there is no group {min(unknown)}. Choose quick, or from: {' '.join(GROUPS)}")
+    chosen = dict.fromkeys(name for word in args.only.split() for name in SETS.get(word, [word]))
+    if unknown := set(chosen) - set(NAMES):
+        parser.error(f"there are no rows named {min(unknown)}. Choose from: {known}")
     print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores\n")
     print("| Work | Seconds | Against | Seconds | Ratio | Target | |\n| --- | ---: | --- | ---: | ---: | --- | --- |")
     all_met = True

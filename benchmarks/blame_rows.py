@@ -2,11 +2,10 @@
 
 import json
 import shutil
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import ROOT, Row, medians, once, ragsnap
+from measure import ROOT, Row, git, medians, once, ragsnap
 
 _SETTINGS = """\
 [corpus]
@@ -48,9 +47,8 @@ def _runbooks(suite: Path, data: Path) -> Path:
 def _commit_baseline(suite: Path) -> None:
     once(ragsnap("snapshot", suite))
     once(ragsnap("baseline-update", suite, "--note=the benchmark's"))
-    git = ["git", "-C", str(suite), "-c", "user.name=bench", "-c", "user.email=bench@example.com"]
-    for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "baseline", "--no-gpg-sign", "--no-verify"]):
-        subprocess.run([*git, *words], check=True)
+    for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "baseline"]):
+        git(suite, *words)
 
 
 def _change(suite: Path) -> None:

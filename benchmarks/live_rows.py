@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from measure import ROOT, Command, Cost, Row, alternative, medians, once, ragsnap
+from sides import SETTINGS
 
 
 def _stage(name: str, *arguments: Path) -> Command:
@@ -36,13 +37,21 @@ def _recording(suite: Path) -> tuple[dict[str, bytes], list[float]]:
     }, scores
 
 
-def _same_after_rebuild(suite: Path, cache: Path) -> bool:
-    """Records into an empty tree. A dense score's last digit depends on where in the collection its row lies."""
+def same_after_rebuild(suite: Path, cache: Path | None = None) -> bool:
+    """Records from the collection as it is, and from a new one.
+
+    A dense score's seventh decimal depends on where in the collection its row lies, and fusion magnifies that.
+    """
+    shutil.rmtree(suite / "fixtures")  # Or else those in which only scores moved would stay as they were.
+    once(ragsnap("snapshot", suite), cache)
     files, scores = _recording(suite)
     for folder in (".ragsnap", "fixtures"):
         shutil.rmtree(suite / folder)
     once(ragsnap("snapshot", suite), cache)
     rebuilt_files, rebuilt_scores = _recording(suite)
+    print(
+        "DIFF", np.abs(np.array(scores) - rebuilt_scores).max(), (np.array(scores) != rebuilt_scores).sum(), len(scores)
+    )
     return files == rebuilt_files and np.allclose(scores, rebuilt_scores, rtol=0, atol=1e-5)
 
 
@@ -88,9 +97,7 @@ def scifact(work: Path, data: Path) -> Iterator[Row]:
     for _ in range(3):
         corpus.write_bytes(corpus.read_bytes().replace(b'"text": "', b'"text": "Cells revised. ', 1))
         edits.append(once(ragsnap("seed", suite), cache).wall)
-    shutil.rmtree(suite / "fixtures")  # Or else those in which only scores moved would stay as they were.
-    once(ragsnap("snapshot", suite), cache)
-    same = _same_after_rebuild(suite, work / "empty-cache")
+    same = same_after_rebuild(suite, work / "empty-cache")
     yield Row(
         "seed, one document changed",
         sorted(edits)[1],
@@ -139,7 +146,7 @@ def generated_suite(suite: Path, size: int, port: int) -> None:
     (suite / "cases" / "golden.json").write_text(json.dumps({"cases": cases}))
     (suite / "ragsnap.toml").write_text(
         '[corpus]\npath = "cases/corpus.jsonl"\nchunking = "none"\n'
-        f'[embedding]\nprovider = "openai"\nmodel = "random"\nbase-url = "http://127.0.0.1:{port}/v1"\n'
+        f'{SETTINGS}[embedding]\nprovider = "openai"\nmodel = "random"\nbase-url = "http://127.0.0.1:{port}/v1"\n'
     )
 
 
@@ -150,9 +157,9 @@ def scale(work: Path) -> Iterator[Row]:
             suite = work / f"scale-{size}"
             generated_suite(suite, size, port)
             costs[size] = [once(ragsnap(verb, suite), suite / "cache") for verb in ("seed", "snapshot")]
-        same = _same_after_rebuild(suite, suite / "cache")
+        same = same_after_rebuild(suite, suite / "cache")
     for verb, small, large in zip(("seed", "snapshot"), *costs.values(), strict=True):
-        remark = f"{large.gigabytes:.2f} GB, limit 3" + (
+        remark = f"{large.gigabytes:.2f} GB, limit 2" + (
             "; same fixtures after a rebuild" if verb == "snapshot" else ""
         )
         yield Row(
@@ -160,7 +167,7 @@ def scale(work: Path) -> Iterator[Row]:
             large.wall,
             "itself at 5,000",
             small.wall,
-            15,
+            12,
             remark,
-            large.gigabytes < 3 and same,
+            large.gigabytes < 2 and same,
         )

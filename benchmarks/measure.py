@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-FIRST_RELEASE, LAST_RELEASE = "9e3d1a8", "af51b83"
+LAST_RELEASE = "bcc4767"
 ALTERNATIVES_BIN = ROOT / ".venv-bench" / "bin"
+# Bytecode must be cached, and `ci` must not take the benchmark's own job for its pull request.
+_WITHHELD = ("PYTHONDONTWRITEBYTECODE", "GITHUB_", "GITLAB_", "CI_")
 Command = Sequence[str | Path]
 
 
@@ -40,9 +42,12 @@ class Row(NamedTuple):
     def met(self) -> bool:
         return self.holds and (self.most is None or self.ours / self.theirs <= self.most)
 
+    def checking(self, condition: str, holds: bool) -> "Row":
+        return self._replace(remark=f"{self.remark}; {condition}", holds=self.holds and holds)
+
 
 def ragsnap(verb: str, suite: Path, *flags: str) -> Command:
-    isolation = ["-S"] if verb in ("eval", "diff", "baseline-update", "export", "import") else []
+    isolation = ["-S"] if verb in ("eval", "diff", "baseline-update", "export") else []
     return [sys.executable, *isolation, ROOT / "scripts" / "run.py", verb, "--suite", suite, *flags]
 
 
@@ -66,11 +71,11 @@ def alternative(name: str, *arguments: str | Path) -> Command:
 
 
 def once(command: Command, cache: Path | None = None, codes: Sequence[int] = (0,)) -> Cost:
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
     environment |= {"RAGSNAP_CACHE_DIR": str(cache)} if cache else {}
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -84,5 +89,14 @@ def once(command: Command, cache: Path | None = None, codes: Sequence[int] = (0,
 
 def medians(commands: Sequence[Command], runs: int, codes: Sequence[int] = (0,)) -> list[Cost]:
     """The commands take turns, so that a noisy moment hits them alike. A first round warms the caches."""
-    rounds = [[once(command, codes=codes) for command in commands] for _ in range(runs + 1)][1:]
-    return [sorted(costs)[runs // 2] for costs in zip(*rounds, strict=True)]
+    return middle([[once(command, codes=codes) for command in commands] for _ in range(runs + 1)][1:])
+
+
+def middle(rounds: Sequence[Sequence[Cost]]) -> list[Cost]:
+    return [sorted(costs)[len(rounds) // 2] for costs in zip(*rounds, strict=True)]
+
+
+def git(folder: Path, *words: str) -> None:
+    config = ["user.name=bench", "user.email=bench@example.com", "commit.gpgSign=false", "gc.auto=0"]
+    options = [word for each in config for word in ("-c", each)]
+    subprocess.run(["git", "-C", folder, *options, *words], check=True)

@@ -76,23 +76,29 @@ def small(work: Path) -> Iterator[Row]:
         yield Row("eval, 50 cases (CPU)", ours.cpu, name, cost.cpu)
 
 
+def beside_parsing(work: Path) -> Iterator[Row]:
+    suite = _with_baseline(work / "parsing", 10_000)
+    for verb, most in (("eval", 2.5), ("diff", 4)):
+        write_suite(suite, 10_000, moved=verb == "diff")
+        os.sync()  # Otherwise the disk is still busy with the files that were just generated.
+        ours, parsed = medians([ragsnap(verb, suite), _parse(suite)], 5, codes=(0, 1))
+        yield Row(f"{verb}, 10,000 cases", ours.wall, "json.loads alone", parsed.wall, most, f"{ours.gigabytes:.2f} GB")
+
+
 def large(work: Path) -> Iterator[Row]:
     suite, huge = _with_baseline(work, 10_000), _with_baseline(work, 100_000)
 
     def in_turns(verb: str) -> list[Cost]:
         os.sync()  # Otherwise the disk is still busy with the files that were just generated.
-        commands = [ragsnap(verb, suite), _parse(suite), ragsnap(verb, huge)]
-        return medians(commands, 5, codes=(0, 1))
+        return medians([ragsnap(verb, suite), ragsnap(verb, huge)], 5, codes=(0, 1))
 
-    evaluated, parsed, huge_eval = in_turns("eval")
+    evaluated, huge_eval = in_turns("eval")
     write_suite(suite, 10_000, moved=True)
     write_suite(huge, 100_000, moved=True)
-    diffed, parsed_again, huge_diff = in_turns("diff")
-    yield Row("eval, 10,000 fixtures", evaluated.wall, "json.loads alone", parsed.wall, 3)
+    diffed, huge_diff = in_turns("diff")
     others = _scorers(suite, "before")
     for name, cost in zip(others, medians(list(others.values()), 1), strict=True):
         yield Row("eval, 10,000 fixtures", evaluated.wall, f"{name}, on ids alone", cost.wall)
-    yield Row("diff, 10,000 cases", diffed.wall, "json.loads alone", parsed_again.wall, 6)
     once(ragsnap("export", suite, f"--to={suite / 'after'}"))
     scored = once(_scorers(suite, "after")["toolkit-rag-quality"])
     reports: Command = ["--baseline", suite / "before.json", "--candidate", suite / "after.json", "--test", "t-test"]

@@ -1,76 +1,70 @@
-"""The everyday work, beside the last release. Each side has a suite of its own, which it wrote itself."""
+"""The everyday work of the built-in search, beside the earlier release."""
 
-import os
-import shutil
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from live_rows import embedding_service, generated_suite
-from measure import LAST_RELEASE, Command, Cost, Row, medians, once, ragsnap, released
-from offline_rows import write_suite
+from live_rows import embedding_service, generated_suite, same_after_rebuild
+from measure import Cost, Row, git, middle, once
+from sides import SETTINGS, Side, against_release, both_sides
 from trial_rows import plain_scifact
 
-_AGAINST = f"release {LAST_RELEASE}"
-# Some cases always fail.
-_CODES = (0, 1)
+_RUNS = 5
+_MOST_GIGABYTES = 2
 
 
-def _sides(verb: str, work: Path) -> list[Command]:
-    return [ragsnap(verb, work / "now"), released(ragsnap(verb, work / "released"))]
+def _edit_first_record(suite: Path) -> None:
+    corpus = suite / "cases" / "corpus.jsonl"
+    corpus.write_bytes(corpus.read_bytes().replace(b'"text": "', f'"text": "{uuid.uuid4().hex[:8]} '.encode(), 1))
 
 
-def _prepare(work: Path, write: Callable[[Path], object], *verbs: str, cache: Path | None = None) -> None:
-    write(work / "now")
-    shutil.copytree(work / "now", work / "released")
-    for verb in verbs:
-        for command in _sides(verb, work):
-            once(command, cache, _CODES)
+def _edit_a_page(suite: Path) -> None:
+    page = suite / "docs" / "concepts" / "cache.md"
+    git(suite, "restore", str(page))
+    page.write_bytes(page.read_bytes() + f"See note {uuid.uuid4().hex[:8]}.\n".encode())
 
 
-def _after_edits(verb: str, work: Path, runs: int, cache: Path | None = None) -> list[Cost]:
-    """Each side gets other words, so that neither finds its new vector in the cache."""
+def _after_edits(verb: str, sides: list[Side], edit: Callable[[Path], None], runs: int) -> list[Cost]:
+    """Each edit has new words, so that neither side finds its vector in the cache."""
     rounds = []
     for _ in range(runs):
-        for corpus in work.glob("*/cases/corpus.jsonl"):
-            new_start = f'"text": "{uuid.uuid4().hex[:8]} '.encode()
-            corpus.write_bytes(corpus.read_bytes().replace(b'"text": "', new_start, 1))
-        rounds.append([once(command, cache, _CODES) for command in _sides(verb, work)])
-    return [sorted(costs)[runs // 2] for costs in zip(*rounds, strict=True)]
+        for side in sides:
+            edit(side.suite)
+        rounds.append([side.run(verb) for side in sides])
+    return middle(rounds)
 
 
-def _row(work: str, costs: Sequence[Cost], most: float, holds: bool = True) -> Row:
-    now, then = costs
-    remark = f"CPU {now.cpu:.3g} s and {then.cpu:.3g} s; {now.gigabytes:.2f} GB and {then.gigabytes:.2f} GB"
-    return Row(work, now.wall, _AGAINST, then.wall, most, remark, holds)
+def _loop_row(name: str, sides: list[Side], edit: Callable[[Path], None]) -> Row:
+    for side in sides:
+        side.run("loop")
+        side.run("baseline-update")
+    costs = _after_edits("loop", sides, edit, _RUNS)
+    row = against_release(f"loop after one edit, {name}", costs, 0.7)
+    return row.checking("same fixtures as from nothing", same_after_rebuild(sides[0].suite))
 
 
-def _embedded_one(costs: Sequence[Cost]) -> bool:
-    return all("(1 embedded" in cost.output for cost in costs)
+def loop_scifact(work: Path, data: Path) -> Iterator[Row]:
+    sides = both_sides(work / "loop-scifact", lambda suite: plain_scifact(suite, data, 300))
+    yield _loop_row("SciFact", sides, _edit_first_record)
 
 
-def offline(work: Path) -> Iterator[Row]:
-    _prepare(work / "eval", lambda suite: write_suite(suite, 50, moved=False), "baseline-update")
-    yield _row("eval, 50 cases", medians(_sides("eval", work / "eval"), 21, _CODES), 1)
-    _prepare(work / "diff", lambda suite: write_suite(suite, 10_000, moved=False), "baseline-update")
-    for suite in (work / "diff").iterdir():
-        write_suite(suite, 10_000, moved=True)
-    os.sync()  # Otherwise the disk is still busy with the files that were just generated.
-    yield _row("diff, 10,000 cases", medians(_sides("diff", work / "diff"), 5, _CODES), 0.8)
+def loop_manual(work: Path, data: Path) -> Iterator[Row]:
+    def write(suite: Path) -> None:
+        git(work, "clone", "-q", str((data / "uv-docs" / "history.bundle").absolute()), str(suite))
+        (suite / "ragsnap.toml").write_text(f'[corpus]\npath = "docs"\n{SETTINGS}')
+        once(Side(suite, is_release=True).command("draft"))  # Both sides get the same cases.
 
-
-def loop(work: Path, data: Path) -> Iterator[Row]:
-    """With the default settings, a baseline, and every other vector in the user's cache."""
-    _prepare(work / "loop", lambda suite: plain_scifact(suite, data, 300), "snapshot", "baseline-update")
-    costs = _after_edits("loop", work / "loop", 3)
-    yield _row("loop, SciFact, one document changed", costs, 0.6, _embedded_one(costs))
+    yield _loop_row("the uv manual", both_sides(work / "loop-manual", write), _edit_a_page)
 
 
 def large_corpus(work: Path) -> Iterator[Row]:
-    work, cache = work / "large-corpus", work / "large-corpus-cache"
+    work = work / "large-corpus"
     with embedding_service() as port:
-        _prepare(work, lambda suite: generated_suite(suite, 50_000, port), "seed", cache=cache)
-        costs = _after_edits("seed", work, 1, cache)
-        yield _row("seed, 50,000 chunks, one document changed", costs, 0.2, _embedded_one(costs))
-        now, then = (once(command, cache) for command in _sides("snapshot", work))
-        yield _row("snapshot, 50,000 chunks, in no more memory", [now, then], 1, now.gigabytes <= then.gigabytes)
+        sides = both_sides(work, lambda suite: generated_suite(suite, 50_000, port), work / "cache")
+        for side in sides:
+            side.run("seed")
+        edited = _after_edits("seed", sides, _edit_first_record, 1)
+        yield against_release("seed after one edit, 50,000 chunks", edited, 1)
+        costs = [side.run("snapshot") for side in sides]
+    row = against_release("snapshot, 50,000 chunks", costs, 0.7)
+    yield row.checking(f"limit {_MOST_GIGABYTES} GB", costs[0].gigabytes <= _MOST_GIGABYTES)

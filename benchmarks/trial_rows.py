@@ -10,11 +10,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from measure import FIRST_RELEASE, Row, medians, once, ragsnap, released
+from measure import Row, medians, once, ragsnap
+from sides import SETTINGS, against_release, both_sides
 
 # A name on the hub, or a folder.
 _RERANKER = os.environ.get("RAGSNAP_BENCH_RERANKER", "cross-encoder/ms-marco-MiniLM-L6-v2")
-_PLAIN_SCIFACT = '[corpus]\npath = "cases/corpus.jsonl"\nchunking = "none"\n'
+_PLAIN_SCIFACT = f'[corpus]\npath = "cases/corpus.jsonl"\nchunking = "none"\n{SETTINGS}'
 
 
 def _write_cases(suite: Path, cases: list[dict[str, Any]]) -> None:
@@ -38,16 +39,8 @@ def plain_scifact(suite: Path, data: Path, count: int) -> Path:
 
 
 def tuning(work: Path, data: Path) -> Iterator[Row]:
-    ours, theirs = (plain_scifact(work / name, data, 1000) for name in ("tune", "tune-first-release"))
-    now, then = medians([ragsnap("tune", ours), released(ragsnap("tune", theirs), FIRST_RELEASE)], 3)
-    yield Row(
-        "tune, 1,000 SciFact queries",
-        now.wall,
-        f"release {FIRST_RELEASE}",
-        then.wall,
-        0.75,
-        f"CPU {now.cpu / then.cpu:.2f}",
-    )
+    sides = both_sides(work / "tune", lambda suite: plain_scifact(suite, data, 1000))
+    yield against_release("tune, 1,000 SciFact queries", medians([side.command("tune") for side in sides], 3), 1)
 
 
 class _Reranker(BaseHTTPRequestHandler):
