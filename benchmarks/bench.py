@@ -11,6 +11,7 @@ from pathlib import Path
 
 import blame_rows
 import document_rows
+import install_rows
 import judge_rows
 import live_rows
 import offline_rows
@@ -28,6 +29,7 @@ GENERATED: dict[str, Callable[[Path], Iterator[Row]]] = {
     "large-corpus": release_rows.large_corpus,
     **{verb: partial(verb_rows.one_verb, verb) for verb in verb_rows.VERBS},
     "init": verb_rows.init,
+    "first-loop": install_rows.first_loop,
     "small": offline_rows.small,
     "large": offline_rows.large,
     "page": page_rows.page,
@@ -40,6 +42,7 @@ GENERATED: dict[str, Callable[[Path], Iterator[Row]]] = {
 ON_DATA: dict[str, Callable[[Path, Path], Iterator[Row]]] = {
     "loop-manual": release_rows.loop_manual,
     "loop-scifact": release_rows.loop_scifact,
+    "action": install_rows.action,
     "runbooks": live_rows.runbooks,
     "scifact": live_rows.scifact,
     "blame-runbooks": blame_rows.blame,

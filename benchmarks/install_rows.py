@@ -16,7 +16,8 @@ from pathlib import Path
 
 import yaml
 
-from measure import LAST_RELEASE, ROOT, Row, once
+from measure import LAST_RELEASE, ROOT, Cost, Row, git, middle, once
+from sides import against_release
 from trial_rows import plain_scifact
 
 _RUNS = 3
@@ -29,22 +30,22 @@ _WriteSuite = Callable[[Path, list[str | Path]], Path]
 def first_loop(work: Path) -> Iterator[Row]:
     releases = _releases(work / "first-loop")
 
-    def timed(side: int) -> float:
+    def timed(side: int) -> Cost:
         with tempfile.TemporaryDirectory(dir=work) as folder:
             clone = shutil.copytree(releases[side], Path(folder, "clone"))
-            return _seconds("make loop", clone, _new_machine(Path(folder)))
+            return _in_bash("make loop", clone, _new_machine(Path(folder)))
 
     yield _row("The first `make loop` of a fresh clone", timed, 0.6)
 
 
 def action(work: Path, data: Path) -> Iterator[Row]:
     def manual(repository: Path, ragsnap: list[str | Path]) -> Path:
-        _git(work, "clone", "--quiet", str(data.absolute() / "uv-docs/history.bundle"), str(repository))
+        git(work, "clone", "--quiet", str(data.absolute() / "uv-docs/history.bundle"), str(repository))
         once([*ragsnap, "draft", "--suite", repository / "rag-tests", "--corpus", repository / "docs"])
         return repository / "docs/index.md"
 
     def scifact(repository: Path, _: list[str | Path]) -> Path:
-        _git(work, "init", "--quiet", str(repository))
+        git(work, "init", "--quiet", str(repository))
         return plain_scifact(repository / "rag-tests", data, 300) / "cases/corpus.jsonl"
 
     yield _action_row("the uv manual", work / "action-manual", manual)
@@ -61,19 +62,19 @@ def _action_row(name: str, work: Path, write: _WriteSuite) -> Row:
             once([*ragsnap, verb, "--suite", repository / "rag-tests"], codes=_LOOP_CODES)
         _commit(repository, "main")
 
-    def timed(side: int) -> float:
-        _git(repositories[side], "checkout", "--quiet", "main")
+    def timed(side: int) -> Cost:
+        git(repositories[side], "checkout", "--quiet", "main")
         pages[side].write_bytes(pages[side].read_bytes().replace(b" the ", f" the {uuid.uuid4().hex[:8]} ".encode(), 1))
         _commit(repositories[side], "edit")
         with tempfile.TemporaryDirectory(dir=work) as folder:
-            _git(Path(folder), "clone", "--quiet", "--depth=1", repositories[side].as_uri(), "checkout")
+            git(Path(folder), "clone", "--quiet", "--depth=1", repositories[side].as_uri(), "checkout")
             return _job(shutil.copytree(releases[side], Path(folder, "action")), Path(folder))
 
     return _row(f"The Action on a new runner, {name}", timed, 0.5)
 
 
-def _job(release: Path, runner: Path) -> float:
-    """The seconds that the Action's own steps take for a pull request. GitHub's actions are left out."""
+def _job(release: Path, runner: Path) -> Cost:
+    """The Action's own steps for a pull request. GitHub's actions are left out."""
     declared = yaml.safe_load((release / "action.yml").read_text())
     values = {f"inputs.{name}": each["default"] for name, each in declared["inputs"].items()}
     values["inputs.suite"] = "rag-tests"
@@ -81,17 +82,18 @@ def _job(release: Path, runner: Path) -> float:
     event.write_text(json.dumps({"pull_request": {"number": 1, "head": {"ref": "edit"}, "base": {"ref": "main"}}}))
     github = {"ACTIONS": "true", "ACTION_PATH": release, "EVENT_PATH": event, "OUTPUT": outputs, "TOKEN": ""}
     machine = _new_machine(runner) | {f"GITHUB_{name}": str(value) for name, value in github.items()}
-    seconds = 0.0
+    costs = []
     for step in declared["runs"]["steps"]:
         if "run" not in step or step.get("if") == "inputs.refresh == 'true'":
             continue
         outputs.write_text("")
         given = {name: values.get(re.sub(r"[${} ]", "", value), "") for name, value in step["env"].items()}
-        seconds += _seconds(step["run"], runner / "checkout", machine | given)
+        costs.append(_in_bash(step["run"], runner / "checkout", machine | given))
         for line in outputs.read_text().splitlines():
             name, _, value = line.partition("=")
             values[f"steps.{step['id']}.outputs.{name}"] = value
-    return seconds
+    walls, cpus, peaks, _ = zip(*costs, strict=True)
+    return Cost(sum(walls), sum(cpus), max(peaks), "")
 
 
 def _new_machine(folder: Path) -> dict[str, str]:
@@ -101,37 +103,31 @@ def _new_machine(folder: Path) -> dict[str, str]:
     return caches | {"RUNNER_TEMP": str(folder), "FIRST_ON_PATH": str(folder / "python/bin"), "MAKEFLAGS": ""}
 
 
-def _seconds(script: str, folder: Path, variables: Mapping[str, str]) -> float:
+def _in_bash(script: str, folder: Path, variables: Mapping[str, str]) -> Cost:
     script = f'cd "$0"\nPATH=$FIRST_ON_PATH:$PATH\n{script}'
     assignments = [f"{name}={value}" for name, value in variables.items()]
-    return once(["env", *assignments, "bash", "-eo", "pipefail", "-c", script, folder]).wall
+    return once(["env", *assignments, "bash", "-eo", "pipefail", "-c", script, folder])
 
 
-def _row(work: str, timed: Callable[[int], float], most: float) -> Row:
+def _row(work: str, timed: Callable[[int], Cost], most: float) -> Row:
     """`timed` takes 0 for this checkout and 1 for the release. They take turns, and each side's median counts."""
-    rounds = [(timed(0), timed(1)) for _ in range(_RUNS)]
-    now, then = (sorted(side)[_RUNS // 2] for side in zip(*rounds, strict=True))
-    return Row(work, now, f"release {LAST_RELEASE}", then, most)
+    return against_release(work, middle([(timed(0), timed(1)) for _ in range(_RUNS)]), most)
 
 
 def _releases(work: Path) -> list[Path]:
     """The tracked files of this checkout, and those of the last release."""
     now, then = work / "now", work / "then"
-    for name in _git(ROOT, "ls-files", "-z").split("\0"):
+    for name in subprocess.check_output(["git", "ls-files", "-z"], cwd=ROOT, text=True).split("\0"):
         if (ROOT / name).is_file():
             (now / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, now / name)
-    _git(ROOT, "archive", f"--output={work / 'then.tar'}", LAST_RELEASE)
+    git(ROOT, "archive", f"--output={work / 'then.tar'}", LAST_RELEASE)
     then.mkdir()
     subprocess.run(["tar", "-xf", work / "then.tar", "-C", then], check=True)
     return [now, then]
 
 
 def _commit(repository: Path, branch: str) -> None:
-    _git(repository, "checkout", "--quiet", "-B", branch)
-    _git(repository, "add", "--all")
-    _git(repository, "-c", "user.name=bench", "-c", "user.email=bench@example.com", "commit", "--quiet", "-m", branch)
-
-
-def _git(folder: Path, *words: str) -> str:
-    return subprocess.run(["git", *words], cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
+    git(repository, "checkout", "--quiet", "-B", branch)
+    git(repository, "add", "--all")
+    git(repository, "commit", "--quiet", "-m", branch)
