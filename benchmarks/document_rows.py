@@ -94,7 +94,7 @@ def _time_chunking(root: Path) -> float:
 
     suite = open_suite(root, {})
     with open_embedder(suite) as embedder:
-        embedder.model.count_tokens("")
+        embedder.model.tokenizer.count("")
         started = time.perf_counter()
         ChunkedCorpus(suite, embedder.model).close()
         return time.perf_counter() - started

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import zlib
 
 import numpy as np
 import pytest
@@ -71,9 +72,11 @@ def test_a_rebuild_with_another_cpus_noise_alters_no_byte(handbook, empty_cache)
         with sqlite3.connect(next(empty_cache.glob("*.sqlite"))) as cache:
             for key, blob in cache.execute("SELECT * FROM vectors").fetchall():
                 noisy = np.frombuffer(blob, "<f4") + np.random.default_rng(key[0]).normal(0, 3e-7, 384)
-                cache.execute("UPDATE vectors SET vector = ? WHERE text = ?", (noisy.astype("<f4").tobytes(), key))
+                stored = noisy.astype("<f4").tobytes()
+                cache.execute("UPDATE vectors SET vector = ? WHERE text = ?", (stored, key))
+                cache.execute("UPDATE checksums SET checksum = ? WHERE text = ?", (zlib.crc32(key + stored), key))
         shutil.rmtree(handbook.root / ".ragsnap")
-        handbook.run("snapshot", flag).expect(0, "3 unchanged")
+        handbook.run("snapshot", flag).expect(0, "(0 embedded", "3 unchanged")
         assert handbook.stored() == before
 
 

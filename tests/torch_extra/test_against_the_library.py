@@ -63,7 +63,7 @@ def assert_same_vectors(folder, providers=PROVIDERS):
     for provider in providers:
         with open_embedder(suite_with("embedding", folder, provider=provider)) as embedder:
             assert embedder.model.max_tokens == library.max_seq_length
-            assert [embedder.model.count_tokens(text) for text in TEXTS] == [
+            assert [embedder.model.tokenizer.count(text) for text in TEXTS] == [
                 len(library.tokenizer.encode(text)) for text in TEXTS
             ]
             np.testing.assert_allclose(embedder.embed_queries(TEXTS), queries, atol=1e-5, err_msg=provider)
@@ -181,7 +181,7 @@ def test_models_that_are_no_single_encoder(encoder, tmp_path):
         library = SentenceTransformer(modules=[module], device="cpu")
         library.save(str(tmp_path / name), create_model_card=False)
         with open_embedder(suite_with("embedding", tmp_path / name, provider="sentence-transformers")) as embedder:
-            assert embedder.model.count_tokens("disk full") == 4
+            assert embedder.model.tokenizer.count("disk full") == 4
             queries = library.encode_query(TEXTS, normalize_embeddings=True)
             documents = library.encode_document(TEXTS, normalize_embeddings=True)
             np.testing.assert_allclose(embedder.embed_queries(TEXTS), queries, atol=1e-5)

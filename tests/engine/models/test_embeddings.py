@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 import zlib
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -277,15 +276,6 @@ def test_a_request_that_is_bad_at_any_size_is_not_blamed_on_the_texts(project, a
     assert "batch-size" not in run.text
     assert ".txt" not in run.text
     assert len(api.requests) <= 3
-
-
-@pytest.mark.parametrize("scale", [lambda vector: vector, lambda vector: (vector / np.linalg.norm(vector)).round(3)])
-def test_a_services_vectors_from_before_checksums_are_kept_unless_damaged(project, api, empty_cache, scale):
-    api.answer = lambda r: {"data": [{"embedding": scale(np.array(row["embedding"])).tolist()} for row in rows(r)]}
-    project.run("seed").expect(0)
-    with closing(sqlite3.connect(next(empty_cache.glob("*.sqlite")))) as database:
-        database.executescript("DROP TABLE checksums; UPDATE vectors SET vector = zeroblob(64) WHERE rowid = 1")
-    project.run("seed", "--rebuild").expect(0, "1 embedded, 11 from the cache", "1 cached vector failed")
 
 
 def varying(seed, salt="", share=1.0):

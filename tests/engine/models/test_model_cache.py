@@ -35,21 +35,20 @@ def execute(folder, script):
         database.executescript(script)
 
 
-@pytest.mark.parametrize("older_release", ["", "DROP TABLE checksums;"])
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_vector_is_embedded_again(embed, empty_cache, capsys, damage, older_release):
+def test_a_damaged_vector_is_embedded_again(embed, empty_cache, capsys, damage):
     vectors, _ = embed()
-    execute(empty_cache, f"{older_release} UPDATE vectors SET vector = {DAMAGE[damage]} WHERE rowid = 1")
+    execute(empty_cache, f"UPDATE vectors SET vector = {DAMAGE[damage]} WHERE rowid = 1")
     assert embed() == (vectors, 1)
     assert "1 cached vector failed the check" in capsys.readouterr().err
     assert embed() == (vectors, 0)
     assert not capsys.readouterr().err
 
 
-def test_a_vector_of_an_older_release_is_guarded_once_it_is_read(embed, empty_cache):
+def test_a_vector_with_no_checksum_or_another_texts_is_never_used(embed, empty_cache):
     vectors, _ = embed()
     execute(empty_cache, "DROP TABLE checksums")
-    assert embed() == (vectors, 0)
+    assert embed() == (vectors, 4)
     execute(empty_cache, "UPDATE vectors SET vector = (SELECT vector FROM vectors WHERE vector != x'' LIMIT 1)")
     assert embed() == (vectors, 3)
 

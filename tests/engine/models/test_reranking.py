@@ -83,8 +83,7 @@ def test_a_model_that_gives_no_such_score_is_refused(project, graph, files, phra
 
 @pytest.mark.skipif(bool(importlib.util.find_spec("sentence_transformers")), reason="the torch extra is installed")
 def test_the_missing_extra_is_named(project):
-    with pytest.raises(InputError, match="needs the `torch` extra"):
-        score(project, provider="sentence-transformers")
+    project.corpus({"a.md": "cat"}).run("seed", "--set=embedding.provider=sentence-transformers").expect(2, "`torch`")
 
 
 def results(request):

@@ -117,11 +117,11 @@ def chunker_for(settings: CorpusSettings, model: Model, prefix: str) -> Callable
             f"corpus.chunk-tokens is {limit}, and the model reads {model.max_tokens} tokens. "
             "Lower it, or raise embedding.max-tokens."
         )
-    if model.count_tokens(prefix) > limit // 3:
+    if model.tokenizer.count(prefix) > limit // 3:
         raise InputError("embedding.document-prefix leaves a chunk too little room. Shorten it.")
     if settings.overlap_tokens > limit // 2:
         raise InputError(
             f"corpus.overlap-tokens is {settings.overlap_tokens}, and a chunk has {limit} tokens. "
             f"Lower it to {limit // 2} or less."
         )
-    return chunking.SectionChunker(model.count_tokens, limit, prefix, settings.overlap_tokens)
+    return chunking.SectionChunker(model.tokenizer.count, limit, prefix, settings.overlap_tokens)

@@ -76,14 +76,14 @@ def choose_analyzer(setting: str, stemming: bool, language: Language) -> Analyze
 
 def unreadable_share(model: Model, text: str, language: Language) -> float:
     """Roughly how much of the text the model cannot read. 0 where it has no tokenizer to ask."""
-    english_only = model.vocabulary_size in _ENGLISH_VOCABULARY_SIZES
+    english_only = model.tokenizer.vocabulary_size in _ENGLISH_VOCABULARY_SIZES
     if language.not_latin > 0.1:
-        pieces = model.pieces(" ".join(_NOT_LATIN.findall(text))[:20_000])
+        pieces = model.tokenizer.pieces(" ".join(_NOT_LATIN.findall(text))[:20_000])
         unknown = sum(piece.lower() in ("[unk]", "<unk>") for piece in pieces)
         return language.not_latin if english_only or unknown > 0.1 * len(pieces) else 0.0
     if english_only and (language.name not in ("", "english") or language.english < 0.01):
         # Codes and commands have no English function words either, so broken-up words must agree.
         words = _WORD.findall(text)[:5000]
-        if len(words) > 50 and len(model.pieces(" ".join(words))) > 1.5 * len(words):
+        if len(words) > 50 and len(model.tokenizer.pieces(" ".join(words))) > 1.5 * len(words):
             return max(0.0, 1 - language.english / _SHARE_IN_ENGLISH)
     return 0.0

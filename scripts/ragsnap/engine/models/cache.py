@@ -2,14 +2,11 @@
 
 import hashlib
 import json
-import math
 import sqlite3
 import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-from statistics import median, mode
 from typing import Any, Literal
 
 import numpy as np
@@ -23,15 +20,13 @@ Numbers = NDArray[Any]
 # So many results are lost, at most, when the process is killed.
 _SAVE_EVERY = 64
 _BROKEN_FILE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-# A vector with no checksum is held against so many others, and may be so many median deviations from their norm.
-_SAMPLE, _SPREADS, _ROUNDING = 1000, 10, 1e-6
 
 
 class Cache:
     """One SQLite file for each model. Every row has a checksum, and a row that fails it counts as absent."""
 
-    def __init__(self, noun: Literal["vector", "score"], model_identity: str, has_unit_vectors: bool = False) -> None:
-        self._noun, self._table, self._has_unit_vectors = noun, f"{noun}s", has_unit_vectors
+    def __init__(self, noun: Literal["vector", "score"], model_identity: str) -> None:
+        self._noun, self._table = noun, f"{noun}s"
         self._number_type = "<f4" if noun == "vector" else "<f8"
         self._path = cache_folder() / f"{self._table}-{_key(model_identity).hex()[:32]}.sqlite"
         self._database: sqlite3.Connection | None = None
@@ -41,28 +36,19 @@ class Cache:
 
     def get(self, texts: Iterable[str]) -> dict[str, Numbers]:
         found: dict[str, Numbers] = {}
-        unsealed: dict[str, Numbers] = {}
         if not self._database:
             return found
-        select = (
-            f"SELECT CAST({self._noun} AS BLOB), CAST(checksum AS INTEGER) "
-            f"FROM {self._table} LEFT JOIN checksums USING (text) WHERE text = ?"
-        )
+        select = f"SELECT CAST({self._noun} AS BLOB), CAST(checksum AS INTEGER) FROM {self._table} JOIN checksums"
         try:
             for text in texts:
                 key = _key(text)
-                if not (row := self._database.execute(select, (key,)).fetchone()):
-                    continue
-                stored, checksum = row
-                if checksum == _checksum(key, stored):
-                    found[text] = np.frombuffer(stored, self._number_type)
-                elif checksum is None and self._noun == "vector" and self._looks_whole(stored):
-                    found[text] = unsealed[text] = np.frombuffer(stored, "<f4")
-                else:
-                    self._damaged.add(key)
+                for stored, checksum in self._database.execute(f"{select} USING (text) WHERE text = ?", (key,)):
+                    if checksum == _checksum(key, stored):
+                        found[text] = np.frombuffer(stored, self._number_type)
+                    else:
+                        self._damaged.add(key)
         except sqlite3.Error as error:
             self._recover(error)
-        self._put(unsealed)
         return found
 
     def _put(self, values: Mapping[str, Numbers]) -> None:
@@ -106,7 +92,6 @@ class Cache:
             database.execute(
                 f"CREATE TABLE IF NOT EXISTS {self._table} (text BLOB PRIMARY KEY, {self._noun} BLOB NOT NULL)"
             )
-            # A table of their own, so that a release without checksums can share the file.
             database.execute("CREATE TABLE IF NOT EXISTS checksums (text BLOB PRIMARY KEY, checksum) WITHOUT ROWID")
         except (OSError, sqlite3.Error) as error:
             self._recover(error)
@@ -126,32 +111,6 @@ class Cache:
                 self._open()
                 return
         warn(f"{self._path}: the {self._noun} cache cannot be used ({error}). Delete it, or set RAGSNAP_CACHE_DIR.")
-
-    def _looks_whole(self, stored: bytes) -> bool:
-        """Whether to trust a vector that has no checksum. Damage hardly ever leaves the size and norm of the others."""
-        (size, usual_norm, leeway), norm = self._usual, _norm(stored)
-        return len(stored) == size and norm > 0 and abs(norm - usual_norm) <= leeway
-
-    @cached_property
-    def _usual(self) -> tuple[int, float, float]:
-        """A vector's size and norm, and how far from that norm a sound one may be."""
-        assert self._database
-        rows = self._database.execute("SELECT CAST(vector AS BLOB) FROM vectors LIMIT ?", (_SAMPLE,))
-        sample = [stored for (stored,) in rows]
-        size = mode(map(len, sample))
-        norms = [norm for norm in map(_norm, sample) if 0 < norm < math.inf]
-        if self._has_unit_vectors or not norms:
-            return size, 1.0, _ROUNDING
-        # A service may round its numbers, or not scale them at all.
-        middle = median(norms)
-        return size, middle, _ROUNDING * middle + _SPREADS * median(abs(each - middle) for each in norms)
-
-
-def _norm(stored: bytes) -> float:
-    if len(stored) % 4:
-        return math.nan
-    with np.errstate(all="ignore"):
-        return float(np.linalg.norm(np.frombuffer(stored, "<f4").astype(np.float64)))
 
 
 def _key(text: str) -> bytes:

@@ -119,7 +119,7 @@ def _model_changed() -> InputError:
 
 @contextmanager
 def open_embedder(suite: Suite) -> Iterator[Embedder]:
-    with closing(_model(suite)) as model, closing(Cache("vector", model.identity, not model.is_remote)) as cache:
+    with closing(_model(suite)) as model, closing(Cache("vector", model.identity)) as cache:
         yield Embedder(model, cache, _prefixes(suite, model))
 
 

@@ -105,6 +105,7 @@ class OnnxModel:
         self.max_tokens = settings.max_tokens or _max_tokens(declared)
         self.prompts = declared.prompts
         self._encoder = _Encoder(source, files, self.max_tokens)
+        self.tokenizer = self._encoder.tokenizer
         self._recipe = _recipe(source, files, settings.pooling)
         self._skips_prompt = declared.pooling.get("include_prompt", bool) is False
         self._dimensions = declared.overall.get("truncate_dim", int)
@@ -128,24 +129,14 @@ class OnnxModel:
             described["pools-prompt"] = False
         if self._dimensions:
             described["dimensions"] = self._dimensions
-        return described | self._encoder.tokenizer.resolved
-
-    @property
-    def vocabulary_size(self) -> int:
-        return self._encoder.tokenizer.vocabulary_size
-
-    def pieces(self, text: str) -> list[str]:
-        return self._encoder.tokenizer.pieces(text)
-
-    def count_tokens(self, text: str) -> int:
-        return self._encoder.tokenizer.count(text)
+        return described | self.tokenizer.resolved
 
     def cache_key(self, given: ModelInput) -> str:
         return given.in_parts if self._skips_prompt else given.whole
 
     def embed(self, inputs: Sequence[ModelInput]) -> Iterator[Vector]:
         prefixes = {each.prefix for each in inputs if each.prefix and self._skips_prompt}
-        skips = {prefix: self._encoder.tokenizer.count_as_prompt(prefix) for prefix in prefixes}
+        skips = {prefix: self.tokenizer.count_as_prompt(prefix) for prefix in prefixes}
         outputs = self._encoder.run([each.whole for each in inputs], self._recipe.output)
         for given, states in zip(inputs, outputs, strict=True):
             vector = self._finished(states, skips.get(given.prefix, 0))[: self._dimensions]

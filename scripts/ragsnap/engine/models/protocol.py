@@ -36,6 +36,13 @@ class ModelInput(NamedTuple):
         return json.dumps([self.role, self.prefix, self.text])
 
 
+class TokenCounter(Protocol):
+    @property
+    def vocabulary_size(self) -> int: ...
+    def pieces(self, text: str) -> list[str]: ...
+    def count(self, text: str) -> int: ...
+
+
 class Model(Protocol):
     is_remote: bool
     max_tokens: int
@@ -47,13 +54,7 @@ class Model(Protocol):
     prompts: Prompts
 
     @property
-    def vocabulary_size(self) -> int:
-        """0 where there is no tokenizer to ask."""
-
-    def pieces(self, text: str) -> list[str]:
-        """The tokens of a text, or none where there is no tokenizer to ask."""
-
-    def count_tokens(self, text: str) -> int: ...
+    def tokenizer(self) -> TokenCounter: ...
     def cache_key(self, given: ModelInput) -> str: ...
     def embed(self, inputs: Sequence[ModelInput]) -> Iterator[Vector]: ...
     def close(self) -> None: ...

@@ -33,9 +33,22 @@ class _Text(NamedTuple):
     sent: str
 
 
+class _Estimate:
+    """A service has no tokenizer to ask."""
+
+    vocabulary_size = 0
+
+    def pieces(self, text: str) -> list[str]:
+        return []
+
+    def count(self, text: str) -> int:
+        """Three bytes to a token is cautious for prose, but not for tables or code."""
+        return max(-(-len(text.encode()) // 3), len(_LIKELY_TOKEN.findall(text)))
+
+
 class ApiModel:
     is_remote = True
-    vocabulary_size = 0
+    tokenizer = _Estimate()
     prompts = Prompts()
 
     def __init__(self, settings: EmbeddingSettings, remote: RemoteSettings) -> None:
@@ -53,20 +66,13 @@ class ApiModel:
         self.resolved: dict[str, Any] = {"max-tokens": self.max_tokens}
         self.identity = repr((self._service.name, self._request, settings.revision))
 
-    def pieces(self, text: str) -> list[str]:
-        return []
-
-    def count_tokens(self, text: str) -> int:
-        """There is no tokenizer to ask. Three bytes to a token is cautious for prose, but not for tables or code."""
-        return max(-(-len(text.encode()) // 3), len(_LIKELY_TOKEN.findall(text)))
-
     def cache_key(self, given: ModelInput) -> str:
         """The text as it is sent. With no max-tokens the service's limit is unknown, so it is sent whole."""
         text, most = given.whole, self._settings.max_tokens
-        if not most or self.count_tokens(text) <= most:
+        if not most or self.tokenizer.count(text) <= most:
             return text
         ends = range(1, min(len(text), 3 * most) + 1)
-        return text[: bisect_left(ends, True, key=lambda end: self.count_tokens(text[:end]) > most)]
+        return text[: bisect_left(ends, True, key=lambda end: self.tokenizer.count(text[:end]) > most)]
 
     def embed(self, inputs: Sequence[ModelInput]) -> Iterator[Vector]:
         texts = (_Text(each.name, self.cache_key(each)) for each in inputs)

@@ -2,26 +2,29 @@
 
 import importlib.util
 import logging
-import shlex
-import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import ragsnap
 from ragsnap.base.errors import InputError
 from ragsnap.engine.batching import batched
 from ragsnap.engine.cache_folder import cached_digest
 from ragsnap.engine.models.declarations import Declarations
 from ragsnap.engine.models.layers import unit_vector
 from ragsnap.engine.models.model_files import ModelSource, torch_files
-from ragsnap.engine.models.protocol import DEFAULT_MAX_TOKENS, DEFAULT_PAIR_TOKENS, ModelInput, Pair, Vector
+from ragsnap.engine.models.protocol import (
+    DEFAULT_MAX_TOKENS,
+    DEFAULT_PAIR_TOKENS,
+    ModelInput,
+    Pair,
+    TokenCounter,
+    Vector,
+)
 from ragsnap.engine.models.tokenizer import Tokenizer
 from ragsnap.suite.settings.declarations import EmbeddingSettings, RerankSettings
 
@@ -34,10 +37,7 @@ class _LibraryModel:
 
     def __init__(self, source: ModelSource, max_tokens: int | None, default_tokens: int) -> None:
         if not importlib.util.find_spec("sentence_transformers"):
-            raise InputError(
-                f'{source.section}.provider = "sentence-transformers" needs the `torch` extra. '
-                f"Run `{_install_command()}`."
-            )
+            raise ModuleNotFoundError(name="sentence_transformers")  # Even if the cache has every result.
         self._source = source
         self._folder, files = torch_files(source)
         self._declared = Declarations(self._folder)
@@ -93,22 +93,12 @@ class TorchModel(_LibraryModel):
         self.prompts = self._declared.prompts
 
     @cached_property
-    def _tokenizer(self) -> "Tokenizer | _LoadedTokenizer":
+    def tokenizer(self) -> TokenCounter:
         """Sizing chunks is no reason to load the model, where it has a tokenizer file."""
         path = self._declared.encoder_folder / "tokenizer.json"
         if path.is_file():
             return Tokenizer(path, self._declared, self.max_tokens)
         return _LoadedTokenizer(self._model.tokenizer)
-
-    @property
-    def vocabulary_size(self) -> int:
-        return self._tokenizer.vocabulary_size
-
-    def pieces(self, text: str) -> list[str]:
-        return self._tokenizer.pieces(text)
-
-    def count_tokens(self, text: str) -> int:
-        return self._tokenizer.count(text)
 
     def cache_key(self, given: ModelInput) -> str:
         return given.in_parts
@@ -152,10 +142,3 @@ class _LoadedTokenizer:
 
     def count(self, text: str) -> int:
         return len(self._tokenizer.encode(text, verbose=False))
-
-
-def _install_command() -> str:
-    """A clone has the extra's pins, and an installed ragsnap does not."""
-    pins = Path(ragsnap.__file__).parents[2] / "requirements" / "torch.txt"
-    wanted = ["-r", str(pins)] if pins.is_file() else ["sentence-transformers>=6,<7"]
-    return shlex.join([sys.executable, "-m", "pip", "install", *wanted])
