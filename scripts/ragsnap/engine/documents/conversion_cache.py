@@ -14,8 +14,8 @@ from ragsnap.engine.cache_folder import cache_folder
 from ragsnap.engine.documents.converted import Converted
 from ragsnap.suite import tables
 
-_LIBRARIES = ("docutils", "lxml", "mammoth", "openpyxl", "pypdfium2", "python-pptx", "webencodings", "xlrd")
-_LIBRARIES_OF_CHUNKS = ("jieba", "markdown-it-py", "pystemmer", "pyyaml", "regex")
+_LIBRARIES = ["docutils", "lxml", "mammoth", "openpyxl", "pypdfium2", "python-pptx", "webencodings", "xlrd"]
+_LIBRARIES += ["charset-normalizer", "jieba", "markdown-it-py", "pystemmer", "pyyaml", "regex"]
 
 
 @cache
@@ -24,7 +24,7 @@ def converter_identity() -> bytes:
     digest = hashlib.sha256()
     for path in sorted([*Path(__file__).parent.rglob("*.py"), *Path(tables.__file__).parent.glob("*.py")]):
         digest.update(path.read_bytes())
-    for name in _LIBRARIES + _LIBRARIES_OF_CHUNKS:
+    for name in _LIBRARIES:
         with contextlib.suppress(metadata.PackageNotFoundError):
             digest.update(metadata.version(name).encode())
     return digest.digest()

@@ -146,7 +146,7 @@ def needs_readers(suite: Suite) -> bool:
     if any(corpus.kind_of(name) not in corpus.TEXT_KINDS for name in chosen):
         return True
     pages = (each for each in corpus.contents(suite) if each.kind in corpus.MARKDOWN_KINDS) if chosen else ()
-    return any(page.own_text != page.text or site_markup.plain_markdown(page.text) != page.text for page in pages)
+    return any(page.own_text not in ("", page.text) or site_markup.has_markup(page.text) for page in pages)
 
 
 def _listing(suite: Suite) -> corpus.Listing:

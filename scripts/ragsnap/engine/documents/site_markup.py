@@ -54,6 +54,10 @@ _SIGN_OF_MDX = re.compile(rf"""(?m){CODE}|(?P<sign>^import\s(?:[\w{{*][^\n]*\sfr
 _ANY_MARK = re.compile(r'\{[{%#:. ]|\[!|\[TOC|\)\{|:::|///|!!!|\?\?\?|===[!+ ]+"|\^\w')
 
 
+def has_markup(text: str) -> bool:
+    return "[[" in text or plain_markdown(text) != text
+
+
 def is_mdx(text: str) -> bool:
     may_be = "import " in text or "{/*" in text or "<Tabs" in text
     return may_be and any(found["sign"] for found in _SIGN_OF_MDX.finditer(text))

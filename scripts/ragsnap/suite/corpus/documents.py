@@ -13,10 +13,10 @@ from ragsnap.base.files import unify_line_ends
 from ragsnap.base.text import composed, listed, quoted
 from ragsnap.suite.corpus import files as corpus
 from ragsnap.suite.corpus.files import Content
-from ragsnap.suite.corpus.includes import FRONT_MATTER
 from ragsnap.suite.suite import Suite
 
 _LONGEST_NAME = 1024
+FRONT_MATTER = re.compile(r"(?ms)\s*(---|\+\+\+)[ \t]*\n(.*?)^(?:\1|\.\.\.)[ \t]*$\n?")
 # Hugo's third form of front matter.
 _JSON_FRONT_MATTER = re.compile(r'(?ms)\s*(\{)[ \t]*\n(\s*".*?)^\}[ \t]*$\n?')
 

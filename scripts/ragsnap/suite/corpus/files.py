@@ -1,6 +1,7 @@
 """The corpus as it lies on disk: a folder of files, or one JSONL file."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,7 +10,6 @@ from ragsnap.base import globs, limits
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import LfsPointerError, decode, is_unclear, read_bytes, shown, stream_lines, unify_line_ends
 from ragsnap.base.text import composed
-from ragsnap.suite.corpus.includes import Expansion, IncludeError, Site
 from ragsnap.suite.suite import Suite
 
 # Suffix -> kind. engine/documents/reading.py has a reader for each kind that is not text.
@@ -24,6 +24,8 @@ RECORD = "record"
 # Why a file in the corpus folder is no document.
 OTHER_TYPE, NOT_INCLUDED, EXCLUDED = "other-type", "not-included", "excluded"
 GOLDEN_SET = "it is a golden set or a judging sheet, and would answer its own queries"
+# Most corpora have no include and no %% comment, and their commands start sooner without the patterns for those.
+_MAY_EXPAND = r"8<-|\{[%!]|\{\{<|!\[\[|%%|\.mdx?[\"']"
 ENCODING_OPTION = "the setting corpus.encoding"
 # A corpus of up to this size is kept in memory, so that a command reads it only once.
 _MOST_KEPT = 32 * limits.MEBIBYTE
@@ -44,7 +46,7 @@ class Content(NamedTuple):
     problem: str = ""
     # The bytes of a text whose encoding is unclear. Its `text` then has one character for each, and may be garbled.
     unclear: bytes = b""
-    # A Markdown page's `text` has what it includes. This is the page alone, unless it takes in more than documents.
+    # A Markdown page's `text` has what it includes. Where that is only other documents, this is the page alone.
     own_text: str = ""
     # The paths of its includes that lead to no file.
     missing: tuple[str, ...] = ()
@@ -130,37 +132,15 @@ def _lines(suite: Suite) -> Iterator[Content]:
 
 
 def _files(suite: Suite) -> Iterator[Content]:
-    found, encoding = listing(suite), suite.settings.corpus.encoding
-    # A snippet need not be a document as well.
-    paths = {name: f"{shown(suite.corpus)}/{name}" for name, why in found.passed_over.items() if why != GOLDEN_SET}
-    paths |= found.chosen
-
-    @lru_cache(100)
-    def text_of(name: str) -> str | None:
-        content = read_file(name, paths[name], encoding)
-        if content.data and content.kind not in (*PACKED_KINDS, "binary") and not content.problem:
-            content = text_content(name, "text", content.data, content.path, encoding)
-        # Only for a document is the guess at an encoding checked.
-        if content.problem or content.data or (content.unclear and name not in found.chosen):
-            return None
-        return content.text.encode(errors="replace").decode()
-
-    folder = suite.corpus.resolve()
-    site = Site(paths, text_of, any(os.path.isdir(each / ".obsidian") for each in (folder, *folder.parents)))
+    found, site = listing(suite), None
     for name, path in found.chosen.items():
-        content = read_file(name, path, encoding)
-        yield _expanded(content, site, found) if content.kind in MARKDOWN_KINDS else content
+        content = read_file(name, path, suite.settings.corpus.encoding)
+        if content.kind in MARKDOWN_KINDS and re.search(_MAY_EXPAND, content.text):
+            from ragsnap.suite.corpus.includes import Site
 
-
-def _expanded(page: Content, site: Site, found: Listing) -> Content:
-    try:
-        expansion = Expansion(site, page.name, page.text)
-    except IncludeError as error:
-        return page._replace(problem=f"{page.path}: {error}")
-    # Whether %% starts a comment depends on more than the documents, too.
-    if expansion.used <= found.chosen.keys() and "%%" not in page.text:
-        page = page._replace(own_text=page.text)
-    return page._replace(text=expansion.text, missing=tuple(dict.fromkeys(expansion.missing)))
+            site = site or Site(suite, found)
+            content = site.expanded(content)
+        yield content
 
 
 def read_file(name: str, path: str, encoding: str) -> Content:

@@ -3,14 +3,19 @@
 It is on the offline side, so that a page's digest follows an edit to a file that the page includes.
 """
 
+import os
 import posixpath
 import re
 import textwrap
-from collections.abc import Callable, Collection
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 
 from ragsnap.base import limits
+from ragsnap.base.files import shown
 from ragsnap.base.text import composed, folded
+from ragsnap.suite.corpus import files as corpus
+from ragsnap.suite.corpus.documents import FRONT_MATTER
+from ragsnap.suite.suite import Suite
 
 
 def until(opener: str) -> str:
@@ -18,7 +23,6 @@ def until(opener: str) -> str:
     return rf"(?s:(?!{opener}).)*?"
 
 
-FRONT_MATTER = re.compile(r"(?ms)\s*(---|\+\+\+)[ \t]*\n(.*?)^(?:\1|\.\.\.)[ \t]*$\n?")
 FENCE = (
     r"^[ \t>]*+(?:[-*+] ++|\d++[.)] ++)?(?P<fence>`{3,}+(?!.*`)|~{3,}+)(?s:.*?)(?:^[ \t>]*+(?P=fence)[`~]*+[ \t]*$|\Z)"
 )
@@ -43,7 +47,6 @@ _INCLUDE = re.compile(
 )
 _PARTIAL = re.compile(r"""(?m)^import\s+(\w+)(?:,\s*\{[^{}]*\})?\s+from\s+["']([^"'\n]+\.mdx?)["']""")
 _IMPORT = re.compile(r"""(?m)^import [A-Z][\w, {}]* from ["'].*""")
-_ANY_MARK = re.compile(r"8<-|\{[%!]|\{\{<|!\[\[|%%|\.mdx?[\"']")
 _NOTE_COMMENT = re.compile(rf"(?m)(?P<code>{CODE})|%%(?s:.*?)(?P<end>%%|\Z)")
 # A vault's own folder is often left out of git. Elsewhere %% is text, as in a format string.
 _SIGN_OF_A_VAULT = re.compile(
@@ -56,7 +59,7 @@ _ABOVE_THE_PAGES = re.compile(r"^(?:[^/.][^/]*/)*?(?:docs?|content)/")
 _MOST_INCLUDES, _DEEPEST = 1000, 30
 
 
-class IncludeError(Exception):
+class _LimitError(Exception):
     """A page is past a limit. The message says which, and what to do."""
 
 
@@ -66,10 +69,34 @@ def arguments(written: str) -> dict[str, str]:
 
 
 class Site:
-    """The files that a page may include. `read` gives the text of one, or None if it has none."""
+    """The files that a page may include. A snippet need not be a document as well."""
 
-    def __init__(self, names: Collection[str], read: Callable[[str], str | None], is_vault: bool) -> None:
-        self._names, self.read, self.is_vault = names, read, is_vault
+    def __init__(self, suite: Suite, listing: corpus.Listing) -> None:
+        self._documents, self._encoding = listing.chosen, suite.settings.corpus.encoding
+        others = (name for name, why in listing.passed_over.items() if why != corpus.GOLDEN_SET)
+        self._paths = {name: f"{shown(suite.corpus)}/{name}" for name in others} | listing.chosen
+        folder = suite.corpus.resolve()
+        self.is_vault = any(os.path.isdir(each / ".obsidian") for each in (folder, *folder.parents))
+        self.read = lru_cache(100)(self._read)
+
+    def expanded(self, page: corpus.Content) -> corpus.Content:
+        try:
+            expansion = _Expansion(self, page.name, page.text)
+        except _LimitError as error:
+            return page._replace(problem=f"{page.path}: {error}")
+        # Whether %% starts a comment depends on more than the documents, too.
+        if expansion.used <= self._documents.keys() and "%%" not in page.text:
+            page = page._replace(own_text=page.text)
+        return page._replace(text=expansion.text, missing=tuple(dict.fromkeys(expansion.missing)))
+
+    def _read(self, name: str) -> str | None:
+        content = corpus.read_file(name, self._paths[name], self._encoding)
+        if content.data and content.kind not in (*corpus.PACKED_KINDS, "binary") and not content.problem:
+            content = corpus.text_content(name, "text", content.data, content.path, self._encoding)
+        # Only for a document is the guess at an encoding checked.
+        if content.problem or content.data or (content.unclear and name not in self._documents):
+            return None
+        return content.text.encode(errors="replace").decode()
 
     def find(self, path: str, folders: tuple[str, ...]) -> str | None:
         """Below one of the folders, or else anywhere: the site's settings, which say where to look, are not read."""
@@ -78,7 +105,7 @@ class Site:
         exact = [*(posixpath.join(folder, path) for folder in folders), below_root]
         exact.append(_ABOVE_THE_PAGES.sub("", below_root))
         for name in (posixpath.normpath(each) + suffix for each in exact for suffix in ("", ".md")):
-            if name in self._names:
+            if name in self._paths:
                 return name
         ending = posixpath.normpath(below_root).lower()
         return self._by_ending.get(ending) or self._by_ending.get(f"{ending}.md")
@@ -87,14 +114,14 @@ class Site:
     def _by_ending(self) -> dict[str, str]:
         """Of several files with the same ending, the one with the shortest path."""
         found: dict[str, str] = {}
-        for name in sorted(self._names, key=lambda name: (name.count("/"), name)):
+        for name in sorted(self._paths, key=lambda name: (name.count("/"), name)):
             parts = name.lower().split("/")
             for start in range(len(parts)):
                 found.setdefault("/".join(parts[start:]), name)
         return found
 
 
-class Expansion:
+class _Expansion:
     """Of one page."""
 
     def __init__(self, site: Site, name: str, text: str) -> None:
@@ -105,10 +132,8 @@ class Expansion:
         self._count = self._length = 0
         # The file and the part of it that each open include names, from the page inwards.
         self._open = [(name, "")]
-        self.text = text
-        if _ANY_MARK.search(text):
-            body = _body(text)
-            self.text = text[: len(text) - len(body)] + self._expanded(body)
+        body = _body(text)
+        self.text = text[: len(text) - len(body)] + self._expanded(body)
 
     def _expanded(self, text: str) -> str:
         text = self._without_comments(_SECTION_MARK.sub("", text))
@@ -172,7 +197,7 @@ class Expansion:
         self.used.add(name)
         self._count, self._length = self._count + 1, self._length + len(text)
         if self._count > _MOST_INCLUDES or len(self._open) > _DEEPEST or self._length > limits.DOCUMENT_CHARACTERS:
-            raise IncludeError(
+            raise _LimitError(
                 f"it includes more than {_MOST_INCLUDES:,} files, {_DEEPEST} levels or "
                 f"{limits.DOCUMENT_CHARACTERS:,} characters. Split it, or name it in corpus.exclude."
             )
