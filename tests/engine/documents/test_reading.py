@@ -127,6 +127,18 @@ def test_an_include_follows_its_file_and_never_leaves_the_corpus(project):
         assert texts(project.corpus({"part.txt": text}))["guide/a.rst"] == f"{text}\n\n{text}"
 
 
+def test_markdown_and_text_need_no_library_of_another_format(project):
+    project.corpus({"a.md": "---\ntitle: A\n---\n![[b]]", "b.md": "B", "c.txt": "C"})
+    script = (
+        "import sys; from pathlib import Path; from ragsnap.suite.suite import open_suite;"
+        "from ragsnap.engine.documents.reading import read_corpus;"
+        "assert len(list(read_corpus(open_suite(Path(sys.argv[1]), {})))) == 3; print(*sys.modules)"
+    )
+    loaded = set(process(sys.executable, "-c", script, project.root).expect(0).text.split())
+    assert {"markdown_it", "yaml"} <= loaded
+    assert not loaded & {"docutils", "lxml", "numpy", "openpyxl", "platformdirs", "psutil", "pypdfium2", "regex"}
+
+
 def test_sphinx_sources_are_read_as_rst(project):
     assert texts(project.corpus({"a.rst.txt": "Title\n=====\n\n:func:`f`"})) == {"a.rst.txt": "# Title\n\nf"}
 

@@ -10,7 +10,6 @@ from ragsnap.base.files import is_unclear, unify_line_ends
 from ragsnap.base.text import listed
 from ragsnap.engine.documents import site_markup
 from ragsnap.engine.documents.chunking import whole_chunk
-from ragsnap.engine.documents.conversion_cache import CacheEntry
 from ragsnap.engine.documents.converted import Converted, UnreadableError, checked
 from ragsnap.engine.documents.front_matter import read_yaml, why_hidden
 from ragsnap.engine.documents.worker import UnfinishedError, Worker
@@ -118,6 +117,8 @@ def _as_converted(document: Document, file: _File, kind: str) -> Document:
 
 
 def _convert(file: _File, kind: str) -> Converted:
+    from ragsnap.engine.documents.conversion_cache import CacheEntry
+
     entry = CacheEntry(file.data, kind, file.encoding)
     if cached := entry.get():
         return cached
