@@ -70,6 +70,10 @@ def test_each_passage_has_the_header_of_its_cells(columns):
     assert len(found) > 3
 
 
+def test_a_header_of_two_rows():
+    assert read_csv("Place,Price,\nCity,Day,Week\nOslo,1,5").text.startswith("| Place City | Price Day | Week |")
+
+
 BOATS = "| Boat | Seats |\n| --- | --- |\n| Canoe | 2 |\n| Punt | 6 |"
 
 

@@ -60,6 +60,11 @@ def test_private_queries_are_named_by_their_lines_alone(project, bring, by_query
     bring("a.txt", log, "--keep-private").expect(0, "Added 1 ")
 
 
+def test_an_address_as_a_tenant_or_a_tag_stays_out(project, bring, by_query):
+    bring("a.csv", "query,tenant,tags\ndisk,jo@example.com,\ntls,4111111111,ops;jo@example.com\n").expect(0, "row 2")
+    assert (by_query("kbScope"), by_query("tags")) == ({"tls": "4111111111"}, {"tls": ["ops"]})
+
+
 def test_a_refusal_shows_no_private_sample(bring):
     assert "example.com" not in bring("a.csv", f"Zeit,Frage\n1,{PRIVATE[0]}\n").expect(2, "Frage").text
 

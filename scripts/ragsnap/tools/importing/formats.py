@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ragsnap.base import jsonio
+from ragsnap.base.text import quoted
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.fixture_writer import FixtureJson
 from ragsnap.suite.suite import Suite
@@ -166,7 +167,8 @@ class Reader:
         except NoHeaderError as error:
             if not source.is_workbook and (records := listed_queries(source, self._kind == QUERIES)):
                 return records
-            raise refusal(source, [("", error.sample)], "no header row names a query", _COLUMN_ADVICE) from None
+            wanted = quoted(source.columns["query"]) if "query" in source.columns else "a query"
+            raise refusal(source, [("", error.sample)], f"no header row names {wanted}", _COLUMN_ADVICE) from None
 
     def _has_query(self, header: list[str]) -> bool:
         if chosen := self._source.columns.get("query"):

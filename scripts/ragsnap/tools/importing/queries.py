@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ragsnap.base.text import quoted
+from ragsnap.base.text import composed, quoted
 from ragsnap.suite.cases.golden import query_key
 from ragsnap.suite.tables import cells
 from ragsnap.suite.tables.columns import CASE_NAMES
@@ -76,7 +76,8 @@ def sampled_queries(source: Source, records: Records, limit: int, sample: str, k
             source.remark(remark, path)
     groups = []
     for repeats in _merged(source, rows_with_plain_queries(source, records, roles)):
-        if keep_private or not any(map(looks_private, repeats.spellings)):
+        # A tenant's id may be any long number, but an e-mail address names a person.
+        if keep_private or not (any(map(looks_private, repeats.spellings)) or "@" in repeats.scope):
             groups.append(repeats)
         else:
             source.remarks.setdefault(_PRIVATE, []).extend(repeats.places)
@@ -98,7 +99,7 @@ def _merged(source: Source, rows: list[Row]) -> list[_Repeats]:
         if not re.search(r"\w", query):
             source.remark("Not imported, since there is no query", place)
             continue
-        key = query_key(query), "" if NO_VALUE.fullmatch(scope) else scope
+        key = query_key(query), "" if NO_VALUE.fullmatch(scope) else composed(scope)
         repeats = groups.get(key) or groups.setdefault(key, _Repeats(*key))
         repeats.places.append(place)
         repeats.spellings[query] += _count(source, place, row.get("count"))

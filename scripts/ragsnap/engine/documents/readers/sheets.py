@@ -110,7 +110,7 @@ def _blocks(rows: list[Row]) -> Iterator[str]:
     if not columns:
         return
     header, *body = map(list, zip(*columns, strict=True))
-    if len(body) > 1 and _heads_groups(header, body[0]):
+    if len(body) > 1 and _heads_groups(header, *body[:2]):
         header = [" ".join(dict.fromkeys(_filled([*names]))) for names in zip(header, body.pop(0), strict=True)]
     if not body or (len(header) <= _MOST_COLUMNS and len("".join(header)) <= _LONGEST_HEADER):
         yield converted.write_table([header, *body])
@@ -119,9 +119,12 @@ def _blocks(rows: list[Row]) -> Iterator[str]:
     yield converted.write_prose("\n".join(_record(header, row) for row in body))
 
 
-def _heads_groups(header: Row, below: Row) -> bool:
-    """A header cell that is merged over several columns has their own names below it."""
-    return below[0] in ("", header[0]) and any(left and left == right for left, right in pairwise(header))
+def _heads_groups(header: Row, below: Row, third: Row) -> bool:
+    """A header cell that is merged over several columns has their own names below it. CSV leaves the others empty."""
+    if below[0] in ("", header[0]) and any(left and left == right for left, right in pairwise(header)):
+        return True
+    is_merged = any(left and right in (left, "") for left, right in pairwise(header))
+    return is_merged and all(below) and not _figure_columns(below) and bool(_figure_columns(third))
 
 
 def _record(header: Row, row: Row) -> str:
