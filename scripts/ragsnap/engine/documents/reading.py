@@ -10,7 +10,6 @@ from ragsnap.base.files import is_unclear, unify_line_ends
 from ragsnap.base.text import listed
 from ragsnap.engine.documents import site_markup
 from ragsnap.engine.documents.chunking import whole_chunk
-from ragsnap.engine.documents.conversion_cache import CacheEntry
 from ragsnap.engine.documents.converted import Converted, UnreadableError, checked
 from ragsnap.engine.documents.front_matter import read_yaml, why_hidden
 from ragsnap.engine.documents.worker import UnfinishedError, Worker
@@ -118,6 +117,8 @@ def _as_converted(document: Document, file: _File, kind: str) -> Document:
 
 
 def _convert(file: _File, kind: str) -> Converted:
+    from ragsnap.engine.documents.conversion_cache import CacheEntry
+
     entry = CacheEntry(file.data, kind, file.encoding)
     if cached := entry.get():
         return cached
@@ -146,7 +147,7 @@ def needs_readers(suite: Suite) -> bool:
     if any(corpus.kind_of(name) not in corpus.TEXT_KINDS for name in chosen):
         return True
     pages = (each for each in corpus.contents(suite) if each.kind in corpus.MARKDOWN_KINDS) if chosen else ()
-    return any(page.own_text != page.text or site_markup.plain_markdown(page.text) != page.text for page in pages)
+    return any(page.own_text not in ("", page.text) or site_markup.has_markup(page.text) for page in pages)
 
 
 def _listing(suite: Suite) -> corpus.Listing:
