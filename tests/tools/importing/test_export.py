@@ -35,7 +35,7 @@ def test_other_tools_get_ragsnaps_figures_and_the_export_comes_back(project, tmp
     expected = {key: row for key, row in project.results().items() if key != "off"}
     for row in (row for row in expected.values() if "reason" in row):
         # A run lists documents, so it cannot tell how many blocks they came in.
-        row["reason"] = re.sub(r" \(the \d+ recorded blocks .*\)", "", row["reason"])
+        row["reason"] = re.sub(r" \(the \d+ passages .*\)", "", row["reason"])
     assert again.results() == expected
 
 

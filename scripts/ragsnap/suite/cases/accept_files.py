@@ -1,15 +1,25 @@
 """cases/accept/*.txt: lines of `case-id [outcome]: reason`, by which someone with only a browser accepts a loss."""
 
 import re
+import zlib
 from collections.abc import Collection, Container, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from ragsnap.base import limits
+from ragsnap.base.atomic import write_text
 from ragsnap.base.errors import InputError, bullets, suggestion
 from ragsnap.base.files import read_text, shown
 from ragsnap.base.text import composed, printable, quoted
-from ragsnap.suite.cases.decisions import OF_TESTS, SUITE, Decision, as_it_is, is_placeholder, outcome_from
+from ragsnap.suite.cases.decisions import (
+    OF_TESTS,
+    SUITE,
+    Decision,
+    as_it_is,
+    is_placeholder,
+    outcome_from,
+    outcome_text,
+)
 from ragsnap.suite.suite import Suite
 
 # A wrong file is refused once it has shown so many problems.
@@ -60,6 +70,12 @@ def lines_in(text: str, origin: str) -> list[Line]:
 def read_lines(suite: Suite) -> list[Line]:
     paths = accept_files(suite).paths
     return [line for path in paths for line in lines_in(read_text(path, limits.SETTINGS_BYTES), shown(path))]
+
+
+def write_line(suite: Suite, decision: Decision) -> None:
+    """In a file that is named for the line, so that two branches do not conflict over it."""
+    line = f"{printable(decision.case_id)} [{outcome_text(decision.outcome)}]: {decision.reason}\n"
+    write_text(suite.accept_folder / f"review-{zlib.crc32(line.encode(errors='replace')):08x}.txt", line)
 
 
 class LineReader:

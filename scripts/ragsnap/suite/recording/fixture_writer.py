@@ -118,9 +118,8 @@ def restore_fixtures(suite: Suite, undo: Texts) -> None:
 
 
 def _replace(suite: Suite, changes: Texts) -> None:
-    """The marker of a snapshot that was cut short must outlast any edit but another snapshot."""
-    marker = suite.fixtures / "edit.incomplete" if suite.snapshot_marker.exists() else suite.snapshot_marker
-    replace_together(changes, marker)
+    """A mixed state only lacks a fixture or has one too many, which every reader names. So no new snapshot is due."""
+    replace_together(changes, suite.fixtures / "edit.incomplete")
 
 
 def _names_by_id(cases: Sequence[Case]) -> dict[str, str]:

@@ -1,8 +1,6 @@
-"""Finds the part of a text that a case is about, and the words that took a lost keyword's place."""
+"""Finds the words that took a lost keyword's place."""
 
-import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -10,15 +8,14 @@ from typing import NamedTuple
 from ragsnap.base.text import normalize
 from ragsnap.engine.documents.function_words import FUNCTION_WORDS
 from ragsnap.gate.score.checks import near_match
-from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.recording.sketches import SENTENCE_END
 
 # A letter of a script without spaces counts as a word.
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u9fff"
-WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 # As a keyword would have it: an option, a path or a version is one word.
 _WHOLE_WORD = re.compile(rf"[{_UNSPACED}]|-{{0,2}}[^\W{_UNSPACED}]+(?:[-./'’][^\W{_UNSPACED}]+)*")
-_HEADING = "^#{1,6} .*"
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n\s*\n|\n(?=\s*(?:[-*+] |\d+\. |[#|>]|```))")
+_HEADING = re.compile("(?m)^#{1,6} .*")
 # No keyword reaches across these, since a source may drop them from its passages.
 _MARKUP = re.compile(r"\]\([^()]*\)|\]\[[^\[\]]*\]|</?[A-Za-z][^<>]*>|[\[\]|]")
 _STEM_LENGTH = 5
@@ -32,33 +29,9 @@ class Rewording(NamedTuple):
     sentence: str
 
 
-def _stem_counts(text: str) -> Counter[str]:
-    """The starts of the words that carry meaning."""
-    words = WORD.findall(normalize(text))
-    return Counter(word[:_STEM_LENGTH] for word in words if word not in FUNCTION_WORDS["english"])
-
-
 def stems(text: str) -> set[str]:
-    return set(_stem_counts(text))
-
-
-def passage_for(case: Case, text: str) -> str:
-    """The paragraph with the case's keyword, or else the section that best fits its query. Empty if none does."""
-    for keyword in map(normalize, case.keywords):
-        for paragraph in re.split(r"\n\s*\n", text):
-            if keyword in normalize(paragraph):
-                return paragraph
-    sections = re.split(f"(?m)(?={_HEADING})", text)
-    fits = query_fits(case.query, sections)
-    return sections[fits.index(max(fits))].strip() if max(fits) else ""
-
-
-def query_fits(query: str, texts: Sequence[str]) -> list[float]:
-    """How well each text fits the query. As in BM25, a rare word counts for more, and each repeat for less."""
-    wanted, counts = stems(query), list(map(_stem_counts, texts))
-    holders = Counter(stem for each in counts for stem in wanted.intersection(each))
-    weights = {stem: math.log((len(texts) + 1) / (number + 0.5)) for stem, number in holders.items()}
-    return [math.fsum(weight * each[stem] / (each[stem] + 1) for stem, weight in weights.items()) for each in counts]
+    """The starts of the words that carry meaning."""
+    return {word[:_STEM_LENGTH] for word in _WORD.findall(normalize(text)) if word not in FUNCTION_WORDS["english"]}
 
 
 def reworded(keyword: str, old_text: str, new_text: str) -> Rewording | None:
@@ -81,7 +54,7 @@ def reworded(keyword: str, old_text: str, new_text: str) -> Rewording | None:
 
 
 def _sentences(text: str) -> list[str]:
-    parts = _SENTENCE_END.split(re.sub(f"(?m){_HEADING}", r"\g<0>\n\n", text))
+    parts = SENTENCE_END.split(_HEADING.sub(r"\g<0>\n\n", text))
     return [sentence for part in parts if (sentence := " ".join(part.split()))]
 
 
