@@ -29,7 +29,7 @@ def show(rendered: str) -> None:
 
 def inform(message: str) -> None:
     """For progress, where standard output is kept for the verdict."""
-    _write(sys.stderr, mask_known(printable_lines(message)) + "\n")
+    _write(stream_of("stderr"), mask_known(printable_lines(message)) + "\n")
 
 
 def complain(message: str) -> None:

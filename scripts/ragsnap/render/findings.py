@@ -201,7 +201,7 @@ def _change(difference: Difference) -> str:
     if name == "revision" and part in ("chunking", "analyzer"):
         return f"this release of ragsnap has mended its {'chunker' if part == 'chunking' else 'analyzer'}"
     if name == "readers":
-        return "this release of ragsnap has mended how it reads HTML, PDF and other such files"
+        return "this release of ragsnap has mended how it reads some kinds of file"
     if name == "fingerprint":
         return "documents were edited, added or removed"
     if any(isinstance(value, str) and value.startswith("sha256:") for value in (before, after)):
