@@ -70,6 +70,11 @@ def test_each_passage_has_the_header_of_its_cells(columns):
     assert len(found) > 3
 
 
+def test_tables_side_by_side_above_a_wide_one():
+    text = "Boat,Seats,,Snack,Price\nCanoe,2,,Waffle,3\nPunt,6,,,\n\nDay,A,B,C,D\nMon,1,2,3,4"
+    assert [len(table.splitlines()) for table in read_csv(text).text.split("\n\n")] == [4, 3, 3]
+
+
 def test_a_header_of_two_rows():
     assert read_csv("Place,Price,\nCity,Day,Week\nOslo,1,5").text.startswith("| Place City | Price Day | Week |")
 

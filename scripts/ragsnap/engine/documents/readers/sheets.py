@@ -37,7 +37,7 @@ def _evenness(text: str, delimiter: str) -> tuple[int, int]:
 def write_rows(rows: Sequence[Row]) -> str:
     tidy = [[one_line(cell) for cell in row] for row in rows]
     tables = (table for side in _side_by_side(tidy) for part in _tables(side) for table in _side_by_side(part))
-    return "\n\n".join(block for table in tables for block in _blocks(table))
+    return "\n\n".join(block for table in tables for block in _blocks(list(filter(any, table))))
 
 
 def _side_by_side(rows: list[Row]) -> Iterator[list[Row]]:
