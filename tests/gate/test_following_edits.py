@@ -206,7 +206,7 @@ def test_other_cases_stay_strict(manual, origin):
 
 
 def test_without_the_setting_a_draft_is_strict_and_switching_it_on_needs_a_note(manual):
-    manual.configure(FOLLOW.replace("true", "false")).accept().reword(0).verdict(1)
+    manual.configure(FOLLOW + "drafts-follow-edits = false\n").accept().reword(0).verdict(1)
     manual.configure(FOLLOW).verdict(1)
     manual.run("baseline-update").expect(1)
 
