@@ -86,6 +86,14 @@ def test_a_draft_with_no_keyword_is_outdated_once_its_query_is_gone(manual):
     assert ids(manual.page(0, intro(0)).verdict(0)["outdated"]) == ["d0"]
 
 
+@pytest.mark.parametrize(("left", "code"), [("", 0), (" One gadget0 remains.", 1)])
+def test_a_query_is_gone_with_one_word_that_left_together_with_its_answer(manual, left, code):
+    manual.edit_case("d0", query="remark small gadget0 matters").accept("--note=set up").page(0, intro(0) + left)
+    search = manual.service.answer
+    manual.service.answer = lambda ask: {"blocks": []} if "gadget0" in ask.body["query"] else search(ask)
+    assert ids(manual.verdict(code)["newlyFailing"]) == ["d0"] * code
+
+
 @pytest.mark.parametrize("harm", ["deleted", "emptied", "not retrieved"])
 def test_an_outdated_draft_still_guards_its_page(manual, harm):
     manual.reword(0).accept()

@@ -7,7 +7,7 @@ from ragsnap.base.text import normalize
 from ragsnap.gate.run import Result
 from ragsnap.gate.score.checks import check
 from ragsnap.gate.score.metrics import Scorer
-from ragsnap.gate.whereabouts import Moved, PageEdits, Reworded
+from ragsnap.gate.whereabouts import Gone, Moved, PageEdits, Reworded
 from ragsnap.suite.baseline.reviewed import BaselineCase
 from ragsnap.suite.cases.golden import EXTRACTED, Case
 from ragsnap.suite.recording.sketches import query_words
@@ -43,7 +43,7 @@ def follow(
     if not (touched or agreed):
         return followed
     cut = {doc: percent for doc in touched if (percent := _percent_cut(doc, old, edits)) > _CUT}
-    moves, likely = {}, list[str]()
+    moves, likely, is_removed = {}, list[str](), False
     for doc in touched:
         match edits.whereabouts(doc, edits.passage(doc, old.answer)):
             case Moved(pages) if doc not in cut and case.grades.get(_best(pages, result), 1) > 0:
@@ -52,6 +52,8 @@ def follow(
                 likely += pages
             case Reworded(page):
                 likely.append(page)
+            case Gone():
+                is_removed = True
     if agreed and case.relevant and agreed not in case.relevant:
         source = _answering_page(old, touched)
         moves[source] = agreed
@@ -59,7 +61,7 @@ def follow(
     followed = followed._replace(case=with_moves(case, moves), moves=moves, cut=cut)
     if result and not moves:
         followed = followed._replace(likely=_likely_page(case, likely, result, edits))
-    return _without_what_was_taken(followed, edits) if is_draft and not cut else followed
+    return _without_what_was_taken(followed, edits, is_removed) if is_draft and not cut else followed
 
 
 def _percent_cut(doc: str, old: BaselineCase, edits: PageEdits) -> int:
@@ -90,7 +92,8 @@ def _likely_page(case: Case, pages: Sequence[str], result: Result, edits: PageEd
     return next((doc for doc in result.docs if doc in pages and doc not in case.grades), "")
 
 
-def _without_what_was_taken(followed: Followed, edits: PageEdits) -> Followed:
+def _without_what_was_taken(followed: Followed, edits: PageEdits, answer_is_removed: bool) -> Followed:
+    """The query is gone with half of its words, or with any one that left together with the answer."""
     case = followed.case
 
     def is_taken(word: str) -> bool:
@@ -98,7 +101,8 @@ def _without_what_was_taken(followed: Followed, edits: PageEdits) -> Followed:
 
     keywords = tuple(keyword for keyword in case.keywords if not is_taken(keyword))
     had = [word for word in query_words(case) if any(edits.before(doc).has.get(word, True) for doc in case.relevant)]
-    query_gone = followed.query_gone or 2 * sum(map(is_taken, had)) >= len(had) > 0
+    taken = sum(map(is_taken, had))
+    query_gone = followed.query_gone or (taken > 0 and (answer_is_removed or 2 * taken >= len(had)))
     outdated = followed.outdated or query_gone or keywords != case.keywords
     return followed._replace(case=case._replace(keywords=keywords), outdated=outdated, query_gone=query_gone)
 
