@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from ragsnap.gate import noise, rules, weakening
 from ragsnap.gate.changes import Comparer, decided
@@ -34,10 +34,10 @@ def judge(reference: Reference, run: Run, decisions: Sequence[Decision] = ()) ->
         reference, run, comparer.passages, changes, [each for each in changes if each.undecided], suite, shifts
     )
     objections = rules.objections_to(facts)
-    unaided = rules.objections_to(_without_decisions(facts)) if decisions_on else objections
+    unaided = rules.objections_to(_with_only(facts, lambda decision: False)) if decisions_on else objections
 
     by_id = {change.case_id: change for change in changes}
-    due, due_unaided = (_due(findings, by_id | {SUITE: suite}) for findings in (objections, unaided))
+    due = _due(objections, by_id | {SUITE: suite})
     results = [change.new for change in changes if change.new]
     covered = {doc for result in results for doc in result.case.relevant} if run.documents else set()
     verdict = Verdict(
@@ -49,7 +49,7 @@ def judge(reference: Reference, run: Run, decisions: Sequence[Decision] = ()) ->
         objections=objections,
         warnings=(),
         due=due,
-        accepted=[each for each in (*changes, suite) if _is_accepted(each, due_unaided, due)],
+        accepted=[each for each in _accepted(facts, unaided) if each.case_id not in due],
         summary=summary_of(results, run.scorer),
         metrics=metric_changes(run.scorer.names, [change.scores for change in changes if change.scores]),
         tags=rules.tag_changes(changes, run.metric_at, lambda change: change.delta),
@@ -126,10 +126,9 @@ def _suite_change(reference: Reference, run: Run, shifts: Shifts | None) -> Chan
     return Change(SUITE, UNCHANGED, None, None, losses=losses, weakening=Weakening(edits) if edits else None)
 
 
-def _without_decisions(facts: Facts) -> Facts:
-    changes = [decided(change, ()) for change in facts.changes]
-    undecided = [change for change in changes if change.undecided]
-    return facts._replace(changes=changes, undecided=undecided, suite=decided(facts.suite, ()))
+def _with_only(facts: Facts, counts: Callable[[Decision], bool]) -> Facts:
+    *changes, suite = (decided(each, list(filter(counts, each.decisions))) for each in (*facts.changes, facts.suite))
+    return facts._replace(changes=changes, undecided=[change for change in changes if change.undecided], suite=suite)
 
 
 def _due(objections: Sequence[Finding], changes: Mapping[str, Change]) -> dict[str, list[Term]]:
@@ -148,8 +147,16 @@ def _due(objections: Sequence[Finding], changes: Mapping[str, Change]) -> dict[s
     return due
 
 
-def _is_accepted(change: Change, due_unaided: Mapping[str, object], due: Mapping[str, object]) -> bool:
-    return change.case_id in due_unaided and change.case_id not in due and change.losses != change.undecided
+def _accepted(facts: Facts, unaided: Sequence[Finding]) -> list[Change]:
+    """A small loss that would pass beside those that have a reason went into the baseline with nobody asked."""
+    objected = {case_id for each in unaided for case_id in each.cases}
+    changes = [c for c in (*facts.changes, facts.suite) if c.case_id in objected and c.losses != c.undecided]
+    if all(change.reason for change in changes):
+        return changes
+    left = rules.objections_to(_with_only(facts, lambda decision: bool(decision.reason)))
+    # The drift has those small losses in it already.
+    unexplained = {case_id for each in left if each.kind is not Kind.DRIFT for case_id in each.cases}
+    return [change for change in changes if change.reason or change.case_id in unexplained]
 
 
 def _removed_text(edits: PageEdits, changes: Sequence[Change]) -> Iterator[RemovedText]:
