@@ -57,8 +57,9 @@ def follow(
         moves[source] = agreed
         cut.pop(source, None)
     followed = followed._replace(case=with_moves(case, moves), moves=moves, cut=cut)
-    if result and not moves:
-        followed = followed._replace(likely=_likely_page(case, likely, result, edits))
+    # Most of a passage may have gone to one page, and its keyword to another.
+    if result and not agreed and (page := _likely_page(case, likely, result, edits)) not in moves.values():
+        followed = followed._replace(likely=page)
     return _without_what_was_taken(followed, edits) if is_draft and not cut else followed
 
 
@@ -125,6 +126,11 @@ def caught_up(case: Case, old: BaselineCase, followed: Followed) -> Case:
     return case
 
 
+def is_outdated(case: Case, followed: Followed) -> bool:
+    """A draft that was given a new keyword has been mended. The case is one that has `caught_up`."""
+    return followed.query_gone or (followed.outdated and set(case.keywords) <= set(followed.case.keywords))
+
+
 def held_result(result: Result, old: BaselineCase, followed: Followed, scorer: Scorer) -> Result:
     case = caught_up(result.case, old, followed)
     if case != result.case:
@@ -132,4 +138,4 @@ def held_result(result: Result, old: BaselineCase, followed: Followed, scorer: S
         result = result._replace(case=case, written=result.case, scores=scores, failure=failure)
     if followed.query_gone:  # It asks for something that its page no longer says.
         return result._replace(outdated=True, query_gone=True, scores=None, failure=None)
-    return result._replace(outdated=followed.outdated)
+    return result._replace(outdated=is_outdated(case, followed))

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ragsnap.base.errors import InputError
 from ragsnap.engine.documents.sketching import sketches_of
-from ragsnap.gate.following import caught_up, follow
+from ragsnap.gate.following import caught_up, follow, is_outdated
 from ragsnap.gate.reading import verdict_of
 from ragsnap.gate.reference import resolve
 from ragsnap.gate.run import run_of
@@ -36,8 +36,9 @@ def drafts_to_renew(suite: Suite) -> dict[str, Case | None]:
         if not (old and case.origin and case.origin == old.case.origin) or case.case_id in failing:
             continue
         followed = follow(old, results.get(case.case_id), edits, follows_edits=True)
-        if followed.outdated and not followed.cut:
+        held = caught_up(case, old, followed)
+        if is_outdated(held, followed) and not followed.cut:
             renewed[case.case_id] = None
-        elif (grades := caught_up(case, old, followed).grades) != case.grades:
-            renewed[case.case_id] = case._replace(grades=grades)
+        elif held.grades != case.grades:
+            renewed[case.case_id] = case._replace(grades=held.grades)
     return renewed
