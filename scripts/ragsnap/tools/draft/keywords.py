@@ -44,7 +44,7 @@ _BEFORE_A_NOUN = re.compile(
 )
 _AFTER_A_NOUN = re.compile(r"\s*(?:[.,;:!?)|。，；]|$|(?:of|or|and|which|at|until|than)\b)")
 _BEFORE_A_VERB = re.compile(r" (?:is|are|was|were|has|have|does|can|cannot|will|must|may|should)\b")
-_SENTENCE_END = re.compile(r"[.!。！，；]|$")
+_CLAUSE_END = re.compile(r"[.!。！，；]|$")
 _NOT_A_NOUN = re.compile(r"\w{3}ly\b|(?:ed|ble|ous|ful)$|^\w+ing \w+ |^\w+ed \w+$|\w \w+[^\Ws]s ")
 # These speak of the text itself, or would fit any subject.
 _FILLER = terms(
@@ -98,7 +98,7 @@ def noun_phrases(text: str) -> Iterator[Fact]:
         if len(run) <= 4 and (is_object or _BEFORE_A_VERB.match(text, end)) and _is_term(text[start:end]):
             yield Fact(text[start:end], _TERM)
         # With no such sign, a sentence's last two words are still mostly a thing.
-        elif _SENTENCE_END.match(text, end) and _is_term(ending := text[run[-2][0] : end]):
+        elif _CLAUSE_END.match(text, end) and _is_term(ending := text[run[-2][0] : end]):
             yield Fact(ending, _WORD)
 
 

@@ -10,6 +10,7 @@ import Stemmer
 
 from ragsnap.base.text import normalize
 from ragsnap.engine.documents.terms import chinese_tokenizer
+from ragsnap.suite.recording.sketches import SENTENCE_END
 
 _FENCE = re.compile(r"(?ms)^[ \t>]*(`{3,}|~{3,}).*?(?:^[ \t>]*\1|\Z)")
 _BLOCK_START = re.compile(r"\n\s*\n|\n(?=[ \t>]*(?:[-*+•]\s|\d{1,3}[.)]\s|\||#{1,6} |[QA][:.] |[问答][:：]))")
@@ -17,9 +18,9 @@ _BLOCK_MARK = re.compile(r"^[\s>]*(?:(?:[-*+•]|\d{1,3}[.)]|#{1,6})\s+)?(?:\[[ 
 LINK = re.compile(r"(!?)\[([^\[\]]{1,300})\](?:\(((?:[^()\n]|\([^()\n]*\)){0,1000})\)|\[([^\[\]\n]{0,100})\])")
 _TEMPLATE_OR_TAG = re.compile(r"\{\{.{0,300}?\}\}|\{%.{0,300}?%\}|</?(?:details|summary|br|p|b|i|em|strong|code) ?/?>")
 _EMPHASIS = re.compile(r"`+|\*{2,3}|(?<!\w)[*_]{1,2}(?=\w)(?!\w+__)|(?<=[^\s_])[*_](?!\w)|\\(?=[^\w\s])")
-_SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\bvs\.)(?<!\betc\.)(?<!\bal\.)(?<!\bFig\.)\s+(?=[^\sa-z])|(?<=[。！？])"
-)
+# A query needs a whole sentence, so none ends at an abbreviation, at a mere line break, or before a small letter.
+_NO_END = r"(?<!\b[A-Za-z]\.)(?<!\bvs\.)(?<!\betc\.)(?<!\bal\.)(?<!\bFig\.)(?!(?<![.!?。！？])\n)"
+_SURE_END = re.compile(rf"{_NO_END}(?:{SENTENCE_END.pattern})(?!(?<=\s)[\sa-z])")
 _WRAPPED_CHINESE = re.compile(r"(?<=[\u3000-\u9fff\uff00-\uffef])\s+(?=[\u3000-\u9fff\uff00-\uffef])")
 
 _ENGLISH = """a about above after again against all almost already also although always am among an and another any are
@@ -87,7 +88,7 @@ def plain(text: str) -> str:
 
 def sentences(block: str) -> list[str]:
     """Of one block, as written. A table's row has none."""
-    return [] if block.startswith("|") else [part.strip() for part in _SENTENCE_END.split(block) if part.strip()]
+    return [] if block.startswith("|") else [part.strip() for part in _SURE_END.split(block) if part.strip()]
 
 
 def word_spans(text: str) -> list[tuple[int, int]]:

@@ -10,6 +10,7 @@ from ragsnap.base.phrase_search import PhraseSearch
 from ragsnap.base.text import listed, normalize, quoted
 from ragsnap.gate.explain.nearest import Nearest
 from ragsnap.suite.corpus.documents import documents, plain_yaml
+from ragsnap.suite.recording.sketches import SENTENCE_END
 from ragsnap.suite.tables.source import Source
 from ragsnap.tools.importing.imported_cases import ImportedCase
 from ragsnap.tools.importing.label_paths import Corpus
@@ -23,7 +24,6 @@ _HEADING = r"^ {0,3}#{1,6}(?:[ \t]++(?P<heading>.*+))?$"
 _UNDERLINED_HEADING = r"(?:\A|(?<=\n\n))\S.*+\n(?:={3,}|-{3,})[ \t]*$"
 _RULE_OR_FENCE = r"^[ \t|:]*+[-=*_]{3}[-=*_|: \t]*+$|^[ \t]*+(?:```|~~~)\S*+$"
 _NOT_IN_A_BLOCK = re.compile(f"(?m){_HEADING}|{_UNDERLINED_HEADING}|{_RULE_OR_FENCE}|{LINK_DEFINITION}")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s++(?![a-z])|(?<=[。！？])")
 # With the default model a chunk has about 1,000 characters, and a paragraph this short is seldom cut.
 _LONGEST = 600
 # Anything shorter is a keyword that someone typed, in which a tag is meant as written.
@@ -144,7 +144,7 @@ def keywords_of(passage: str) -> list[str]:
     text = re.sub(TAG, "\n\n", _NOT_IN_A_BLOCK.sub("\n\n", without_comments(passage)))
     pieces = re.split(r"\n[ \t]*+\n", text)
     # The chunker cuts a long paragraph at a line, or else at a sentence.
-    for split in (str.splitlines, _SENTENCE_END.split):
+    for split in (str.splitlines, SENTENCE_END.split):
         pieces = [part.strip() for piece in pieces for part in (split(piece) if len(piece) > _LONGEST else [piece])]
     headings = [found["heading"].strip(" #") for found in _NOT_IN_A_BLOCK.finditer(passage) if found["heading"]]
     return [piece for piece in pieces if re.search(r"\w", piece)] or list(filter(None, headings)) or [passage]
