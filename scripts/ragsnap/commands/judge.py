@@ -19,7 +19,7 @@ from ragsnap.suite.cases.golden import load_cases
 from ragsnap.suite.reports import prepare_reports
 from ragsnap.suite.suite import Suite
 from ragsnap.suite.tables.source import Source
-from ragsnap.tools.labels.judging import AnswerError, merge_answers, read_answers, replace_sheet, weakened
+from ragsnap.tools.labels.judging import merge_answers, replace_sheet, weakened
 from ragsnap.tools.labels.judging_wording import merge_text, sheet_text
 from ragsnap.tools.labels.label_check import check_labels
 from ragsnap.tools.labels.sheet import awaits_review, sheet_of_drafts, sheet_of_results
@@ -44,11 +44,8 @@ def run(suite: Suite, args: Namespace) -> int:
 
 
 def _merge_sheet(suite: Suite, source: Source, accept_reworded: bool) -> None:
-    try:
-        changes, remarks = merge_answers(suite, list(read_answers(source)), accept_reworded)
-    except AnswerError as error:
-        raise source.error(error.place, error.problem) from None
-    say(merge_text(changes, source.remarks | remarks, weakened(changes, _baseline(suite)), suite.golden))
+    changes = merge_answers(suite, source, accept_reworded)
+    say(merge_text(changes, source.remarks, weakened(changes, _baseline(suite)), suite.golden))
 
 
 def _write_sheet(suite: Suite, target: Source) -> None:

@@ -30,6 +30,11 @@ def excerpt(contents: Sequence[str], keywords: Sequence[str], length: int) -> li
     return list(map(printable, _pieces(text, spans, length)))
 
 
+def marked(pieces: Sequence[str]) -> str:
+    """An excerpt as plain text."""
+    return "".join(f"«{piece}»" if at % 2 else piece for at, piece in enumerate(pieces))
+
+
 def marked_lines(content: str, keywords: Sequence[str], length: int) -> list[str]:
     """Like an excerpt of one block, with its line breaks kept."""
     text = "\n".join(line for raw in content.split("\n") if (line := " ".join(raw.split())))

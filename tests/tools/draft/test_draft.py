@@ -36,7 +36,7 @@ def test_from_a_folder_to_a_gate(tmp_path, docs):
 
 def test_reports_show_drafts_apart(handbook):
     handbook.run("draft").expect(0, "Added 2 extracted cases")
-    handbook.run("loop").expect(0, "drafts, extracted")
+    handbook.run("loop", "--verbose").expect(0, "drafts, extracted")
     origins = handbook.json("reports/latest.json")["origins"]
     assert sorted(group["cases"] for group in origins.values()) == [2, 3]
     assert "| drafts, extracted | 2/2 |" in handbook.text("reports/latest.md")

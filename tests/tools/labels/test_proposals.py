@@ -18,7 +18,8 @@ QUOTAS = "## Quotas\n\nEvery tenant may store ten gigabytes, and support can rai
 
 
 def take_proposals(project):
-    """Runs the command that relabel advises, and returns what it had said."""
+    """Records, runs the command that relabel advises, and returns what it had said."""
+    project.run("snapshot").expect(0)
     said = project.run("relabel").expect(0).out
     if advised := re.search("`ragsnap relabel (--map.*)`", said):
         project.run("relabel", *shlex.split(advised[1])).expect(0)
@@ -68,8 +69,8 @@ def test_the_new_words(keyword, old, new, expected):
     assert (found and found.keyword) == expected
 
 
-@pytest.mark.parametrize(("in_git", "recorded"), [("all", False), ("all", True), ("nothing", False), ("suite", True)])
-def test_a_split_with_a_rewording_and_a_deleted_part(manual, in_git, recorded):
+@pytest.mark.parametrize("in_git", ["all", "nothing", "suite"])
+def test_a_split_with_a_rewording_and_a_deleted_part(manual, in_git):
     if in_git != "all":
         shutil.rmtree(manual.root / ".git")
     if in_git == "suite":
@@ -78,18 +79,20 @@ def test_a_split_with_a_rewording_and_a_deleted_part(manual, in_git, recorded):
         manual.commit()
     (manual.root / "cases/corpus/guide.md").unlink()
     manual.corpus({"a.md": BACKUPS.replace("kept", "retained"), "b.md": ALERTS, "guides.md": "All our guides."})
-    if recorded:
-        manual.run("snapshot").expect(0)
+    assert "--map" not in manual.run("relabel").expect(0, "loop").out
     assert "guides.md" not in take_proposals(manual)
     assert labels(manual, "kept", "pager", "quota") == [["a.md"], ["b.md"], ["guide.md"]]
-    assert manual.golden()["kept"]["expectedKeywords"] == ["retained for 30 days"]
-    if recorded:
-        manual.run("baseline-update", "--case=kept", "--case=pager", "--note=split").expect(0, "1 case newly failing")
+    if in_git != "nothing":
+        assert manual.golden()["kept"]["expectedKeywords"] == ["retained for 30 days"]
+    manual.run("baseline-update", "--case=kept", "--case=pager", "--note=split").expect(0)
+    manual.run("diff").expect(1, "(quota)")
+    manual.run("relabel").expect(0, "guide.md: no other page", "quota")
 
 
 def test_text_that_left_a_page_takes_only_its_own_case_along(manual):
     manual.corpus({"guide.md": f"# Guide\n\n{BACKUPS}\n{QUOTAS}", "ops/tls.md": f"Renew the certificate.\n\n{ALERTS}"})
-    manual.run("relabel", "--all").expect(0)
+    manual.run("snapshot").expect(0)
+    assert "reason" not in manual.run("relabel").expect(0).out
     assert labels(manual, "kept", "pager", "quota") == [["guide.md"], ["ops/tls.md"], ["guide.md"]]
 
 
@@ -107,7 +110,8 @@ def test_a_jsonl_corpus(team):
         team.write("all.jsonl", "".join(json.dumps({"_id": doc, "text": text}) + "\n" for doc, text in texts.items()))
 
     corpus(one=BACKUPS, two=ALERTS)
-    team.configure('[corpus]\npath = "all.jsonl"\n').cases(case("p", ["one"]), case("q", ["two"])).commit()
+    team.configure('[corpus]\npath = "all.jsonl"\n').cases(case("p", ["one"]), case("q", ["two"]))
+    team.accept("--note=another corpus")
     corpus(both=BACKUPS + ALERTS)
     take_proposals(team)
     assert labels(team, "p", "q") == [["both"], ["both"]]
@@ -128,19 +132,23 @@ def test_ids_and_keys_keep_their_spelling(team):
 
 
 @needs_data("uv-docs")
-def test_a_real_split(project):
+def test_a_real_split(project, model):
     git(project.root, "clone", "-q", DATA / "uv-docs/history.bundle", ".")
     split = git(project.root, "log", "--diff-filter=D", "--format=%H", "--", "*/alternative-indexes.md").out.strip()
-    git(project.root, "checkout", "-q", split)
-    project.settings('[corpus]\npath = "docs/guides/integration"\n')
+    git(project.root, "checkout", "-q", f"{split}~1")
+    project.settings('[corpus]\npath = "docs/guides/integration"\ninclude = ["a*.md", "g*.md"]\n')
     queries = {"azure": "Azure personal access token", "google": "Artifact Registry", "aws": "publish to CodeArtifact"}
     project.cases(*(case(name, ["alternative-indexes.md"], query=query) for name, query in queries.items()))
+    for verb in ("snapshot", "baseline-update"):
+        project.run(verb).expect(0)
+    git(project.root, "checkout", "-q", split)
     take_proposals(project)
     assert labels(project, *queries) == [["azure.md"], ["google.md"], ["aws.md"]]
 
 
-def test_a_draft_that_follows_edits_is_moved_with_no_note(manual):
-    manual.configure("[gate]\ndrafts-follow-edits = true\n").edit_case("kept", origin="extracted").accept("--note=a")
-    manual.corpus({"guide.md": f"# Guide\n\n{ALERTS}\n{QUOTAS}", "new.md": BACKUPS}).run("relabel").expect(0)
+def test_all_takes_a_rewording_on_the_page_that_the_answer_moved_to(manual):
+    manual.corpus({"guide.md": f"# Guide\n\n{ALERTS}\n{QUOTAS}", "new.md": BACKUPS.replace("30", "90")})
+    manual.run("snapshot").expect(0)
+    manual.run("relabel", "--all").expect(0, "kept will need")
     assert labels(manual, "kept") == [["new.md"]]
-    manual.run("loop").expect(0)
+    assert manual.golden()["kept"]["expectedKeywords"] == ["kept for 90 days"]

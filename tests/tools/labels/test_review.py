@@ -1,12 +1,14 @@
 import io
+import itertools
 import os
 import select
+import shutil
 import subprocess
 import sys
 
 import pytest
 
-from support import ROOT, case
+from support import ROOT, Project, case, commit, git
 from team import TOPICS
 
 SUITE_FILES = ("cases/golden.json", "cases/accept/*", "fixtures/*", "reports/baseline.*")
@@ -152,10 +154,15 @@ def test_a_rewording_is_fixed_and_a_deleted_page_stays_red(team, review):
     assert team.json("reports/baseline.json").get("drift", 0) == 0
 
 
-def test_a_renamed_page_is_fixed_with_no_note(team, review):
-    team.move("ops/tls.md", "keys.md").run("loop").expect(1)
-    review(team, "f")
+@pytest.mark.parametrize("answers", [["a"], ["n", "it has moved"], ["f", "it has moved"]])
+def test_a_moved_answer_is_tested_on_its_new_page(team, review, answers):
+    team.corpus({"ops/disk.md": "Ask.", "ops/deploy.md": TOPICS["ops/deploy.md"] + " Disk full? Expand the volume."})
+    team.run("loop").expect(1)
+    review(team, *answers)
+    assert team.golden()["disk"]["expectedDocs"] == ["ops/deploy.md"]
     team.run("diff").expect(0)
+    team.commit().run("diff", "--base=HEAD~1").expect(0)
+    team.corpus({"ops/deploy.md": TOPICS["ops/deploy.md"] + " Disk full? Ask someone else."}).run("loop").expect(1)
 
 
 def test_an_outdated_draft_takes_its_new_words_with_no_note(team, review):
@@ -201,3 +208,178 @@ def test_edits_of_one_kind_take_one_note(project, review):
     review(project, "A", "these answer too")
     project.run("diff").expect(1)
     assert [each["caseId"] for each in project.json("reports/diff.json")["weakenings"]] == ["r"]
+
+
+@pytest.mark.parametrize("reason", ["the reason", "<why>", "TODO", "..."])
+def test_a_placeholder_is_no_reason(overtaken, review, reason):
+    before = overtaken.stored(*SUITE_FILES)
+    review(overtaken, "n", reason)
+    assert overtaken.stored(*SUITE_FILES) == before
+
+
+def committed(project):
+    git(project.root, "init", "-q")
+    commit(project.root)
+    return project
+
+
+def eased_gate(project):
+    project.settings("[gate]\nmax-drop = 0.5\n")
+
+
+def replaced_baseline(project):
+    eased_gate(project)
+    project.cases(case("p", maxRank=5), case("q"), case("r")).fixture("q", "x")
+    for name in ("fixtures/s.json", "reports/baseline.json"):
+        (project.root / name).unlink()
+    project.run("baseline-update").expect(0)
+
+
+HARMS = {
+    "lost": lambda project: rank(project, p="x", q=""),
+    "fallen": lambda project: rank(project, q="xya", r="za"),
+    "emptied": lambda project: rank(project, q=[("a", "")]),
+    "shrunk": lambda project: rank(project, **{name: [("a", "t")] for name in "pqrs"}),
+    "new": lambda project: rank(project.cases(*project.golden().values(), case("t")), t="x"),
+    "eased": lambda project: project.cases(case("p", maxRank=5), *map(case, "qrs")),
+    "gate": eased_gate,
+    "gate and loss": lambda project: eased_gate(rank(project, p="xa")),
+    "replaced baseline": replaced_baseline,
+}
+
+
+@pytest.mark.parametrize("flags", [(), ("--base=HEAD",)])
+@pytest.mark.parametrize("harm", HARMS)
+def test_every_red_can_be_decided(project, review, harm, flags):
+    committed(reviewed(project, case("p", maxRank=1), *map(case, "qrs"), **dict.fromkeys("pqrs", "a")))
+    HARMS[harm](project)
+    project.run("diff", "--base=HEAD").expect(1)
+    review(project, *["n", "it is meant"] * 6, flags=flags)
+    for _ in range(2):
+        project.run("diff").expect(0)
+        if flags or harm != "replaced baseline":
+            said = project.run("diff", "--base=HEAD").out
+            assert said.startswith("PASS")
+            assert harm == "replaced baseline" or "no reason" not in said
+        project.run("baseline-update").expect(0)
+
+
+def test_to_accept_an_eased_gate_accepts_no_case_and_can_be_undone(overtaken, review):
+    eased_gate(overtaken)
+    before = overtaken.stored(*SUITE_FILES)
+    review(overtaken, "s", "s", "s", "a", "", "a", "we have few cases", "u")
+    assert overtaken.stored(*SUITE_FILES) == before
+    review(overtaken, "s", "s", "s", "a", "we have few cases")
+    assert failing(overtaken) == ["p", "q", "r"]
+    review(overtaken, "A", "a")
+    overtaken.run("diff").expect(0)
+
+
+def test_a_small_loss_that_was_never_shown_is_not_called_accepted(project, review):
+    project.settings("[gate]\nmax-drop = 0.02\n")
+    committed(reviewed(project, case("p"), case("q"), p="a", q="stuvwxa"))
+    review(rank(project, p="x", q="stuvwxya"), "n", "p is retired")
+    project.run("baseline-update").expect(0)
+    said = project.run("diff", "--base=HEAD").expect(0, "1 loss accepted", "p is retired").out
+    assert "no reason" not in said
+
+
+class Killed(BaseException):
+    pass
+
+
+def kill_at(monkeypatch, step):
+    """From that replacement or deletion of a file on, nothing more reaches the disk."""
+    steps = itertools.count()
+
+    def mortal(write):
+        def run(*args, **options):
+            if next(steps) >= step:
+                raise Killed
+            return write(*args, **options)
+
+        return run
+
+    for name in ("replace", "unlink"):
+        monkeypatch.setattr(os, name, mortal(getattr(os, name)))
+
+
+@pytest.mark.parametrize("answers", [["n", "it is meant"], ["d", "it is meant", "u"], ["f", "it is meant", "u"], ["a"]])
+def test_after_a_kill_at_any_write_it_goes_on_and_accepts_nothing_more(team, review, monkeypatch, tmp_path, answers):
+    team.corpus({"ops/disk.md": "Ask.", "ops/deploy.md": TOPICS["ops/deploy.md"] + " Disk full? Expand the volume."})
+    (team.root / "cases/corpus/ops/tls.md").unlink()
+    team.run("loop").expect(1)
+    for step in itertools.count():
+        copy = Project(shutil.copytree(team.root, tmp_path / f"killed-{step}"))
+        try:
+            with monkeypatch.context() as patch:
+                kill_at(patch, step)
+                review(copy, *answers)
+            break
+        except Killed:
+            is_saved = (copy.root / "reports/baseline.incomplete").exists()
+        assert "baseline-update" not in copy.run("diff").text
+        review(copy)
+        assert "tls" in failing(copy)
+        if is_saved and answers[0] == "n":
+            assert "it is meant" in copy.text("reports/baseline.json")
+        review(copy, *["n", "it is meant"] * 2)
+        copy.run("diff").expect(0)
+        assert not list(copy.root.glob("*/*.incomplete"))
+    assert step > 3
+
+
+def cut_page(team):
+    team.corpus({"ops/tls.md": "The certificate expires."})
+
+
+def deleted_page_still_found(team):
+    texts = team.texts()
+    team.texts = lambda: texts
+    (team.root / "cases/corpus/ops/tls.md").unlink()
+
+
+def other_scope(team):
+    search = team.service.answer
+
+    def leaking(request):
+        reply = search(request)
+        return reply | {"blocks": [block | {"kbScope": "theirs"} for block in reply["blocks"]]}
+
+    team.service.answer = leaking
+
+
+def noisier(team):
+    search, calls = team.service.answer, {}
+
+    def flaky(request):
+        call = next(calls.setdefault(request.body["query"], itertools.count()))
+        return search(request) | ({"blocks": []} if call % 5 in (1, 2, 3) else {})
+
+    team.service.answer = flaky
+
+
+def nothing_found(team):
+    team.corpus({"ops/deploy.md": TOPICS["ops/deploy.md"].replace("release", "version")})
+
+
+@pytest.mark.parametrize("harm", [cut_page, deleted_page_still_found, other_scope, noisier, nothing_found])
+def test_every_red_of_a_recording_can_be_decided(team, review, harm):
+    team.configure('repeats = 5\n[retrieval]\nkb-scope = "ours"\n')
+    team.cases(*team.golden().values(), case("logged", None, query="release", unlabelled=True)).accept("--note=more")
+    harm(team)
+    team.run("loop").expect(1)
+    review(team, *["N", "it is meant"] * 3, flags=["--base=HEAD"])
+    for _ in range(2):
+        team.run("diff").expect(0)
+        assert "no reason" not in team.run("diff", "--base=HEAD").expect(0, "it is meant").out
+        team.run("baseline-update").expect(0)
+
+
+def test_small_losses_that_add_up_can_be_decided(project, review):
+    project.settings("[gate]\nmax-drop = 0.2\nmax-drift = 0.25\n")
+    reviewed(project, case("p"), case("q"), p="a", q="a")
+    rank(project, p="xa").run("baseline-update").expect(0)
+    rank(project, q="xa").run("diff").expect(1, "max-drift")
+    review(project, "a")
+    project.run("diff").expect(0)

@@ -1,7 +1,7 @@
 """Reads what a person wrote into judge's sheet, and merges it into the golden set."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
@@ -21,22 +21,12 @@ from ragsnap.suite.suite import Suite
 from ragsnap.suite.tables.cells import grade_of, tidy_query
 from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles, squeezed
 from ragsnap.suite.tables.records import read_table
-from ragsnap.suite.tables.source import Remarks, Source
-from ragsnap.tools.labels.sheet import (
-    DRAFT,
-    HEADER,
-    HIT,
-    REVIEWED,
-    Reference,
-    Sheet,
-    as_text,
-    from_text,
-    query_digest,
-    reference_in,
-)
+from ragsnap.suite.tables.source import Source
+from ragsnap.tools.labels.sheet import DRAFT, HEADER, HIT, REVIEWED, Reference, Sheet, as_text, from_text, query_digest
 
 KEEP, REWORD, DROP = "keep", "reword", "drop"
 _VERDICTS = dict.fromkeys((KEEP, "k", "ok", "kept"), KEEP) | dict.fromkeys((REWORD, "r", "reworded"), REWORD)
+_VERDICTS |= dict.fromkeys((DROP, "d", "delete", "dropped"), DROP)
 _NAMES = {
     "ref": "ref",
     "grade": CASE_NAMES["grade"],
@@ -46,11 +36,12 @@ _NAMES = {
 }
 # What a spreadsheet makes of a query such as 1e3, 1-2, SEPT2 or -force.
 _NUMBER_DATE_OR_ERROR = re.compile(r"[\d\s.,:/%$€£+eE-]+|\d+[-. ]+\w{3}\.?(?:[- ]\d+)?|\w{3}[-. ]+\d+|#[\w/]+[?!]?")
+# UTF-8 that was opened as Windows-1252 has pairs such as Ã©.
+_MISREAD = re.compile("\ufffd|[Â-ô][\x80-\xbf€‚„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]")
 _UNJUDGED = "Left unjudged"
 _GONE = "Not merged, since the case is gone"
 _REWORDED = "Not merged, since the query was reworded after the sheet was written (--accept-reworded merges them)"
 _MANGLED = "The query was left as it is, since the spreadsheet may have changed it (write reword if you did)"
-_VERDICTS |= dict.fromkeys((DROP, "d", "delete", "dropped"), DROP)
 
 
 class Answer(NamedTuple):
@@ -83,15 +74,13 @@ def read_answers(source: Source) -> Iterator[Answer]:
         for name in notes:
             source.remark(f"Not merged, since the golden set has no place for the column {quoted(name)}", place)
         row = {role: record[name] for role, name in roles.items()}
-        about = reference_in(row.get("ref", ""))
+        about = Reference.from_cell(row.get("ref", ""))
         verdict = _VERDICTS.get(normalize(row["grade"]), "")
         if about and about.kind == DRAFT:
             verdict = verdict or _verdict_as_grade(source, place, row["grade"])
-            yield Answer(place, about, None, verdict, _query(row), notes)
+            yield Answer(place, about, None, verdict, _query(row.get("query", "")), notes)
         elif verdict in (KEEP, REWORD):
-            raise source.error(
-                place, "is a hit and not a draft, so it takes a grade. Write 0, 1, 2 ..., or leave it blank."
-            )
+            raise source.error(place, "is a hit and not a draft, so it takes a grade. Write 0, 1, 2 ..., or nothing.")
         elif verdict or row["grade"]:
             grade = None if verdict else grade_of(row["grade"], source, place)
             yield Answer(place, about or _added_row(source, place, row), grade, verdict, "", notes)
@@ -99,8 +88,8 @@ def read_answers(source: Source) -> Iterator[Answer]:
             yield Answer(place, about or Reference(HIT, "", "", None), None, "", "", notes)
 
 
-def _query(row: dict[str, str]) -> str:
-    return " ".join(tidy_query(from_text(row.get("query", ""))).split())
+def _query(cell: str) -> str:
+    return " ".join(tidy_query(from_text(cell)).split())
 
 
 def _verdict_as_grade(source: Source, place: str, cell: str) -> str:
@@ -118,36 +107,14 @@ def _added_row(source: Source, place: str, row: dict[str, str]) -> Reference:
     return Reference(HIT, from_text(row["id"]), from_text(row["doc"]), None)
 
 
-def has_query_of(answer: Answer, case: Case) -> bool:
-    return answer.query in ("", _query({"query": as_text(case.query)}))
-
-
-def may_be_mangled(answer: Answer, case: Case) -> bool:
+def _may_be_mangled(answer: Answer, case: Case) -> bool:
     """Whether the spreadsheet, and not the person, may have changed the query."""
     old, new = case.query, answer.query
     # Saved in a narrower encoding, each letter that it lacks becomes a question mark.
     is_narrowed = len(old) == len(new) and all(
         a == b or (b == "?" and not a.isascii()) for a, b in zip(old, new, strict=True)
     )
-    return bool(_NUMBER_DATE_OR_ERROR.fullmatch(new)) or new in ("TRUE", "FALSE") or is_narrowed or _is_misread(new)
-
-
-def _is_misread(text: str) -> bool:
-    """UTF-8 that was opened as Windows-1252 has pairs such as Ã©."""
-    return "\ufffd" in text or bool(re.search("[Â-ô][\x80-\xbf€‚„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]", text))
-
-
-class AnswerError(InputError):
-    """An answer that cannot be merged. Whoever knows the file that it came from can name that too."""
-
-    def __init__(self, place: str, problem: str) -> None:
-        super().__init__(f"{place}: {problem}")
-        self.place, self.problem = place, problem
-
-
-class Merged(NamedTuple):
-    changes: list[CaseChange]
-    remarks: Remarks
+    return bool(_NUMBER_DATE_OR_ERROR.fullmatch(new) or _MISREAD.search(new) or new in ("TRUE", "FALSE") or is_narrowed)
 
 
 def replace_sheet(suite: Suite, target: Source, sheet: Sheet, cases: Sequence[Case]) -> Path | None:
@@ -188,15 +155,17 @@ def _is_merged(answer: Answer, case: Case | None) -> bool:
 
 def _has_another_query(answer: Answer, case: Case) -> bool:
     """Neither the case's, nor the one that the row was written with."""
-    return not has_query_of(answer, case) and answer.about.digest != query_digest(case._replace(query=answer.query))
+    is_the_cases = answer.query in ("", _query(as_text(case.query)))
+    return not is_the_cases and answer.about.digest != query_digest(case._replace(query=answer.query))
 
 
 def _rewords(answer: Answer, case: Case) -> bool:
-    return _has_another_query(answer, case) and (answer.verdict == REWORD or not may_be_mangled(answer, case))
+    return _has_another_query(answer, case) and (answer.verdict == REWORD or not _may_be_mangled(answer, case))
 
 
-def merge_answers(suite: Suite, answers: Iterable[Answer], accept_reworded: bool) -> Merged:
-    remarks: Remarks = {}
+def merge_answers(suite: Suite, source: Source, accept_reworded: bool) -> list[CaseChange]:
+    """What was not merged is among the source's remarks."""
+    answers = list(read_answers(source))
     with editing(suite.golden) as golden:
         given: dict[str, list[Answer]] = {}
         for answer in answers:
@@ -204,12 +173,12 @@ def merge_answers(suite: Suite, answers: Iterable[Answer], accept_reworded: bool
             if applies:
                 given.setdefault(answer.about.case_id, []).append(answer)
             if remark:
-                remarks.setdefault(remark, []).append(answer.place)
+                source.remark(remark, answer.place)
         for case_id, own in given.items():
-            _merge(golden, golden.cases[case_id], own)
+            _merge(golden, golden.cases[case_id], own, source)
         if not golden.entries:
-            raise AnswerError("", "drops every case, and a golden set needs one. Keep one, or delete the golden set.")
-        return Merged(golden.save(), remarks)
+            raise source.error("", "drops every case, and a golden set needs one. Keep one, or delete the golden set.")
+        return golden.save()
 
 
 def weakened(changes: Sequence[tuple[Case, Case | None]], baseline: Baseline | None) -> list[str]:
@@ -242,10 +211,12 @@ def _standing(answer: Answer, case: Case | None, accept_reworded: bool) -> tuple
     return False, _REWORDED
 
 
-def _merge(golden: GoldenSet, case: Case, answers: list[Answer]) -> None:
+def _merge(golden: GoldenSet, case: Case, answers: list[Answer], source: Source) -> None:
     if dropping := next((answer for answer in answers if answer.verdict == DROP), None):
         if dropping.about.kind != DRAFT and not case.unlabelled:
-            raise AnswerError(dropping.place, "only a draft or a query with no labels can be dropped. Give it a grade.")
+            raise source.error(
+                dropping.place, "only a draft or a query with no labels can be dropped. Give it a grade."
+            )
         del golden.entries[case.case_id]
         return
     new, grades = case, dict[str, int]()
@@ -253,14 +224,16 @@ def _merge(golden: GoldenSet, case: Case, answers: list[Answer]) -> None:
         doc = composed(answer.about.doc)
         if answer.grade is not None:
             if grades.setdefault(doc, answer.grade) != answer.grade:
-                raise AnswerError(answer.place, f"gives {quoted(doc)} a second grade for one case. Keep one.")
+                raise source.error(answer.place, f"gives {quoted(doc)} a second grade for one case. Keep one.")
         elif _rewords(answer, case):
             entry = golden.entries[case.case_id]
             entry["note"] = f"Reworded from the draft {quoted(case.query, 300)}. {entry.get('note', '')}".strip()
             # In a person's own words it is a person's case.
             new = new._replace(query=answer.query, origin="")
         elif answer.verdict == REWORD:
-            raise AnswerError(answer.place, "says reword, and its query is as it was. Change the query, or write keep.")
+            raise source.error(
+                answer.place, "says reword, and its query is as it was. Change the query, or write keep."
+            )
         elif REVIEWED not in case.tags:
             new = new._replace(tags=(*case.tags, REVIEWED))
     golden.put(graded(new, grades))

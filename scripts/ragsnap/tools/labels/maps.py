@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ragsnap.base.errors import InputError, suggestion
 from ragsnap.base.text import composed, listed, normalize, quoted
+from ragsnap.gate.following import with_moves
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus.documents import Document, documents, plain_yaml
 from ragsnap.suite.suite import Suite
@@ -56,15 +57,11 @@ def _moved(
             chosen[case.case_id] = [doc for doc in targets if _may_have([doc], case.keywords, corpus)]
     if not any(chosen.values()):
         chosen = {case.case_id: targets for case in users}
-    return {case.case_id: _with_labels(case, old, docs) for case in users if (docs := chosen.get(case.case_id))}
-
-
-def _with_labels(case: Case, old: str, targets: Sequence[str]) -> Case:
-    grades: dict[str, int] = {}
-    for doc, grade in case.grades.items():
-        for page in targets if doc == old else [doc]:
-            grades[page] = max(grade, grades.get(page, grade))
-    return case._replace(grades=grades)
+    moved = {}
+    for case in (case for case in users if chosen.get(case.case_id)):
+        parts = (with_moves(case, {old: page}).grades for page in chosen[case.case_id])
+        moved[case.case_id] = case._replace(grades={doc: grade for part in parts for doc, grade in part.items()})
+    return moved
 
 
 def _reworded(users: list[Case], old: str, targets: list[str], corpus: Corpus) -> dict[str, Case]:

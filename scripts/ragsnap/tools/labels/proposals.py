@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ragsnap.base.text import listed, printable, quoted
 from ragsnap.gate.changes import Comparer
 from ragsnap.gate.following import follow, with_moves
-from ragsnap.gate.verdict import Verdict
+from ragsnap.gate.verdict import Change, Verdict
 from ragsnap.gate.whereabouts import Moved, Reworded
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.suite import Suite
@@ -38,6 +38,15 @@ class Proposal(NamedTuple):
             yield f"{printable(old)}: no other page is known to have the answer. If one has, give --map old=new"
         for old in (old for old, new in self.keywords.items() if not new):
             yield f"{quoted(old)}: no recorded sentence of {listed(self.fixed.relevant)} took its place"
+
+
+def settled(change: Change) -> Case:
+    """As the golden set has it, but with the labels that have moved, unless another page may be the right one."""
+    assert change.new
+    written = change.new.written or change.new.case
+    if change.likely and change.is_failing:
+        return written
+    return written._replace(grades=change.new.case.grades)
 
 
 class Proposer:

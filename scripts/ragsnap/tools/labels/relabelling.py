@@ -17,7 +17,7 @@ from ragsnap.suite.suite import Suite
 from ragsnap.tools.labels.judging import weakened
 from ragsnap.tools.labels.label_check import proven_renames
 from ragsnap.tools.labels.maps import mapped
-from ragsnap.tools.labels.proposals import Proposal, Proposer
+from ragsnap.tools.labels.proposals import Proposal, Proposer, settled
 
 _SHOWN = 30
 
@@ -37,12 +37,9 @@ def relabel(suite: Suite, maps: Sequence[str], take_all: bool, dry_run: bool) ->
     renames, proposer = proven_renames(suite, [theirs, ours]), _proposer(suite)
     with editing(suite.golden) as golden:
         written, cases = golden.cases, {}
-        # What the gate holds each case to. To write that down needs no reason.
-        held = {case_id: renames.of_case(case) for case_id, case in written.items()}
-        held |= {result.case.case_id: result.case for result in (proposer.verdict.results if proposer else ())}
         for case_id, case in mapped(suite, written, maps, proposer).items():
-            if case.grades == written[case_id].grades:
-                case = case._replace(grades=held[case_id].grades)
+            if proposer and case.grades == written[case_id].grades:
+                case = case._replace(grades=settled(proposer.verdict.changes[case_id]).grades)
             case = renames.of_case(case)
             cases[case_id] = proposer.proposal(case).fixed if proposer and take_all else case
         edited = [(written[case_id], case) for case_id, case in cases.items() if case != written[case_id]]
@@ -50,6 +47,8 @@ def relabel(suite: Suite, maps: Sequence[str], take_all: bool, dry_run: bool) ->
             for _, case in edited:
                 golden.put(case)
             golden.save()
+    # To write down what the gate holds a case to needs no reason.
+    held = {result.case.case_id: result.case for result in proposer.verdict.results} if proposer else written
     eased = weakened([(renames.of_case(held[case.case_id]), case) for _, case in edited], ours)
     if proposer is None:
         return Relabelled(edited, eased, None)

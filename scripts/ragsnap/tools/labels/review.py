@@ -16,7 +16,7 @@ from ragsnap.suite.suite import Suite
 from ragsnap.tools.labels import review_files
 from ragsnap.tools.labels.bounds import worth_a_grade
 from ragsnap.tools.labels.judging import graded
-from ragsnap.tools.labels.proposals import Proposal, Proposer
+from ragsnap.tools.labels.proposals import Proposal, Proposer, settled
 
 _MOST_UNDONE = 100
 
@@ -49,7 +49,6 @@ class Review:
         self._last: Change | None = None
         review_files.finish_dropping(suite)
         self._read()
-        self._first_files = self._files
 
     def _read(self) -> None:
         self._own, self.verdict = self._outside.read()
@@ -67,17 +66,13 @@ class Review:
             changes.sort(key=lambda change: (change.case_id != last.case_id, _cause_of(change) != _cause_of(last)))
         return changes
 
-    @property
-    def has_written(self) -> bool:
-        return self._files != self._first_files
-
     def group_of(self, change: Change) -> list[Change]:
         return [each for each in self.waiting if _cause_of(each) == _cause_of(change)]
 
     def fix_for(self, change: Change) -> Proposal | None:
         if not (change.new and (change.new.failure or change.new.outdated)):
             return None
-        proposal = self.proposer.proposal(_as_written(change))
+        proposal = self.proposer.proposal(settled(change))
         return proposal if proposal.fixed != proposal.case else None
 
     def accept(self, changes: Sequence[Change], with_reason: bool) -> bool:
@@ -97,7 +92,7 @@ class Review:
         return [case.case_id for case in cases]
 
     def grade(self, change: Change, grade: int) -> None:
-        cases = [graded(_as_written(change), {self.to_grade[change.case_id]: grade})]
+        cases = [graded(settled(change), {self.to_grade[change.case_id]: grade})]
         with self._step(change):
             self._put(cases)
             self._accept(self._mended(cases) if grade else [])
@@ -175,18 +170,12 @@ def _is_an_open_draft(change: Change) -> bool:
     return bool(change.new and change.new.outdated) and not is_accepted
 
 
-def _as_written(change: Change) -> Case:
-    """With the labels that have moved, and with the keywords that an outdated draft is no longer held to."""
-    assert change.new
-    return (change.new.written or change.new.case)._replace(grades=change.new.case.grades)
-
-
 def _cause_of(change: Change) -> Hashable:
-    """What the branch did. Where that says too little, the kind of edit or the page that went ahead says more."""
+    """What the branch did. Where that says too little, the edit, the page ahead or the loss says more."""
     if change.event is None:
         return change.case_id
     if change.event.deed is Deed.EASES_CASE and change.weakening:
         return change.event, *(edit.what.split()[0] for edit in change.weakening.edits)
     if change.event.deed is Deed.UNKNOWN:
-        return change.event, *(overtakers(change)[:1] or [change.case_id])
+        return change.event, *(overtakers(change)[:1] or [term.kind for term in change.losses])
     return change.event

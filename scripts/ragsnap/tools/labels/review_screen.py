@@ -11,7 +11,7 @@ from ragsnap.gate.score.checks import check
 from ragsnap.gate.verdict import Change
 from ragsnap.render.causes import reason
 from ragsnap.render.fates import cause_of, event_text, fate_of, outdated_text, question_of
-from ragsnap.render.passages import excerpt
+from ragsnap.render.passages import excerpt, marked
 from ragsnap.suite.cases.golden import Case
 from ragsnap.tools.labels.proposals import Proposal
 from ragsnap.tools.labels.review import Review
@@ -123,8 +123,7 @@ def _passage(label: str, doc: str, ranking: Sequence[str], texts: Sequence[str],
     yield label, f"{doc}, {f'rank {ranking.index(doc) + 1}' if doc in ranking else 'not found'}"
     if plain := [_LINK.sub(r"\1", text) for text in texts if text.strip()]:
         plain.sort(key=lambda text: -len(stems(case.query) & stems(text)))
-        pieces = excerpt(plain, case.keywords, _PASSAGE_LENGTH)
-        yield "", "".join(f"«{piece}»" if at % 2 else piece for at, piece in enumerate(pieces))
+        yield "", marked(excerpt(plain, case.keywords, _PASSAGE_LENGTH))
 
 
 def _fix_rows(change: Change, fix: Proposal | None) -> Iterator[Row]:
@@ -138,7 +137,7 @@ def _fix_rows(change: Change, fix: Proposal | None) -> Iterator[Row]:
 
 
 def closing_text(review: Review) -> str:
-    lines = ["Your answers are saved. Commit the suite's changed files."] if review.has_written else []
+    lines = ["Each answer is saved. Commit any of the suite's files that changed."] if review.steps else []
     if review.undecided:
         base = review.verdict.reference.base
         again = command("review", **({"BASE": base.ref} if base else {}))

@@ -3,9 +3,8 @@
 import csv
 import hashlib
 import io
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 from urllib.parse import quote, unquote
 
 from ragsnap.base.text import listed, printable, shorten
@@ -13,6 +12,7 @@ from ragsnap.gate.run import Result
 from ragsnap.gate.score.summary import JUDGED_DEPTH
 from ragsnap.gate.verdict import Verdict
 from ragsnap.render.account import changed_unlabelled
+from ragsnap.render.passages import excerpt, marked
 from ragsnap.suite.cases.golden import Case, params_text
 from ragsnap.suite.corpus.documents import Document, documents, plain_yaml
 from ragsnap.suite.recording.fixtures import FixtureTree
@@ -23,7 +23,7 @@ REVIEWED = "reviewed"
 HIT, DRAFT = "ref", "draft"
 _FORMULA_STARTS = ("=", "+", "-", "@", "'", "＝", "＋", "－", "＠")
 HEADER = ("grade", "query", "title", "passage", "rank", "caseId", "docId", "ref", "what to write")
-_PASSAGE_LENGTH, _LEAD_IN = 1500, 200
+_PASSAGE_LENGTH, _AROUND_KEYWORDS = 1500, 500
 _FOR_A_HIT = "0 if the passage does not answer the query, 1 or more if it does"
 _FOR_A_DRAFT = "keep or drop; to reword, change the query"
 Row = list[str]
@@ -47,12 +47,12 @@ class Reference(NamedTuple):
         ids = (quote(name, safe="/", errors="surrogatepass") for name in (self.case_id, self.doc))
         return ":".join([self.kind, *ids, self.digest or ""])
 
-
-def reference_in(cell: str) -> Reference | None:
-    parts = cell.split(":")
-    if len(parts) != 4 or parts[0] not in (HIT, DRAFT):
-        return None
-    return Reference(parts[0], unquote(parts[1]), unquote(parts[2]), parts[3])
+    @classmethod
+    def from_cell(cls, cell: str) -> Self | None:
+        parts = cell.split(":")
+        if len(parts) != 4 or parts[0] not in (HIT, DRAFT):
+            return None
+        return cls(parts[0], unquote(parts[1]), unquote(parts[2]), parts[3])
 
 
 def query_digest(case: Case) -> str:
@@ -79,7 +79,7 @@ class Sheet(NamedTuple):
     def text(self, notes: Mapping[tuple[str, ...], Mapping[str, str]]) -> str:
         """`notes` has the cells of people's own columns, by the `subject` of their row."""
         rows = [row for group in self for row in group]
-        references = (reference_in(row[HEADER.index("ref")]) for row in rows)
+        references = (Reference.from_cell(row[HEADER.index("ref")]) for row in rows)
         own = [notes.get(each.subject, {}) if each else {} for each in references]
         columns = list(dict.fromkeys(name for cells in own for name in cells))
         table = [[*HEADER, *map(as_text, columns)]]
@@ -149,16 +149,14 @@ class _Rows:
         for rank, doc in enumerate(result.docs[:JUDGED_DEPTH], 1):
             if doc not in result.case.grades:
                 title, text = first_blocks[doc]
-                yield rank, _row(HIT, result.case, doc, title, text, str(rank), _advice_for_a_hit(result.case))
+                yield rank, _row(HIT, result.case, doc, title, text, str(rank), _FOR_A_HIT)
 
     def of_change(self, result: Result, earlier: list[str]) -> Iterator[Row]:
         """The answer may be a document that has dropped out."""
         yield from (row for _, row in self.of_hits(result))
         for rank, doc in enumerate(earlier[:JUDGED_DEPTH], 1):
             if doc not in result.docs[:JUDGED_DEPTH] and doc not in result.case.grades:
-                yield _row(
-                    HIT, result.case, doc, *self._from_corpus(doc), f"was {rank}", _advice_for_a_hit(result.case)
-                )
+                yield _row(HIT, result.case, doc, *self._from_corpus(doc), f"was {rank}", _FOR_A_HIT)
 
     def _from_corpus(self, doc: str) -> tuple[str, str]:
         document = self._corpus.get(doc)
@@ -168,7 +166,7 @@ class _Rows:
         relevant = case.relevant
         passages = [block for block in self._recorded(case) if block[0] in relevant]
         passages += [(doc, *self._from_corpus(doc)) for doc in relevant]
-        holders = ((doc, title, around) for doc, title, text in passages if (around := _around_keyword(case, text)))
+        holders = ((doc, title, around) for doc, title, text in passages if (around := _around_keywords(case, text)))
         doc, title, text = next(holders, passages[0] if passages else ("", "", ""))
         rank = min((docs.index(each) + 1 for each in relevant if each in docs), default=0)
         found = str(rank or "not found") if self._tree else ""
@@ -177,25 +175,15 @@ class _Rows:
         return _row(DRAFT, case, doc, title, text or " ... ".join(case.keywords), found, advice)
 
 
-def _advice_for_a_hit(case: Case) -> str:
-    return _FOR_A_HIT + ("; drop takes the query out" if case.unlabelled else "")
-
-
-def _around_keyword(case: Case, text: str) -> str:
-    """The text from a little before the case's keyword, if it has that."""
-    if not case.keywords:
-        return ""
-    text = " ".join(text.split())
-    found = re.search(re.escape(" ".join(case.keywords[0].split())), text, re.IGNORECASE)
-    if not found:
-        return ""
-    lead_in = text[: found.start()]
-    if len(lead_in) > _LEAD_IN:
-        lead_in = "... " + lead_in[-_LEAD_IN:].split(" ", 1)[-1]
-    return f"{lead_in}«{found[0]}»{shorten(text[found.end() :], 2 * _LEAD_IN)}"
+def _around_keywords(case: Case, text: str) -> str:
+    """Empty where the text has none of them."""
+    pieces = excerpt([text], case.keywords, _AROUND_KEYWORDS)
+    return marked(pieces) if pieces[1:] else ""
 
 
 def _row(kind: str, case: Case, doc: str, title: str, passage: str, rank: str, advice: str) -> Row:
+    if case.unlabelled:
+        advice += "; drop takes the query out"
     if case.params:
         advice += f" (asked with {shorten(params_text(case.params), _PASSAGE_LENGTH)})"
     texts = (case.query, title, shorten(passage, _PASSAGE_LENGTH), rank, case.case_id, doc)
