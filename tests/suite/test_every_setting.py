@@ -79,7 +79,8 @@ def test_each_is_stale_or_a_weakening_or_documented_as_free(project, name):
     for key in filter(suite.settings.reads, DECLARED):
         project.settings(toml(values | {key: another_value(key, suite.settings.value(key), chance)}))
         run = project.run("diff")
-        is_caught = (run.code, "fixtures are stale" in run.err) == (2, True) or "1 weakening" in run.out
+        is_stale = run.code == 2 and "fixtures are stale" in run.err
+        is_caught = is_stale or (run.code == 1 and project.json("reports/diff.json")["weakenings"])
         outcomes[key] = "caught" if is_caught else "free" if run.code == 0 else run.text
     free = FREE - HELD_WHEN_READ_ONLY if name == "read-only" else FREE
     assert outcomes == {key: "free" if key in free else "caught" for key in outcomes}

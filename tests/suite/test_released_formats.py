@@ -64,13 +64,14 @@ def test_an_old_suite_opens_whole(old):
     old.run("baseline-update").expect(0)
     written = old.json("reports/baseline.json")
     assert written["accepted"] == baseline["accepted"] != []
-    for key in ("gate", "lastChange", "unlabelled", "drift", "origins"):
+    for key in ("gate", "lastChange", "drift", "origins"):
         assert written.get(key) == baseline.get(key), key
     assert lock_from(written["lock"]).inputs == lock_from(baseline["lock"]).inputs
     for key in baseline["lock"].keys() - {"revision", "inputs"}:
         assert written["lock"][key] == baseline["lock"][key], key
-    for before, after in zip(baseline["cases"], written["cases"], strict=True):
-        assert before.items() <= after.items()
+    for key in ("cases", "unlabelled"):
+        for before, after in zip(baseline.get(key, []), written.get(key, []), strict=True):
+            assert before.items() <= after.items()
 
 
 def test_a_real_change_replaces_the_first_releases_account_of_the_last_one(first):

@@ -37,7 +37,7 @@ def test_watched_files_of_a_service(team):
     team.write("src/rag/rank.java", "two\n")
     team.write("src/rag/deep/new.sql", "new")
     team.run("diff").expect(2, "src/rag/rank.java changed, src/rag/deep/new.sql is new")
-    team.run("loop").expect(0, "Differs from the baseline: code: src/rag/rank.java changed")
+    team.run("loop", "--verbose").expect(0, "Differs from the baseline: code: src/rag/rank.java changed")
     team.configure('watch = ["src/rga/**"]\n')
     for verb in ("diff", "snapshot"):
         team.run(verb).expect(2, '"src/rga/**", which matches no file')
@@ -98,11 +98,11 @@ def test_a_blocked_record_excuses_only_the_state_that_it_was_written_for(team):
     search, team.service.answer = team.service.answer, lambda request: (503, {})
     team.configure("[remote]\nretries = 0\n").corpus({"ops/new.md": "New."})
     team.run("snapshot").expect(3, "refresh-blocked.md")
-    team.run("diff").expect(0, "The last refresh was blocked", "1 added (ops/new.md)")
+    team.run("diff").expect(0, "could not be reached", "1 added (ops/new.md)")
     team.corpus({"ops/new.md": "Newer."})
     for verb in ("diff", "baseline-update"):
         team.run(verb).expect(2, "excuses nothing now")
-    team.run("loop", "--allow-blocked").expect(0, "The last refresh was blocked")
+    team.run("loop", "--allow-blocked").expect(0, "could not be reached")
     team.service.answer = search
     team.run("snapshot").expect(0)
     assert not (team.root / "reports/refresh-blocked.md").exists()
@@ -162,7 +162,7 @@ def test_after_exit_2_no_report_still_says_pass(team, name, text):
     team.run("diff").expect(0)
     team.write(name, text)
     team.run("diff").expect(2)
-    assert team.text("reports/diff.md").startswith("# ragsnap diff: CANNOT TELL")
+    assert team.text("reports/diff.md").startswith("### ragsnap: CANNOT TELL")
     assert team.json("reports/diff.json")["passed"] is False
     assert str(team.root) not in team.text("reports/diff.md") + team.text("reports/diff.json")
 
