@@ -1,5 +1,6 @@
 """Finds the blocks inside a lookup result, wherever the settings say they are."""
 
+from sys import intern
 from typing import Any, NamedTuple
 
 from ragsnap.base import limits
@@ -91,9 +92,9 @@ class BlockReader:
         raw = self.raw_blocks(result)
         id_key, content_key = self._doc_id, self._content
         try:
-            # The usual shape, flat keys that hold text, is checked in bulk: join accepts only text.
-            blocks = Blocks([block[id_key] for block in raw], [block[content_key] for block in raw])
-            "".join(blocks.contents)
+            # The usual shape is flat keys that hold text, and join and intern accept nothing else.
+            # Many cases get the same passage, which is then kept once.
+            blocks = Blocks([block[id_key] for block in raw], [intern(block[content_key]) for block in raw])
             if "".join(blocks.doc_ids).isascii() and all(blocks.doc_ids):
                 return blocks
         except (KeyError, TypeError):
