@@ -4,13 +4,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from ragsnap.base.text import listed, printable
 from ragsnap.gate.changes import deciding_rank
+from ragsnap.gate.judge import judge
 from ragsnap.gate.passages import mean_length
-from ragsnap.gate.reference import NONE
-from ragsnap.gate.run import Result
+from ragsnap.gate.reference import NONE, resolve
+from ragsnap.gate.run import Result, Run
 from ragsnap.gate.score.checks import Failure, check
 from ragsnap.gate.verdict import LISTED, NEWLY_FAILING, Change, Verdict
 from ragsnap.gate.whereabouts import answer_of
 from ragsnap.suite.baseline.reviewed import Acceptance, Baseline, BaselineCase, Lacks, LastChange
+from ragsnap.suite.baseline.sides import Sides
 from ragsnap.suite.cases.decisions import OF_RESULTS, OF_TESTS, SUITE, Decision, outcome_text
 from ragsnap.suite.cases.golden import Case
 
@@ -25,6 +27,11 @@ def state_of(verdict: Verdict) -> Baseline:
     entries = {new.case.case_id: _entry(verdict, changes[new.case.case_id], new) for new in verdict.results}
     returned = verdict.summary.returned
     return Baseline(run.mode, run.scope, entries, run.gate, run.lock, drift=verdict.drift, returned=returned)
+
+
+def as_baseline(run: Run, sides: Sides | None = None) -> Sides:
+    """To hold other runs against this one. The suite's own baseline says which labels have followed an edit."""
+    return Sides(state_of(judge(resolve(sides, run), run))._replace(drift=0.0))
 
 
 def accepted_whole(verdict: Verdict, note: str, setup: Sequence[str]) -> Baseline:

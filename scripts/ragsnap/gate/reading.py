@@ -67,6 +67,11 @@ def verdict_of(suite: Suite, base: str = "", finishing_merge: bool = True, is_ma
         from ragsnap.gate.merge_base import read_merge_base, verdict_since
 
         return verdict_since(read_merge_base(suite, base), suite, sides, run)
+    return verdict_on(suite, sides, run, is_main)
+
+
+def verdict_on(suite: Suite, sides: Sides | None, run: Run, is_main: bool = False) -> Verdict:
+    """Any run against the baseline, with the suite's accept files."""
     reference, decisions = reference_of(suite, sides, run), []
     if lines := read_lines(suite):
         reader = LineReader({*run.results, *reference.baseline.entries}, run.documents)
