@@ -6,12 +6,17 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ragsnap.base import globs
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import quoted
 from ragsnap.suite.corpus import files as corpus
+from ragsnap.suite.settings.rules import SEEDED
 from ragsnap.suite.suite import Suite
+
+if TYPE_CHECKING:
+    from ragsnap.base.git import Repository
 
 _NEVER_WATCHED = {"__pycache__", "node_modules", "site-packages", "dist-packages"}
 _NO_INPUTS = {*_NEVER_WATCHED, ".git", ".ragsnap"}
@@ -26,6 +31,20 @@ def has_ingest(suite: Suite) -> bool:
 def is_suites_own(root: Path, path: Path) -> bool:
     """Whether a file is one of a suite's cases, recordings or reports."""
     return _SUITES_OWN.fullmatch(Path(os.path.relpath(path, root.resolve())).as_posix()) is not None
+
+
+def other_changed_files(suite: Suite, repository: "Repository", since: str) -> list[str]:
+    """A team's own pipeline may read any tracked file. The lock says what became of the documents and settings."""
+    if suite.settings.source == SEEDED:
+        return []
+    root, folder = suite.root.resolve(), suite.corpus.resolve()
+
+    def is_known(path: Path) -> bool:
+        is_document = path.is_relative_to(folder) and (corpus.kind_of(path.name) or not root.is_relative_to(folder))
+        return bool(is_document) or path == suite.settings_file.resolve() or is_suites_own(root, path)
+
+    paths = [path for path in repository.changed_between(since) if not is_known(path)]
+    return [Path(os.path.relpath(path, root)).as_posix() for path in paths]
 
 
 def own_files(suite: Suite, paths: Iterable[Path]) -> list[str]:

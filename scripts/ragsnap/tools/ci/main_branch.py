@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ragsnap.base.errors import BlockedError, InputError
 from ragsnap.base.git import GitError, Repository
+from ragsnap.base.value_changes import WITH_VALUES, value_changes
 from ragsnap.engine.progress import notify
 from ragsnap.engine.scratch import Checkout, commit_copy
 from ragsnap.gate.accepting import state_of
@@ -17,10 +18,9 @@ from ragsnap.gate.reference import MERGE_BASE
 from ragsnap.suite.baseline.reviewed import Baseline
 from ragsnap.suite.cases.decisions import OF_RESULTS
 from ragsnap.suite.cases.golden import load_cases
-from ragsnap.suite.corpus.files import kind_of
 from ragsnap.suite.recording.lock import previous_lock
 from ragsnap.suite.recording.staleness import staleness
-from ragsnap.suite.recording.watch import is_suites_own
+from ragsnap.suite.recording.watch import is_suites_own, other_changed_files
 from ragsnap.suite.settings.rules import HTTP, PYTHON, SEEDED
 from ragsnap.suite.suite import Suite, open_suite
 from ragsnap.tools.ci.services import PullRequest
@@ -168,18 +168,12 @@ class MainBranch:
         )
 
     def _changed_files(self, since: str) -> dict[str, str]:
-        """A team's own pipeline may read any tracked file. The lock says what became of the documents and settings."""
-        suite, root = self._suite, self._suite.root.resolve()
-        if suite.settings.source == SEEDED:
-            return {}
-        corpus = suite.corpus.resolve()
-
-        def is_known(path: Path) -> bool:
-            is_document = path.is_relative_to(corpus) and (kind_of(path.name) or not root.is_relative_to(corpus))
-            return bool(is_document) or path == suite.settings_file.resolve() or is_suites_own(root, path)
-
-        paths = [path for path in self._repository.changed_between(since) if not is_known(path)]
-        return {Path(os.path.relpath(path, root)).as_posix(): "" for path in paths}
+        files = dict.fromkeys(other_changed_files(self._suite, self._repository, since), "")
+        for name in (name for name in files if name.lower().endswith(WITH_VALUES)):
+            path = self._suite.root / name
+            with suppress(GitError, OSError):  # The file is named all the same.
+                files[name] = value_changes(name, self._repository.read(since, path) or b"", path.read_bytes())
+        return files
 
 
 def _record(root: Path, typed: Mapping[str, str]) -> _Recorded:
