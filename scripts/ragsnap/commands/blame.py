@@ -8,16 +8,18 @@ from pathlib import Path
 
 from ragsnap.base import hints
 from ragsnap.base.console import complain, say
-from ragsnap.base.errors import PASSED, InputError
+from ragsnap.base.errors import PASSED, InputError, suggestion
+from ragsnap.base.files import shown
 from ragsnap.commands.refresh import live_session
 from ragsnap.engine.variants import Runner, as_ingested
 from ragsnap.suite.cases.golden import load_cases
 from ragsnap.suite.reports import write_report
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.blame.changes import Undone, Values
-from ragsnap.tools.blame.inquiry import Inquiry, cases_to_run, find_blame
+from ragsnap.tools.blame.changes import Undone
+from ragsnap.tools.blame.inquiry import Inquiry, find_blame
 from ragsnap.tools.blame.past import Past
-from ragsnap.tools.blame.stored import BLAME_FILE, blame_json
+from ragsnap.tools.blame.report import blame_json
+from ragsnap.tools.blame.stored import BLAME_FILE
 from ragsnap.tools.blame.wording import blame_markdown, blame_text, trial_text
 
 _MOST_TRIALS = 60
@@ -41,14 +43,16 @@ def run(suite: Suite, args: Namespace) -> int:
     if args.trials < 1:
         raise InputError(f"--trials must be 1 or more, not {args.trials}.")
     question = Inquiry(args.base or None, args.case_flag or args.case or None, args.trials)
-    golden = load_cases(suite.golden)
-    cases = cases_to_run(suite, golden, question.only)
+    cases = load_cases(suite.golden)
+    if question.only and question.only not in (names := [case.case_id for case in cases]):
+        hint = suggestion(question.only, names) or " Check the id there."
+        raise InputError(f"{shown(suite.golden)}: no case is named `{question.only}`.{hint}")
     with tempfile.TemporaryDirectory(prefix="ragsnap-blame-") as folder:
-        past = Past(suite, golden, question.base, Path(folder))
+        past = Past(suite, question.base, Path(folder))
         with live_session(as_ingested(suite), keeps_legs=True) as session, Runner(session, suite.settings) as runner:
-            blame = find_blame(runner, past, cases, question, _Progress(past.values).announce)
+            blame = find_blame(runner, past, cases, question, _Progress().announce)
     with hints.portable():
-        write_report(suite, BLAME_FILE, blame_json(blame, cases))
+        write_report(suite, BLAME_FILE, blame_json(blame))
         write_report(suite, "blame.md", blame_markdown(blame))
     say(blame_text(blame))
     return PASSED
@@ -57,12 +61,12 @@ def run(suite: Suite, args: Namespace) -> int:
 class _Progress:
     """Lines and no bar, since the number of trials is not known beforehand, and a CI log should show them too."""
 
-    def __init__(self, values: Values) -> None:
-        self._values, self._last = values, -math.inf
+    def __init__(self) -> None:
+        self._last = -math.inf
         self._tried: set[Undone] = set()
 
     def announce(self, undone: Undone) -> None:
         if time.monotonic() - self._last >= _SECONDS_BETWEEN_LINES:
             self._last = time.monotonic()
-            complain(trial_text(len(self._tried), undone, self._values))
+            complain(trial_text(len(self._tried), undone))
         self._tried.add(undone)

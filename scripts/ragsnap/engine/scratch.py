@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 from ragsnap.base.errors import BlockedError, InputError
 from ragsnap.base.git import find_repository
@@ -17,16 +17,51 @@ from ragsnap.base.text import composed
 from ragsnap.engine.progress import warn
 from ragsnap.engine.sources.ingest import STAMP
 from ragsnap.suite.corpus import files as corpus
+from ragsnap.suite.corpus.digests import id_and_digest
 from ragsnap.suite.recording.watch import own_files, watched_digests
 from ragsnap.suite.settings.declarations import CORPUS_PATH
+from ragsnap.suite.settings.rules import SEEDED
 from ragsnap.suite.suite import Suite
 
 Value = TypeVar("Value")
-# A file's resolved path -> the file that takes its place, or None to leave it out.
-Replacements = Mapping[Path, Path | None]
+# A file's resolved path -> what it holds instead, or None to leave it out.
+Replacements = Mapping[Path, bytes | None]
 _PACKAGE = Path(__file__).resolve().parents[1]
 _LAST_LINES = 20
 _CHILD = "import sys; sys.path.append(sys.argv[1]); from ragsnap.engine.scratch import serve; serve(sys.argv[2])"
+
+
+class Page(NamedTuple):
+    """A file with its name below the corpus folder, or a line of a JSONL file."""
+
+    digest: str
+    name: str
+    text: str
+    # The file to copy. With none, the text is written.
+    path: str = ""
+
+
+def pages_of(suite: Suite) -> dict[str, Page]:
+    """By id. Where ragsnap reads a Markdown page, it has in its text what it includes from other files."""
+    pages = {}
+    for content in corpus.contents(suite):
+        is_expanded = suite.settings.source == SEEDED and content.kind in corpus.MARKDOWN_KINDS and not content.unclear
+        if known := id_and_digest(content):
+            path = "" if is_expanded or content.kind == corpus.RECORD else content.path
+            pages[known[0]] = Page(known[1], content.name, content.text, path)
+    return pages
+
+
+def replacing(suite: Suite, present: Mapping[str, Page], pages: Mapping[str, Page | None]) -> Replacements:
+    """What gives the corpus these `pages`, by their ids. None takes one out."""
+    real, encoding = suite.corpus.resolve(), suite.settings.corpus.encoding or "utf-8"
+    if pages and real.is_file():
+        lines = (page.text.rstrip("\n") + "\n" for page in {**present, **pages}.values() if page)
+        return {real: "".join(lines).encode(encoding, "replace")}
+    files: dict[Path, bytes | None] = {real / present[doc].name: None for doc in pages if doc in present}
+    for _, name, text, path in filter(None, pages.values()):
+        files[real / name] = Path(path).read_bytes() if path else text.encode(encoding, "replace")
+    return files
 
 
 class Scratch:
@@ -48,8 +83,7 @@ class Scratch:
             if real.is_dir():
                 (self._folder / real.name).mkdir()
             for path, source in (_corpus_files(suite, every=True) | dict(replacements)).items():
-                if source:
-                    _link(source, self._folder / real.name / path.relative_to(real))
+                _put(source, self._folder / real.name / path.relative_to(real), _link)
         return suite.with_values({CORPUS_PATH: str(self._folder / real.name)})._replace(known=self._known)
 
     def checkout(self, suite: Suite, replacements: Replacements) -> "CheckoutCopy":
@@ -173,7 +207,7 @@ class CheckoutCopy(Checkout):
         paths += [Path(os.path.normpath(self._root / name)) for name in watched_digests(suite, ())]
         paths += self.ignored_needs(names)
         left_out = [self._root / name for name in (suite.fixtures.name, suite.reports.name, ".ragsnap")]
-        self._files: dict[Path, Path | None] = {}
+        files: dict[Path, Path | bytes | None] = {}
         links: dict[Path, Path] = {}
         for path in paths:
             if any(map(path.is_relative_to, left_out)):
@@ -183,33 +217,34 @@ class CheckoutCopy(Checkout):
             elif path.is_symlink() and path.resolve().is_relative_to(self._top):
                 links[path] = self.place(path.resolve())
             else:
-                self._files |= {Path(composed(str(file))): file for file in _files_at(path)}
+                files |= {Path(composed(str(file))): file for file in _files_at(path)}
         # A corpus that holds the whole suite holds its index too.
-        self._files |= _corpus_files(suite, every=not self._root.is_relative_to(suite.corpus.resolve()))
-        self._files |= replacements
-        self._write(links)
+        files |= _corpus_files(suite, every=not self._root.is_relative_to(suite.corpus.resolve()))
+        files |= replacements
+        self.place(self._root).mkdir(parents=True)
+        for path, source in files.items():
+            if links.keys().isdisjoint(path.parents):
+                _put(source, self.place(path), shutil.copy2)
+            if isinstance(source, bytes) and path.is_file() and self.place(path).exists():
+                shutil.copymode(path, self.place(path))
+        for path, target in links.items():
+            if path not in files and target.exists():
+                _link(target, self.place(path))
+        self._as_made = self._times()
 
     def moved(self, suite: Suite) -> Suite:
         # Nothing here goes stale, and a pattern may match no file once a new one is left out.
         values = {CORPUS_PATH: str(self.place(suite.corpus.resolve())), "lookup.watch": ()}
         return suite.with_values(values)._replace(root=self.place(self._root), known={})
 
-    def _write(self, links: Mapping[Path, Path]) -> None:
-        self.place(self._root).mkdir(parents=True)
-        for path, source in self._files.items():
-            if source and source.is_file() and links.keys().isdisjoint(path.parents):
-                self.place(path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(source, self.place(path))
-        for path, target in links.items():
-            if path not in self._files and target.exists():
-                _link(target, self.place(path))
-
     def has_index(self) -> bool:
         """Whether any file was written since the copy was made, apart from ragsnap's own notes of an ingest."""
+        return not self._times() <= self._as_made
+
+    def _times(self) -> set[tuple[Path, int]]:
         notes = [self.place(self._root / ".ragsnap" / name) for name in (".gitignore", STAMP)]
-        times = {self.place(path): source.stat().st_mtime for path, source in self._files.items() if source}
         files = (path for path in _files_at(self._folder) if not path.is_symlink() and path not in notes)
-        return any(path.stat().st_mtime > times.get(path, 0) for path in files)
+        return {(path, path.stat().st_mtime_ns) for path in files}
 
 
 def serve(exchange: str) -> None:
@@ -229,13 +264,13 @@ def _imported_files() -> dict[str, Path]:
     return {name: Path(file).resolve() for name, file in files.items() if isinstance(file, str)}
 
 
-def _corpus_files(suite: Suite, every: bool) -> dict[Path, Path | None]:
+def _corpus_files(suite: Suite, every: bool) -> dict[Path, Path]:
     """The documents, or `every` file, since other settings may choose others."""
     real = suite.corpus.resolve()
     if real.is_file():
         return {real: real}
     chosen, passed_over = corpus.listing(suite)
-    files: dict[Path, Path | None] = {real / name: Path(path).absolute() for name, path in chosen.items()}
+    files = {real / name: Path(path).absolute() for name, path in chosen.items()}
     if every:
         files |= {real / name: real / name for name in passed_over}
     return files
@@ -250,6 +285,16 @@ def _files_at(path: Path) -> Iterator[Path]:
         yield path
     for folder, _, names in os.walk(path):
         yield from (Path(folder, name) for name in names)
+
+
+def _put(source: Path | bytes | None, place: Path, copy: Callable[[Path, Path], object]) -> None:
+    if isinstance(source, bytes):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        with place.open("xb") as file:  # Never through a link, into the user's file.
+            file.write(source)
+    elif source and source.is_file():
+        place.parent.mkdir(parents=True, exist_ok=True)
+        copy(source, place)
 
 
 def _link(source: Path, place: Path) -> None:

@@ -1,23 +1,21 @@
 """The one way to run a variant: other settings, documents or code in, scored results out. No fixture is touched."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ragsnap.base.errors import InputError
-from ragsnap.engine.pipeline.cut import cut
+from ragsnap.engine.documents.sketching import sketches_of
 from ragsnap.engine.progress import warn
 from ragsnap.engine.scratch import CheckoutCopy, Replacements, Scratch
 from ragsnap.engine.session import Session
-from ragsnap.engine.sources.lookup import Lookup, Retriever
+from ragsnap.engine.sources.lookup import Lookup, Retriever, scope_of
 from ragsnap.gate.noise import shift
-from ragsnap.gate.score.evaluation import Result, result_of, scorer_for
-from ragsnap.gate.score.metrics import Scorer, Scores
+from ragsnap.gate.run import Result, result_of, scorer_for, strays_among
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import BlockReader, Blocks
-from ragsnap.suite.recording.lock import Parts
+from ragsnap.suite.recording.lock import CODE, Lock, Parts, new_lock, previous_lock
 from ragsnap.suite.recording.trace import trace_json
-from ragsnap.suite.settings.declarations import CORPUS_PATH, SEARCH_MODE, Settings
+from ragsnap.suite.settings.declarations import CORPUS_PATH, KB_SCOPE, SEARCH_MODE, Settings
 from ragsnap.suite.settings.rules import INDEX_STAGES, MILVUS, SEEDED
 from ragsnap.suite.suite import Suite
 
@@ -37,6 +35,8 @@ class Variant(NamedTuple):
     aside: bool = False
     # In a collection that is seeded aside, the scope of documents that have none. None is that of the last seed.
     seed_scope: str | None = None
+    # True to ask for no scope, though the results are still held to theirs.
+    drops_scope: bool = False
 
 
 class Answers(NamedTuple):
@@ -49,11 +49,7 @@ class Answers(NamedTuple):
 class Trial(NamedTuple):
     # For each case, the result of each time that it was asked, the best first.
     tries: list[list[Result]]
-    # The blocks of those tries.
-    replies: Sequence[list[Blocks]] = ()
-    # Leg -> the means that it scores by itself.
-    legs_alone: Mapping[str, dict[str, float]] = _EMPTY
-    resolved: Parts = _EMPTY
+    answers: Answers = Answers([], _EMPTY, False)
 
     @property
     def best(self) -> list[Result]:
@@ -61,8 +57,7 @@ class Trial(NamedTuple):
 
     @property
     def typical(self) -> list[Result]:
-        """Each case's median try, with the mean scores of all its tries."""
-        return [tries[0] if len(tries) == 1 else _with_mean_scores(tries) for tries in self.tries]
+        return list(map(median_try, self.tries))
 
     @property
     def is_noisy(self) -> bool:
@@ -86,6 +81,15 @@ def as_ingested(suite: Suite) -> Suite:
         return suite
     settings = suite.settings.with_values_of(suite.settings.as_in_file(), (CORPUS_PATH, "lookup.ingest"))
     return suite._replace(settings=settings)
+
+
+def present_lock(suite: Suite, cases: Sequence[Case], resolved: Parts) -> Lock:
+    """The lock that a recording would write, so that the judge knows what became of each page."""
+    previous = previous_lock(suite.lock)
+    if previous and CODE in previous.resolved:  # Which files a lookup's code has is known only to a recording.
+        resolved = resolved | {CODE: previous.resolved[CODE]}
+    lock = new_lock(suite, resolved, cases, previous)
+    return lock._replace(sketches=sketches_of(suite, cases, previous)) if lock.documents else lock
 
 
 class Runner:
@@ -112,39 +116,41 @@ class Runner:
         if len(answers.rounds) > least:
             self._tries = most
             warn(f"the lookup answered a query in two ways, so each is asked {most} times. Set lookup.repeats.")
-        reader, all_tries, replies = BlockReader(settings.lookup), [], []
-        for case, lookups in zip(cases, zip(*answers.rounds, strict=True), strict=True):
-            tries = []
-            for lookup in lookups:
-                blocks, trace = reader.read(lookup.result), trace_json(lookup.trace) if lookup.trace else None
-                tries.append((result_of(case, blocks, self.scorer, trace), blocks))
-            tries.sort(key=lambda pair: self._merit(pair[0]), reverse=True)
-            all_tries.append([result for result, _ in tries])
-            replies.append([blocks for _, blocks in tries])
-        return Trial(all_tries, replies, _legs_alone(cases, answers.rounds[0], self.scorer, settings), answers.resolved)
+        reader = BlockReader(settings.lookup)
+
+        def scored(case: Case, lookup: Lookup) -> Result:
+            blocks, scope = reader.read(lookup.result), scope_of(case, settings.retrieval)
+            strays = strays_among(reader.raw_blocks(lookup.result), blocks, scope) if scope else ()
+            return result_of(case, blocks, self.scorer, lookup.trace and trace_json(lookup.trace))._replace(
+                strays=strays
+            )
+
+        by_case = zip(cases, zip(*answers.rounds, strict=True), strict=True)
+        tries = ([scored(case, lookup) for lookup in lookups] for case, lookups in by_case)
+        return Trial([sorted(each, key=self._best_first) for each in tries], answers)
+
+    def _best_first(self, result: Result) -> tuple[bool, float]:
+        return not result.passed, -result.scores[self.metric_at] if result.scores else 0.0
 
     def rank(self, variant: Variant, cases: Sequence[Case]) -> Trial:
         """Only the documents and their scores, which costs the built-in search much less."""
         if not is_searched_here(variant):
             return self.run(variant, cases)
-        ranked = zip(cases, self.pipeline(variant).rank(cases), strict=True)
-        return Trial([[Result(case, docs, self.scorer.score(docs, case.grades), None)] for case, docs in ranked])
+        ranked, no_blocks = zip(cases, self.pipeline(variant).rank(cases), strict=True), Blocks([], [])
+        return Trial(
+            [[Result(case, no_blocks, docs, self.scorer.score(docs, case.grades), None)] for case, docs in ranked]
+        )
 
     def scores(self, trial: Trial) -> list[list[float]]:
         """For each case that has a relevant document, the gate's metric in each try."""
         by_case = ([each.scores[self.metric_at] for each in tries if each.scores] for tries in trial.tries)
         return [scores for scores in by_case if scores]
 
-    def worse_cases(self, trial: Trial, other: Trial) -> set[str]:
-        """The ids of those that are worse beyond noise: even their best try is below their median in the `other`."""
-        pairs = zip(trial.best, other.tries, strict=True)
-        return {best.case.case_id for best, tries in pairs if self._merit(best) < self._merit(median_try(tries))}
-
-    def _merit(self, result: Result) -> tuple[bool, float]:
-        return result.passed, round(result.scores[self.metric_at], 9) if result.scores else 0.0
-
     def ask(self, variant: Variant, cases: Sequence[Case], least: int = 1, most: int = 1) -> Answers:
         """Asks the queries `least` times, or `most` if those answers differ."""
+        if variant.drops_scope:
+            variant = variant._replace(suite=variant.suite.with_values({KB_SCOPE: ""}))
+            cases = [case._replace(scope="") for case in cases]
         suite = variant.suite
         if _needs_copy(variant):
             self._check_copies(suite, cases)
@@ -155,13 +161,19 @@ class Runner:
 
     def pipeline(self, variant: Variant) -> "Pipeline":
         """The built-in search. Only the settings file's own documents and settings go into the real collection."""
-        suite, engine = variant.suite, self.session.engine
-        if variant.replacements:
-            suite = self._scratch.with_documents(suite, variant.replacements)
+        suite, engine = self.laid_out(variant), self.session.engine
         if variant.aside:
             engine.prepare_trial(suite, variant.seed_scope)
         needs, real = (each.cache_key(*INDEX_STAGES) for each in (suite.settings, suite.settings.as_in_file()))
         return engine.pipeline(suite, on_trial=variant.aside or needs != real)
+
+    def laid_out(self, variant: Variant) -> Suite:
+        """The suite whose corpus is the variant's. It lasts until another variant is run."""
+        if _needs_copy(variant):
+            return self._scratch.checkout(variant.suite, variant.replacements).moved(variant.suite)
+        return (
+            self._scratch.with_documents(variant.suite, variant.replacements) if variant.replacements else variant.suite
+        )
 
     def untold_keys(self, suite: Suite) -> list[str]:
         """The settings that a team's own lookup could be told, and has no place for."""
@@ -222,20 +234,3 @@ def _ask(retriever: Retriever, suite: Suite, cases: Sequence[Case], least: int, 
 def _ask_in_new_session(suite: Suite, cases: Sequence[Case], least: int, most: int) -> Answers:
     with Session() as session:
         return _ask(session.retriever(suite), suite, cases, least, most)
-
-
-def _with_mean_scores(tries: Sequence[Result]) -> Result:
-    columns = zip(*(each.scores for each in tries if each.scores), strict=True)
-    return median_try(tries)._replace(scores=tuple(math.fsum(each) / len(each) for each in columns) or None)
-
-
-def _legs_alone(
-    cases: Sequence[Case], lookups: Sequence[Lookup], scorer: Scorer, settings: Settings
-) -> dict[str, dict[str, float]]:
-    retrieval = settings.retrieval if settings.source in MILVUS else settings.retrieval._replace(blocks_per_doc=None)
-    scores: dict[str, list[Scores | None]] = {}
-    for case, lookup in zip(cases, lookups, strict=True):
-        for leg in (ranking for ranking in lookup.stages if ranking.is_leg):
-            docs = list(dict.fromkeys(cut(leg.doc_ids, str, retrieval)))
-            scores.setdefault(leg.stage, []).append(scorer.score(docs, case.grades))
-    return {leg: means for leg, rows in scores.items() if (means := scorer.means(rows))}

@@ -234,5 +234,6 @@ def test_the_example_as_its_readme_runs_it(tmp_path):
     example.run("diff").expect(2, "config.json")
     example.run("loop").expect(1)
     assert [name for name, row in example.results().items() if not row["passed"]] == ["late-refund"]
-    example.run("blame").expect(0, "config.json")
-    example.run("ci", "--base=main").expect(1, "config.json")
+    example.run("blame").expect(0, "config.json", "topK: 8 -> 3")
+    assert example.json("reports/blame.json")["cases"][0]["causes"] == ["config.json"]
+    example.run("ci", "--base=main").expect(1, "config.json", "topK: 8 -> 3")

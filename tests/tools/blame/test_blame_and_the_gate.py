@@ -27,7 +27,7 @@ def blame(project, *flags):
 def test_outdated_slipped_and_moved_drafts_are_not_blamed_and_a_lost_page_is(handbook):
     rollback = case("rollback", ["ops/deploy.md"], query="roll back a deployment", expectedKeywords=["one command"])
     drafts = [each | {"origin": "extracted"} for each in (*HANDBOOK_CASES, rollback)]
-    handbook.settings("[gate]\ndrafts-follow-edits = true\nmax-drop = 0.9\n")
+    handbook.settings("[gate]\ndrafts-follow-edits = true\nmax-drop = 0.9\nmax-drift = 0.9\n")
     started(handbook.cases(*drafts)).corpus({"ops/hub.md": HUB})
     handbook.corpus({"ops/tls.md": HANDBOOK["ops/tls.md"].replace("Renew", "Replace")})
     handbook.corpus({"ops/releases.md": HANDBOOK["ops/deploy.md"] + "\nReleases go out on Mondays.\n"})
@@ -73,3 +73,17 @@ def test_an_emptied_page_and_too_many_outdated_drafts_are_blamed(handbook):
     assert blame(handbook) == {"piano": ["piano.md"]}
     handbook.corpus({name: text.replace("hall", "attic") for name, text in pages.items()})
     assert blame(handbook) == {word: [f"{word}.md"] for word in words}
+
+
+def test_a_page_that_was_cut_is_blamed_though_it_still_comes_first(handbook):
+    page = HANDBOOK["billing/refund.md"]
+    started(handbook.corpus({"billing/refund.md": page + "\nEach payment goes back to the card that made it. " * 9}))
+    handbook.corpus({"billing/refund.md": page, "ops/deploy.md": HANDBOOK["ops/deploy.md"] + "Be calm.\n"})
+    assert blame(handbook)["refund"] == ["billing/refund.md"]
+    assert handbook.json("reports/blame.json")["cases"][0]["undone"][0]["restored"]
+
+
+def test_an_edit_of_what_a_page_includes_is_undone_with_the_page(handbook):
+    handbook.corpus({"ops/tls.md": '# TLS certificates\n\n--8<-- "renew.inc"\n', "renew.inc": HANDBOOK["ops/tls.md"]})
+    started(handbook).corpus({"renew.inc": HANDBOOK["ops/tls.md"].replace("Renew", "Replace")})
+    assert blame(handbook) == {"tls": ["ops/tls.md"]}

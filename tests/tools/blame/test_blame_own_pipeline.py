@@ -157,4 +157,48 @@ def test_a_suite_inside_a_larger_checkout_with_a_new_watched_file_and_ignored_ke
     project.settings(project.text("ragsnap.toml") + 'watch = ["most.txt"]\n')
     top.write("docs/billing/hub.md", "refund money refund money")
     run, causes = blame(project)
-    assert causes == {"disk": ["most.txt"], "refund": ["billing/hub.md"]}, run.text
+    shrunk = {"tls": ["most.txt"], "invoice": ["most.txt"]}
+    assert causes == {"disk": ["most.txt"], "refund": ["billing/hub.md"], **shrunk}, run.text
+
+
+FAULTY = """import json, pathlib
+BANNED = open("banned.txt").read().split()
+CONFIG = json.loads((pathlib.Path(__file__).parent / "config.json").read_text())
+
+def find(query, kb_scope):
+    name = query.split()[1]
+    if name in BANNED:
+        return []
+    most = {CONFIG["blank"]: 0, "cut": CONFIG["most"]}.get(name)
+    text = ("A passage of some length. " * 4)[:most]
+    stray = [{"docId": "z", "content": text, "kbScope": "other"}] if kb_scope and not CONFIG["filter"] else []
+    return [{"docId": "a", "content": text}, *stray]
+"""
+
+
+def test_faults_in_the_passages_are_traced_to_their_values_and_to_a_file_that_nobody_watches(project):
+    config = {"blank": "none", "most": 200, "filter": True, "apiKey": "old-key-123456"}
+    project.write("faulty.py", FAULTY)
+    project.write("config.json", config)
+    project.write("banned.txt", "")
+    project.write("README.md", "Notes.")
+    project.settings('[lookup]\nsource = "python"\nfunction = "faulty:find"\nwatch = ["config.json"]\n')
+    project.cases(case("blank"), case("cut"), case("scoped", kbScope="mine"), case("log", (), unlabelled=True))
+    git(project.root, "init", "-q")
+    project.spawn("snapshot", cwd=project.root).expect(0)
+    project.run("baseline-update").expect(0)
+    commit(project.root)
+    project.write("config.json", {"blank": "blank", "most": 10, "filter": False, "apiKey": "new-key-123456"})
+    project.write("banned.txt", "log")
+    project.write("README.md", "More notes.")
+
+    run, causes = blame(project, cwd=project.root)
+    assert causes == {"blank": [], "cut": [], "scoped": [], "log": []}
+    assert "config.json" in run.out.splitlines()[1]
+    run.expect(0, "lookup.local-index = true")
+
+    project.settings(project.text("ragsnap.toml") + "local-index = true\n")
+    run, causes = blame(project, cwd=project.root)
+    assert causes == {name: ["config.json"] for name in ("blank", "cut", "scoped")} | {"log": ["banned.txt"]}
+    run.expect(0, "most: 200 -> 10", "filter: true -> false")
+    assert "key-123456" not in run.text + project.text("reports/blame.json")

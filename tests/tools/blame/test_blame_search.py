@@ -6,13 +6,30 @@ import random
 import pytest
 
 from ragsnap.base.errors import InputError
+from ragsnap.gate.accepting import as_baseline
+from ragsnap.gate.judge import judge
+from ragsnap.gate.reference import resolve
+from ragsnap.gate.run import result_of, run_of, scorer_for
 from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.recording.blocks import Blocks
+from ragsnap.suite.settings.declarations import Settings
 from ragsnap.tools.blame.changes import EDITED, SETTING, InputChange
-from ragsnap.tools.blame.readings import Reading
-from ragsnap.tools.blame.search import Loss, Need, Search, Trials
+from ragsnap.tools.blame.losses import Loss, Need
+from ragsnap.tools.blame.search import Search, Trials
 
-CASE = Case("q", "query", {"answer": 1})
-GOOD, BAD = Reading(["answer"], True, 1.0), Reading([], False, 0.0)
+CASE = Case("q", "query", {"answer": 1}, window=1)
+
+
+def finding(*docs):
+    """What the judge says of one try, where the answer used to come first."""
+    results = [
+        result_of(CASE, Blocks(each, ["text"] * len(each)), scorer_for(Settings())) for each in (["answer"], docs)
+    ]
+    before, now = (run_of(Settings(), [result], None) for result in results)
+    return [judge(resolve(as_baseline(before), now), now).changes["q"]]
+
+
+GOOD, BAD = finding("answer"), finding()
 
 
 def changes(settings, documents):
@@ -25,7 +42,7 @@ def explain(all_changes, is_restored, most_trials=1000, now=BAD):
     trials = Trials(lambda undone, cases: {"q": GOOD if is_restored(undone) else now}, [CASE], {"q": now})
     search = Search(trials, all_changes, most_trials)
     search.undo_everything()
-    [loss] = search.explain([Loss(CASE, GOOD, now)])
+    [loss] = search.explain([Loss(now[0], ())])
     return loss, trials
 
 
@@ -59,7 +76,7 @@ def test_whatever_is_named_was_seen_to_restore_the_case_however_changes_interact
 
 def test_a_document_that_overtook_the_answer_is_tried_first():
     world = changes(0, 1000)
-    loss, trials = explain(world, {world[700]}.issubset, now=Reading(["d700", "answer"], False, 0.6))
+    loss, trials = explain(world, {world[700]}.issubset, now=finding("d700", "answer"))
     assert (loss.causes, len(trials)) == ([world[700]], 3)
 
 

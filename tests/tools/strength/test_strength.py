@@ -17,20 +17,24 @@ def caught(faults):
 def test_a_set_of_copied_words_misses_the_loss_of_embeddings_and_a_paraphrase_catches_it(handbook):
     copied = case("copied", ["billing/invoice.md"], query="An invoice is sent by email", maxRank=1)
     run, faults = strength(handbook.cases(copied))
-    assert not faults["dense leg lost"]["caught"]
+    assert not faults["search by meaning lost"]["caught"]
     assert not faults["folder lost: ops/"]["caught"]
     assert faults["folder lost: billing/"]["newlyFailing"] == ["copied"]
-    run.expect(0, "in a user's own words", "no passing case expects: ops/deploy.md, ops/disk.md, ops/tls.md")
+    run.expect(0, "in a user's own words", "ops/deploy.md, ops/disk.md, ops/tls.md")
     assert "in a user's own words" in handbook.text("reports/strength.md")
 
     paraphrase = case("paraphrase", ["billing/refund.md"], query="reimbursement", maxRank=1)
     _, faults = strength(handbook.cases(copied, paraphrase))
-    assert faults["dense leg lost"]["newlyFailing"] == faults["wrong query model"]["newlyFailing"] == ["paraphrase"]
-    assert not faults["BM25 leg lost"]["caught"]
+    assert (
+        faults["search by meaning lost"]["newlyFailing"]
+        == faults["wrong query model"]["newlyFailing"]
+        == ["paraphrase"]
+    )
+    assert not faults["keyword search lost"]["caught"]
 
 
 def test_a_keyword_from_a_later_chunk_catches_documents_that_are_cut_short(handbook):
-    name = "documents cut to their first chunk"
+    name = "pages cut to their first passage"
     plain = case("disk", ["ops/disk.md"], query="the disk is out of space")
     assert not strength(handbook.cases(plain))[1][name]["caught"]
     assert strength(handbook.cases(plain | {"expectedKeywords": ["delete old logs"]}))[1][name]["caught"]
@@ -39,8 +43,8 @@ def test_a_keyword_from_a_later_chunk_catches_documents_that_are_cut_short(handb
 @pytest.mark.parametrize(
     ("name", "real_fault"),
     [
-        ("BM25 leg lost", ["--search-mode=dense"]),
-        ("fewer hits: only 2", ["--set=retrieval.top-k=2"]),
+        ("keyword search lost", ["--search-mode=dense"]),
+        ("fewer passages: only 2", ["--set=retrieval.top-k=2"]),
         ("folder lost: ops/", ["--set=corpus.exclude=ops/**"]),
         ("folder lost: billing/", ["--set=corpus.exclude=billing/**"]),
     ],
@@ -61,20 +65,20 @@ def test_it_predicts_what_the_gate_says_of_the_real_fault(handbook, name, real_f
 
 def test_a_share_is_caught_only_if_the_loss_of_every_fifth_is(handbook):
     run, faults = strength(handbook)
-    share = faults["a fifth of the documents lost"]
+    share = faults["a fifth of the pages lost"]
     assert (share["caught"], share["tries"], share["triesCaught"]) == (False, 5, 3)
     run.expect(0, "MISSED in 2 of 5")
     handbook.cases(*(case(f"c{at}", [doc], query=text) for at, (doc, text) in enumerate(HANDBOOK.items())))
-    assert strength(handbook)[1]["a fifth of the documents lost"]["caught"]
+    assert strength(handbook)[1]["a fifth of the pages lost"]["caught"]
 
 
 def test_faults_that_cannot_occur_are_named_and_not_counted(handbook):
     handbook.run("seed").expect(0)
     run, faults = strength(handbook, "--search-mode=dense", "--set=corpus.chunking=none")
     handbook.run("seed").expect(0, "Up to date")
-    run.expect(0, "no use of that leg: BM25 leg lost", "each document is one chunk")
-    assert not {"BM25 leg lost", "documents cut to their first chunk"} & faults.keys()
-    assert faults["dense leg lost"]["caught"]
+    run.expect(0, "keyword search lost", "pages cut to their first passage")
+    assert not {"keyword search lost", "pages cut to their first passage"} & faults.keys()
+    assert faults["search by meaning lost"]["caught"]
 
 
 def test_a_folder_is_known_by_its_files_where_ids_do_not_show_it(handbook):
@@ -94,25 +98,27 @@ def test_a_teams_own_source_is_asked_once_and_its_replies_are_altered(project, s
     run, faults = strength(project.cases(case("q", ["x/a"])))
     assert caught(faults) == {
         "order reversed": True,
-        "fewer hits: only 1": False,
-        "a fifth of the documents lost": False,
+        "fewer passages: only 1": False,
+        "passages cut to 20 characters": False,
+        "passages cut to half": False,
+        "a fifth of the pages lost": False,
         "folder lost: x/": True,
         "folder lost: y/": False,
     }
     assert len(service.requests) == 1
-    run.expect(0, "only the source's replies can be altered: dense leg lost", "no change in nDCG@10 can be told")
+    run.expect(0, "search by meaning lost", "no change in nDCG@10 can be told")
 
 
 def test_the_gates_own_limits_decide(project, serve):
-    replies = {"query q": ["x/a", "x/b", "y/c"], "query u": ["y/c", "y/d", "y/e"]}
+    replies = {"query q": ["x/a", "x/b", "y/c"], "query u": ["y/c", "y/d", "x/e"]}
     project.cases(case("q", ["x/a"]), case("u", (), unlabelled=True))
-    own_source(project, serve, replies, "[gate]\nmax-drop = 0.6\n")
+    own_source(project, serve, replies, "[gate]\nmax-drift = 1\nmax-drop = 0.6\n")
     faults = caught(strength(project)[1])
     assert not faults["order reversed"]
     assert not faults["folder lost: y/"]
-    own_source(project, serve, replies, "[gate]\nmax-drop = 0.4\n")
+    own_source(project, serve, replies, "[gate]\nmax-drift = 1\nmax-drop = 0.4\n")
     assert caught(strength(project)[1])["order reversed"]
-    own_source(project, serve, replies, "[gate]\nmax-drop = 0.6\nmax-changed = 0.5\n")
+    own_source(project, serve, replies, "[gate]\nmax-drift = 1\nmax-drop = 0.6\nmax-changed = 0.5\n")
     assert caught(strength(project)[1])["folder lost: y/"]
 
 
@@ -174,7 +180,7 @@ def test_with_a_local_index_documents_are_really_lost_and_cut(project):
     before = project.stored("index/*", "cases/**/*")
     project.spawn("strength").expect(0)
     faults = {fault["name"]: fault for fault in project.json("reports/strength.json")["faults"]}
-    assert faults["documents cut to their first chunk"]["newlyFailing"] == ["far"]
+    assert faults["pages cut to their first passage"]["newlyFailing"] == ["far"]
     assert faults["folder lost: ops/"]["caught"]
     assert faults["folder lost: billing/"]["unguardedDocs"] == ["billing/invoice.md", "billing/refund.md"]
     assert project.stored("index/*", "cases/**/*") == before
@@ -182,8 +188,34 @@ def test_with_a_local_index_documents_are_really_lost_and_cut(project):
 
 @pytest.mark.parametrize("more", [{}, {"origin": "extracted"}])
 def test_a_known_failure_and_a_draft_still_catch_a_fault(project, serve, more):
-    own_source(project, serve, {"query q": ["y/c", "x/a"]}, "[gate]\nmax-drop = 1\ndrafts-follow-edits = true\n")
+    own_source(
+        project, serve, {"query q": ["y/c", "x/a"]}, "[gate]\nmax-drop = 1\nmax-drift = 1\ndrafts-follow-edits = true\n"
+    )
     project.corpus({"x/a.md": "---\ndocId: x/a\n---\nThe answer.\n", "y/c.md": "---\ndocId: y/c\n---\nA rival.\n"})
     _, faults = strength(project.cases(case("q", ["x/a"], maxRank=1, **more)))
     assert faults["folder lost: x/"]["newlyFailing"] == ["q"]
     assert not faults["folder lost: y/"]["caught"]
+
+
+def test_passages_that_lose_their_end_are_noticed_only_by_a_keyword_from_there(project, serve):
+    service = serve(lambda request: {"blocks": [{"docId": "a", "content": "Some words come first. " * 9 + "The end."}]})
+    project.settings(f'[lookup]\nsource = "http"\nurl = "{service.url}"\n')
+    faults = caught(strength(project.cases(case("q")))[1])
+    assert (faults["passages cut to 20 characters"], faults["passages cut to half"]) == (True, False)
+    assert caught(strength(project.cases(case("q", expectedKeywords=["The end"])))[1])["passages cut to half"]
+
+
+def test_a_dropped_scope_filter_is_noticed_only_by_a_question_with_a_scope(handbook):
+    assert not strength(handbook)[1]["scope filter dropped"]["caught"]
+    handbook.cases(HANDBOOK_CASES[0] | {"kbScope": "ops"})
+    assert "another scope" in strength(handbook)[1]["scope filter dropped"]["objections"]
+
+
+@pytest.mark.parametrize(("stated", "is_caught"), [({"kbScope": "theirs"}, True), ({}, False)])
+def test_a_teams_own_source_is_asked_again_with_no_scope(project, serve, stated, is_caught):
+    def answer(request):
+        strays = [] if request.body.get("kbScope") else [{"docId": "z", "content": "text", **stated}]
+        return {"blocks": [{"docId": "a", "content": "text"}, *strays]}
+
+    project.settings(f'[lookup]\nsource = "http"\nurl = "{serve(answer).url}"\n')
+    assert strength(project.cases(case("q", kbScope="mine")))[1]["scope filter dropped"]["caught"] is is_caught

@@ -141,7 +141,7 @@ def test_a_stage_that_no_longer_lifts_a_document_is_the_cause(project):
     )
     project.settings('[lookup]\nsource = "python"\nfunction = "lifting:find"\n')
     project.cases(case("q", maxRank=1))
-    project.run("compare", "--set=lookup.options.lift=false").expect(0, "a was lost in the boost stage")
+    project.run("compare", "--set=lookup.options.lift=false").expect(0, "in the boost stage", "b, c, d")
 
 
 def test_compare_names_a_leg_that_is_gone(example):

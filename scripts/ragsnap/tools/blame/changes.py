@@ -1,19 +1,16 @@
 """What changed since the baseline, in steps that can each be undone alone."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ragsnap.base.jsonio import inline
 from ragsnap.base.secrets import is_credential_field, is_credential_name
+from ragsnap.base.value_changes import Entry, changed_entries, move_text
 from ragsnap.suite.settings.declarations import CORPUS_PATH, DECLARED, Settings, Table
 from ragsnap.suite.settings.rules import INDEX_STAGES
 
 SETTING, ADDED, REMOVED, EDITED, RENAMED, WATCHED = "setting", "added", "removed", "edited", "renamed", "watched"
-# The way down to a value in a table.
-Entry = tuple[str, ...]
-# A setting or entry -> its old and its present value, for those that hold no secret.
-Values = Mapping[str, tuple[Any, Any]]
 
 
 class InputChange(NamedTuple):
@@ -24,6 +21,8 @@ class InputChange(NamedTuple):
     entries: tuple[Entry, ...] = ()
     # Of a renaming: the old and the new id of each document.
     pairs: tuple[tuple[str, str], ...] = ()
+    # The old and the new value, in words, where they can be shown.
+    detail: str = ""
 
     @property
     def old_ids(self) -> Sequence[str]:
@@ -49,10 +48,6 @@ NOTHING: Undone = frozenset()
 REAL_INDEX = InputChange("index", ())
 
 
-def renamed_in(changes: Iterable[InputChange]) -> dict[str, str]:
-    return dict(pair for change in changes for pair in change.pairs)
-
-
 def setting_changes(old: Settings, present: Settings) -> list[InputChange]:
     """Those that need another collection come last, so that the others can share one."""
     # The documents answer for corpus.path: a corpus that only moved has not changed.
@@ -74,6 +69,7 @@ def setting_changes(old: Settings, present: Settings) -> list[InputChange]:
             changes += _of_table(key, old.value(key), present.value(key))
         else:
             changes.append(InputChange(SETTING, (key,)))
+    changes = [change._replace(detail=_detail(change, old, present)) for change in changes]
     return sorted(changes, key=lambda change: DECLARED[change.names[0]].rule.stage in INDEX_STAGES)
 
 
@@ -99,20 +95,11 @@ def has_moved(address: str, old: Settings, present: Settings) -> bool:
 
 
 def _of_table(key: str, old: Table, present: Table) -> list[InputChange]:
-    entries = [entry for entry in _changed_entries(old, present) if not is_credential_field(entry[-1])]
+    entries = [entry for entry, _, _ in changed_entries(dict(old), dict(present)) if not is_credential_field(entry[-1])]
     # A placeholder that moved to another field must not be undone in halves.
     templates = tuple(entry for entry in entries if any('"{' in inline(_at(each, entry)) for each in (old, present)))
     groups = [templates, *((entry,) for entry in entries if entry not in templates)]
     return [InputChange(SETTING, (key,), group) for group in groups if group]
-
-
-def _changed_entries(old: Table, present: Table) -> Iterator[Entry]:
-    for name in {**old, **present}:
-        before, now = old.get(name), present.get(name)
-        if isinstance(before, dict) and isinstance(now, dict):
-            yield from ((name, *below) for below in _changed_entries(before, now))
-        elif before != now:
-            yield (name,)
 
 
 def _at(table: Any, entry: Entry) -> Any:
@@ -133,21 +120,17 @@ def undone_values(changes: Iterable[InputChange], old: Settings, present: Settin
     values: dict[str, Any] = {}
     for change in changes:
         for key in change.names if change.kind == SETTING else ():
-            if not change.entries and key != CORPUS_PATH:
+            if not change.entries:
                 values[key] = old.value(key)
             for entry in change.entries:
                 values[key] = _with_entry(values.get(key, present.value(key)), entry, _at(old.value(key), entry))
     return values
 
 
-def values_to_show(changes: Iterable[InputChange], old: Settings, present: Settings) -> Values:
-    """An address or a whole table may hold a secret."""
-    values = {}
-    for change in (change for change in changes if change.kind == SETTING):
-        key, entry = change.names[0], change.entries[0] if change.entries else ()
-        pair = _at(old.value(key), entry), _at(present.value(key), entry)
-        has_table = any("{" in inline(each) and not isinstance(each, str) for each in pair)
-        is_command = key == "lookup.ingest"
-        if not (DECLARED[key].rule.secret or has_table or is_command or any(map(is_credential_name, entry))):
-            values[change.spelled[0]] = pair
-    return values
+def _detail(change: InputChange, old: Settings, present: Settings) -> str:
+    """An address, a command or a whole table may hold a secret."""
+    key, entry = change.names[0], change.entries[0] if change.entries else ()
+    pair = _at(old.value(key), entry), _at(present.value(key), entry)
+    has_table = any("{" in inline(each) and not isinstance(each, str) for each in pair)
+    is_secret = DECLARED[key].rule.secret or key in ("lookup.ingest", "lookup.serve")
+    return "changed" if is_secret or has_table or any(map(is_credential_name, entry)) else move_text(*pair)

@@ -1,23 +1,27 @@
 """Blame from end to end: what was lost, whether the baseline can be had again, and what each loss is owed to."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from ragsnap.base.errors import InputError, suggestion
-from ragsnap.base.files import shown
-from ragsnap.engine.variants import Runner, is_within_noise, median_try
-from ragsnap.gate.score.unlabelled import TOP
+from ragsnap.engine.documents.sketching import sketches_of
+from ragsnap.engine.variants import Runner, Trial, Variant, is_within_noise, median_try, present_lock
+from ragsnap.gate.run import result_of, run_of
+from ragsnap.gate.score.overlap import TOP
+from ragsnap.gate.verdict import ADDED, Change, Deed, Verdict
 from ragsnap.suite.cases.golden import Case, labelled
+from ragsnap.suite.corpus.digests import document_digests
 from ragsnap.suite.recording.blocks import Blocks
-from ragsnap.suite.recording.lock import CODE, Parts
+from ragsnap.suite.recording.lock import CODE, Lock, Parts
 from ragsnap.suite.recording.staleness import Difference, differences
 from ragsnap.suite.settings.rules import SEEDED, Stage
-from ragsnap.suite.suite import Suite
-from ragsnap.tools.blame.changes import NOTHING, REAL_INDEX, SETTING, Undone
+from ragsnap.tools.blame.changes import EDITED, NOTHING, REAL_INDEX, REMOVED, SETTING, InputChange, Undone
+from ragsnap.tools.blame.losses import Loss, Need, Outcomes, docs_of, is_noisy, is_relabelled, losses_of, severity
 from ragsnap.tools.blame.past import Past
-from ragsnap.tools.blame.readings import Reading, Referee
-from ragsnap.tools.blame.search import Loss, Need, Search, Trials
+from ragsnap.tools.blame.search import Search, Trials
+
+# The judge is certain of these with no trial.
+_PROVED = {Deed.CUTS_PAGE: EDITED, Deed.DELETES_PAGE: REMOVED}
 
 
 class Inquiry(NamedTuple):
@@ -39,12 +43,14 @@ class Effect(NamedTuple):
     # The unlabelled cases to which it gives other top documents.
     changed: int
     # How each case fares with this undone.
-    readings: Mapping[str, Reading]
+    outcomes: Outcomes
 
 
 class Blame(NamedTuple):
     question: Inquiry
     past: Past
+    # On the suite as it is.
+    verdict: Verdict
     trials: Trials
     # How many cases ask what they asked in the baseline, and which of them rank otherwise with everything undone.
     compared: int
@@ -54,76 +60,53 @@ class Blame(NamedTuple):
     # Both have the worst first.
     losses: Sequence[Loss]
     effects: Sequence[Effect]
-    # Reason -> the cases that the gate does not hold against the change.
-    excused: Mapping[str, Sequence[str]]
-
-    @property
-    def metric(self) -> str:
-        return self.past.suite.settings.gate.metric
-
-    @property
-    def now(self) -> Mapping[str, Reading]:
-        return self.trials.done[NOTHING]
 
     @property
     def reproduced(self) -> bool:
         return bool(self.compared) and not self.unreproduced
 
 
-def cases_to_run(suite: Suite, golden: list[Case], only: str | None) -> list[Case]:
-    """A query log may be long, so it is run only where the gate can fail on it, or there is nothing else to ask."""
-    names = [case.case_id for case in golden]
-    if only and only not in names:
-        hint = suggestion(only, names) or " Check the id there."
-        raise InputError(f"{shown(suite.golden)}: no case is named `{only}`.{hint}")
-    if suite.settings.gate.max_changed is not None or not labelled(golden):
-        return golden
-    return [case for case in golden if not case.unlabelled or case.case_id == only]
-
-
 class _Replayer:
-    """With a noisy lookup, a case counts as its best try now, and as its median try in a trial.
-
-    So it is lost only if it is worse every time, and restored only if it is as good in half of the tries.
-    """
-
     def __init__(self, runner: Runner, past: Past, cases: Sequence[Case], announce: Callable[[Undone], None]) -> None:
-        self._runner, self._past, self._announce = runner, past, announce
+        self._runner, self._past, self._cases, self._announce = runner, past, cases, announce
         self.resolved: dict[Undone, Parts] = {}
         # With the suite as it is, an error is the user's to mend.
-        replies = self._ask(NOTHING, cases, checks_noise=True)
-        self.referee = Referee(past, cases, replies[0], self.resolved[NOTHING])
-        self.now = self._read(NOTHING, cases, replies)
+        trial = self._ask(NOTHING, past.variant(NOTHING), cases, checks_noise=True)
+        recorded = past.recorded and past.recorded.lock
+        self._lock = present_lock(past.suite, cases, self.resolved[NOTHING])._replace(noise=recorded and recorded.noise)
+        self.verdict = past.verdict_on(run_of(past.suite.settings, trial.best, self._lock))
+        self.now = self._judged(trial, self._lock)
 
-    def replay(self, undone: Undone, cases: Sequence[Case]) -> dict[str, Reading]:
-        return self._read(undone, cases, self._ask(undone, cases))
+    def replay(self, undone: Undone, cases: Sequence[Case]) -> dict[str, Sequence[Change]]:
+        variant = self._past.variant(undone)
+        return self._judged(self._ask(undone, variant, cases), self._lock_of(undone, variant))
 
-    def ask_again(self, cases: Sequence[Case]) -> None:
-        """Among many noisy cases, one may be worse every time by chance. It will hardly be so twice."""
-        if cases and any(now.is_noisy for now in self.now.values()):
-            for name, again in self.replay(NOTHING, cases).items():
-                self.now[name] = max(self.now[name], again, key=lambda reading: reading.merit)
-
-    def _ask(self, undone: Undone, cases: Sequence[Case], checks_noise: bool = False) -> list[list[Blocks]]:
-        """The replies of each round. The first has each case's best."""
+    def _ask(self, undone: Undone, variant: Variant, cases: Sequence[Case], checks_noise: bool = False) -> Trial:
         self._announce(undone)
-        variant, asked = self._past.variant(undone), self._past.as_asked(cases, undone)
-        if variant.suite.settings.source == SEEDED and any(case.scope for case in asked):
+        cases, lost = self._past.as_asked(cases, undone), []
+        if variant.suite.settings.source == SEEDED and any(case.scope for case in cases):
             # A scope may have come or gone with its documents. Its cases then find nothing, and the others still run.
             scopes = {"", *self._runner.pipeline(variant).index.collection.scopes()}
-            asked = [case for case in asked if case.scope in scopes]
-        trial = self._runner.run(variant, asked, checks_noise)
-        self.resolved[undone] = trial.resolved
-        by_id = {case.case_id: replies for case, replies in zip(asked, trial.replies, strict=True)}
-        return [list(each) for each in zip(*(by_id.get(case.case_id, [Blocks([], [])]) for case in cases), strict=True)]
+            lost = [
+                [result_of(each, Blocks([], []), self._runner.scorer)] for each in cases if each.scope not in scopes
+            ]
+            cases = [case for case in cases if case.scope in scopes]
+        trial = self._runner.run(variant, cases, checks_noise)
+        self.resolved[undone] = trial.answers.resolved
+        return trial._replace(tries=[*trial.tries, *lost])
 
-    def _read(self, undone: Undone, cases: Sequence[Case], rounds: Sequence[Sequence[Blocks]]) -> dict[str, Reading]:
-        by_round = [self.referee.readings(cases, replies, undone) for replies in rounds]
-        readings = {}
-        for case, unsorted in zip(cases, zip(*by_round, strict=True), strict=True):
-            tries = sorted(unsorted, key=lambda reading: reading.merit, reverse=True)
-            readings[case.case_id] = (median_try(tries) if undone else tries[0])._replace(tries=tries)
-        return readings
+    def _lock_of(self, undone: Undone, variant: Variant) -> Lock:
+        """With the trial's pages. Its settings stay today's, so that no trial mends a case by easing a rule."""
+        has_same_pages = not variant.replacements and variant.suite.settings.corpus == self._past.suite.settings.corpus
+        if has_same_pages or not self._lock.documents:
+            return self._lock
+        suite, cases = self._runner.laid_out(variant), self._past.as_asked(self._cases, undone)
+        return self._lock._replace(documents=document_digests(suite), sketches=sketches_of(suite, cases, self._lock))
+
+    def _judged(self, trial: Trial, lock: Lock) -> dict[str, Sequence[Change]]:
+        runs = [run_of(self._past.suite.settings, each, lock) for each in zip(*trial.tries, strict=True)]
+        verdicts = [self._past.verdict_on_trial(run, self.verdict.decisions) for run in runs]
+        return {name: sorted((each.changes[name] for each in verdicts), key=severity) for name in runs[0].results}
 
 
 def find_blame(
@@ -131,85 +114,101 @@ def find_blame(
 ) -> Blame:
     """Even where one case is asked about, the changes are measured on all."""
     replayer = _Replayer(runner, past, cases, announce)
-    referee, trials = replayer.referee, Trials(replayer.replay, cases, replayer.now)
+    verdict, now = replayer.verdict, replayer.now
+    trials = Trials(replayer.replay, cases, now)
     # Files are undone in an index that is built afresh. What that alone mends is no file's fault.
     is_copied = past.suite.settings.runs_in_a_copy and any(change.kind != SETTING for change in past.changes)
     afresh = trials.run(frozenset([REAL_INDEX])) if is_copied else {}
     search = Search(trials, past.changes, question.most_trials)
     everything = search.undo_everything()
     undone = trials.run(everything)
-    excused = {name for names in referee.excused.values() for name in names}
-    wanted = [case for case in cases if question.only in (None, case.case_id) and case.case_id not in excused]
-    replayer.ask_again([loss.case for loss in _losses(referee, wanted, replayer.now, undone)])
-    losses = _losses(referee, wanted, replayer.now, undone)
-    of_index = [loss for loss in losses if loss.is_restored_by(afresh.get(loss.case.case_id))]
+
+    watched = {question.only or ""}
+    if verdict.run.gate.max_changed is not None or not labelled(list(cases)):
+        watched |= {case.case_id for case in cases if case.unlabelled}
+    lost = {loss.change.case_id for loss in losses_of(verdict, now, watched)}
+    if lost and any(map(is_noisy, now.values())):
+        # Among many noisy cases, one may be worse every time by chance. It will hardly be so twice.
+        for name, again in replayer.replay(NOTHING, [case for case in cases if case.case_id in lost]).items():
+            now[name] = min(now[name], again, key=lambda tries: severity(tries[0]))
+    every = list(losses_of(verdict, now, watched))
+    # A case that was added to pin a regression is lost if it would have passed.
+    every = [each for each in every if each.change.status != ADDED or each.is_restored_by(undone.get(each.case_id))]
+    losses = sorted((loss for loss in every if question.only in (None, loss.case_id)), key=_worst_first)
+    of_index = [loss for loss in losses if loss.is_restored_by(afresh.get(loss.case_id))]
     losses = _explained(search, [loss for loss in losses if loss not in of_index], undone)
     losses += [loss._replace(causes=[REAL_INDEX], need=Need.ANY) for loss in of_index]
     losses.sort(key=_worst_first)
-    compared = [case for case in cases if referee.entry(case)]
-    unreproduced = [
-        case.case_id
-        for case in compared
-        if not referee.is_reproduced(case, undone.get(case.case_id), replayer.now[case.case_id])
+
+    compared = [name for name, (change, *_) in now.items() if _asks_as_before(change)]
+    unreproduced = [name for name in compared if not _is_reproduced(undone.get(name), now[name])]
+    lock, resolved = past.origin.baseline.lock, replayer.resolved.get(everything)
+    others = differences(lock.resolved, resolved) if unreproduced and lock and resolved is not None else []
+    others = [each for each in others if each.part not in (Stage.DOCUMENTS.value, CODE)]
+    measured = dict.fromkeys([*search.groups, *(frozenset([change]) for change in past.changes)])
+    effects = [
+        _effect(trials, each, compared, every) for each in measured if len(trials.done.get(each, ())) == len(now)
     ]
-    others = _other_differences(past, replayer.resolved.get(everything)) if unreproduced else []
-    tried = dict.fromkeys([*(frozenset([change]) for change in past.changes), *search.groups])
-    effects = [_effect(trials, each, compared) for each in tried if each in trials.done]
     effects.sort(key=lambda effect: _most_harmful_first(effect, losses))
-    return Blame(question, past, trials, len(compared), unreproduced, others, losses, effects, referee.excused)
+    return Blame(question, past, verdict, trials, len(compared), unreproduced, others, losses, effects)
 
 
-def _other_differences(past: Past, resolved: Parts | None) -> list[Difference]:
-    lock = past.origin.baseline.lock
-    found = differences(lock.resolved, resolved) if lock and resolved is not None else []
-    return [each for each in found if each.part not in (Stage.DOCUMENTS.value, CODE)]
+def _asks_as_before(change: Change) -> bool:
+    return bool(change.old and change.old.is_recorded and change.old.case.asks_the_same_as(change.case))
+
+
+def _is_reproduced(undone: Sequence[Change] | None, now: Sequence[Change]) -> bool:
+    """A noisy case need only do as well once. One that was accepted alone is not of the baseline's own time."""
+    if not (undone and (old := undone[0].old)):
+        return False
+    usual = median_try(undone)
+    is_sound = is_relabelled(usual) or not (usual.fails_anew or usual.new_faults)
+    if old.accepted_alone or (old.docs == docs_of(usual) and is_sound):
+        return True
+    return is_noisy(undone) and not all(each.fails_anew or each.delta < 0 for each in (undone[0], now[0]))
+
+
+def _worst_first(loss: Loss) -> tuple[bool, bool, bool, float]:
+    return loss.change.case.unlabelled, not loss.change.is_failing, loss.only_fell, loss.change.delta
 
 
 def _most_harmful_first(effect: Effect, losses: Sequence[Loss]) -> tuple[bool, bool, int, float]:
-    restores = any(loss.is_restored_by(effect.readings[loss.case.case_id]) for loss in losses)
+    restores = any(loss.is_restored_by(effect.outcomes[loss.case_id]) for loss in losses)
     return not restores, len(effect.changes) > 1, -effect.broken, effect.delta or 0
 
 
-def _losses(
-    referee: Referee, cases: Sequence[Case], now: Mapping[str, Reading], undone: Mapping[str, Reading]
-) -> list[Loss]:
-    losses = []
-    for case in cases:
-        if before := referee.in_baseline(case):
-            losses.append(Loss(case, before, now[case.case_id], referee.was_relabelled(case)))
-        elif case.case_id in undone and not now[case.case_id].holds:
-            # A case that was added to pin a regression is lost if it would have passed.
-            losses.append(Loss(case, undone[case.case_id], now[case.case_id]))
-    return sorted((loss for loss in losses if loss.is_real), key=_worst_first)
-
-
-def _worst_first(loss: Loss) -> tuple[bool, bool, float]:
-    return loss.case.unlabelled, not loss.newly_failing, loss.delta
-
-
-def _explained(search: Search, losses: Sequence[Loss], undone: Mapping[str, Reading]) -> list[Loss]:
+def _explained(search: Search, losses: Sequence[Loss], undone: Outcomes) -> list[Loss]:
     """A fall that nothing restores may still be owed in part to a change. A failure that stays is owed to none."""
-    explained = {loss.case.case_id: loss for loss in search.explain(losses)}
-    falls = [loss for loss in explained.values() if not loss.causes and not loss.newly_failing]
-    parts = [loss._replace(before=undone[loss.case.case_id]) for loss in falls if loss.case.case_id in undone]
-    for part in search.explain([part for part in parts if part.is_real]):
-        if part.causes:
-            explained[part.case.case_id] = part._replace(before=explained[part.case.case_id].before, is_partial=True)
+    explained = {loss.case_id: loss for loss in search.explain(losses)}
+    falls = [loss for loss in explained.values() if loss.only_fell and not loss.causes and loss.case_id in undone]
+    parts = [loss._replace(least_fall=median_try(undone[loss.case_id]).delta) for loss in falls]
+    parts = search.explain([part for part in parts if not part.is_restored_by([part.change])])
+    explained |= {part.case_id: part for part in parts if part.causes}
+    for name, loss in explained.items():
+        if not loss.causes and (event := loss.change.event) and event.deed in _PROVED:
+            explained[name] = loss._replace(causes=[InputChange(_PROVED[event.deed], event.pages)], need=Need.ANY)
     return list(explained.values())
 
 
-def _effect(trials: Trials, undone: Undone, compared: Sequence[Case]) -> Effect:
+def _effect(trials: Trials, undone: Undone, compared: Sequence[str], losses: Sequence[Loss]) -> Effect:
     without, present = trials.done[undone], trials.done[NOTHING]
-    before, after, broken, fixed, changed = [], [], 0, 0, 0
-    for case in compared:
-        old, new = without[case.case_id], present[case.case_id]
-        if case.unlabelled:
-            changed += all(each.docs[:TOP] != other.docs[:TOP] for each in old.tries for other in new.tries)
+    grave = [loss for loss in losses if not (loss.only_fell or loss.change.case.unlabelled)]
+    broken = {loss.case_id for loss in grave if loss.is_restored_by(without[loss.case_id])}
+    before, after, fixed, changed = [], [], 0, 0
+    for name in compared:
+        old, new = without[name], present[name]
+        if new[0].case.unlabelled:
+            changed += all(docs_of(each)[:TOP] != docs_of(other)[:TOP] for each in old for other in new)
             continue
-        broken += (old.holds and not new.holds) or (old.passed and not new.passed)
-        fixed += median_try(new.tries).passed and not any(each.passed for each in old.tries)
-        if old.score is not None and new.score is not None:
-            before.append([each.score or 0.0 for each in old.tries])
-            after.append([each.score or 0.0 for each in new.tries])
+        if _passes(median_try(old)) and not _passes(new[0]):
+            broken.add(name)
+        fixed += _passes(median_try(new)) and not any(map(_passes, old))
+        if old[0].scores and new[0].scores:
+            before.append([each.delta for each in old])
+            after.append([each.delta for each in new])
     delta = fmean(map(fmean, after)) - fmean(map(fmean, before)) if before else None
-    return Effect(undone, delta, is_within_noise(before, after) and not broken, broken, fixed, changed, without)
+    return Effect(undone, delta, is_within_noise(before, after) and not broken, len(broken), fixed, changed, without)
+
+
+def _passes(change: Change) -> bool:
+    return bool(change.new and change.new.passed)

@@ -1,70 +1,26 @@
 """Finds which changes lost which cases, in as few trials as it can."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from enum import Enum
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 from ragsnap.base.errors import BlockedError, InputError
+from ragsnap.gate.verdict import Change
 from ragsnap.suite.cases.golden import Case
 from ragsnap.tools.blame.changes import NOTHING, SETTING, WATCHED, InputChange, Undone
-from ragsnap.tools.blame.readings import Reading
+from ragsnap.tools.blame.losses import Loss, Need, Outcomes, docs_of
 
-# Runs some cases with some changes undone, and gives their readings by id.
-Replay = Callable[[Undone, Sequence[Case]], Mapping[str, Reading]]
+# Runs some cases with some changes undone.
+Replay = Callable[[Undone, Sequence[Case]], Outcomes]
 # So many changed files are each undone alone, whether or not a case points to them.
 _FEW_FILES = 4
 _LONE_SUSPECTS = 2
-_ROUNDING = 1e-9
-
-
-class Need(Enum):
-    # Each of the causes restores the case by itself; or only all together do.
-    ANY = "any"
-    ALL = "all"
-    # The causes restore it together, and there were no trials left to narrow them down.
-    AT_MOST = "atMost"
-    UNEXPLAINED = "unexplained"
-
-
-class Loss(NamedTuple):
-    case: Case
-    # In the baseline, or for a case that it does not have, with everything undone.
-    before: Reading
-    now: Reading
-    relabelled: bool = False
-    causes: Sequence[InputChange] = ()
-    need: Need = Need.UNEXPLAINED
-    # The causes answer only for how far it is below what undoing everything gives, which is less than it had.
-    is_partial: bool = False
-
-    @property
-    def newly_failing(self) -> bool:
-        return self.before.holds and not self.now.holds and not self.case.unlabelled
-
-    @property
-    def delta(self) -> float:
-        return 0.0 if self.now.score is None or self.before.score is None else self.now.score - self.before.score
-
-    @property
-    def is_real(self) -> bool:
-        return not self.is_restored_by(self.now)
-
-    def scores_as_before(self, reading: Reading) -> bool:
-        return self.before.score is None or reading.score is None or reading.score > self.before.score - _ROUNDING
-
-    def is_restored_by(self, reading: Reading | None) -> bool:
-        """A case that broke must pass again, and one that only fell must score as it did."""
-        if reading is None:
-            return False
-        return reading.holds if self.newly_failing or self.case.unlabelled else self.scores_as_before(reading)
 
 
 class Trials:
     """Runs no trial twice."""
 
-    def __init__(self, replay: Replay, cases: Sequence[Case], now: Mapping[str, Reading]) -> None:
-        self._replay, self._cases = replay, cases
+    def __init__(self, replay: Replay, cases: Sequence[Case], now: Outcomes) -> None:
+        self._replay, self._cases = replay, {case.case_id: case for case in cases}
         self.done = {NOTHING: now}
         self.failures: dict[Undone, str] = {}
 
@@ -74,10 +30,10 @@ class Trials:
     def __contains__(self, undone: Undone) -> bool:
         return undone in self.done or undone in self.failures
 
-    def run(self, undone: Undone, cases: Sequence[Case] = ()) -> Mapping[str, Reading]:
+    def run(self, undone: Undone, names: Sequence[str] = ()) -> Outcomes:
         """Empty where old and new do not work together, or an old service is gone."""
         known = self.done.get(undone, {})
-        missing = [case for case in cases or self._cases if case.case_id not in known]
+        missing = [self._cases[name] for name in names or self._cases if name not in known]
         if missing and undone not in self.failures:
             try:
                 self.done[undone] = {**known, **self._replay(undone, missing)}
@@ -94,7 +50,7 @@ class Search:
         self._files = [change for change in changes if change.kind != SETTING]
         self.groups = _each_alone([change for change in changes if change.kind == SETTING])
         self.groups += [frozenset(self._files)] if self._files else []
-        self._lost: list[Case] = []
+        self._lost: list[str] = []
 
     def undo_everything(self) -> Undone:
         """Everything, that is, but a change whose old state no longer runs. Each group is undone alone on the way."""
@@ -105,7 +61,7 @@ class Search:
 
     def explain(self, losses: Sequence[Loss]) -> list[Loss]:
         """The first losses have the first claim on the trials."""
-        self._lost = [loss.case for loss in losses]
+        self._lost = [loss.case_id for loss in losses]
         if len(self._files) <= _FEW_FILES:
             for alone in _each_alone(self._files):
                 self._trials.run(alone)
@@ -114,12 +70,13 @@ class Search:
         return [self._with_causes(loss, each) for loss, each in zip(losses, found, strict=True)]
 
     def _with_causes(self, loss: Loss, found: Undone | None) -> Loss:
-        readings = {change: self._known(loss, frozenset([change])) for change in self._changes}
-        alone = {change: each for change, each in readings.items() if each and loss.is_restored_by(each)}
+        known = {change: self._known(loss, frozenset([change])) for change in self._changes}
+        alone = {change: each for change, each in known.items() if each and loss.is_restored_by(each)}
         if alone:
             # One that lifts a case just inside its window is no cause beside one that puts it back where it was.
             causes = [change for change, each in alone.items() if loss.scores_as_before(each)] or list(alone)
-            causes = [change for change in causes if not _only_moves(change, loss)] or causes
+            # To undo a renaming may help only by taking the case out of a rival's scope.
+            causes = [change for change in causes if not change.pairs] or causes
             return loss._replace(causes=causes, need=Need.ANY)
         if found is None:
             return loss
@@ -127,8 +84,8 @@ class Search:
         causes = [change for change in self._changes if change in found]
         return loss._replace(causes=causes, need=Need.ALL if is_narrowed else Need.AT_MOST)
 
-    def _known(self, loss: Loss, undone: Undone) -> Reading | None:
-        return self._trials.done.get(undone, {}).get(loss.case.case_id)
+    def _known(self, loss: Loss, undone: Undone) -> Sequence[Change] | None:
+        return self._trials.done.get(undone, {}).get(loss.case_id)
 
     def _restores(self, loss: Loss, undone: Undone) -> bool:
         if undone not in self._trials and len(self._trials) < self._most_trials:
@@ -162,13 +119,13 @@ class Search:
 
     def _suspects(self, loss: Loss) -> list[InputChange]:
         """In order: documents that the case expects, watched files, documents that climbed, and others it finds."""
-        before = {doc: rank for rank, doc in enumerate(loss.before.docs)}
-        climbed = [doc for rank, doc in enumerate(loss.now.docs) if rank < before.get(doc, math.inf)]
+        before = {doc: rank for rank, doc in enumerate(loss.change.old.docs if loss.change.old else ())}
+        climbed = [doc for rank, doc in enumerate(docs_of(loss.change)) if rank < before.get(doc, math.inf)]
         by_id = {name: change for change in self._files for name in (*change.old_ids, *change.new_ids)}
-        suspects = [by_id[doc] for doc in loss.case.relevant if doc in by_id]
+        suspects = [by_id[doc] for doc in loss.change.case.relevant if doc in by_id]
         suspects += [change for change in self._files if change.kind == WATCHED]
-        suspects += [by_id[doc] for doc in (*climbed, *loss.before.docs, *loss.now.docs) if doc in by_id]
-        return sorted(dict.fromkeys(suspects), key=lambda change: _only_moves(change, loss))
+        suspects += [by_id[doc] for doc in (*climbed, *before, *docs_of(loss.change)) if doc in by_id]
+        return sorted(dict.fromkeys(suspects), key=lambda change: bool(change.pairs))
 
     def _bisect(self, loss: Loss, base: Undone, candidates: Sequence[Undone]) -> Undone:
         """As few of the candidates as it can find that restore the case, given that all do on top of `base`.
@@ -190,8 +147,3 @@ class Search:
 
 def _each_alone(changes: Sequence[InputChange]) -> list[Undone]:
     return [frozenset([change]) for change in changes]
-
-
-def _only_moves(change: InputChange, loss: Loss) -> bool:
-    """A renaming that leaves no label behind. Undoing it may help only by taking the case out of a rival's scope."""
-    return bool(change.pairs) and loss.case.grades.keys().isdisjoint(change.old_ids)

@@ -1,109 +1,105 @@
 """The output of blame: on the terminal, and as reports/blame.md."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
 
 from ragsnap.base.hints import command
-from ragsnap.base.jsonio import inline
 from ragsnap.base.secrets import redact
 from ragsnap.base.text import counted, listed, printable, shorten
-from ragsnap.gate.noise import noisier
+from ragsnap.base.value_changes import move_text
+from ragsnap.engine.variants import median_try
 from ragsnap.render import markdown
-from ragsnap.render.findings import difference_lines
-from ragsnap.render.noise import noisier_text
+from ragsnap.render.fates import fate_of, question_of
+from ragsnap.render.findings import difference_lines, questions
 from ragsnap.render.tables import Table
 from ragsnap.render.terminal import paragraphs, table
+from ragsnap.suite.cases.decisions import NOISIER
 from ragsnap.suite.recording.lock import INDEX
-from ragsnap.tools.blame.changes import (
-    ADDED,
-    EDITED,
-    REAL_INDEX,
-    REMOVED,
-    RENAMED,
-    SETTING,
-    WATCHED,
-    InputChange,
-    Undone,
-    Values,
-)
+from ragsnap.suite.settings.rules import HTTP
+from ragsnap.tools.blame import changes as kinds
+from ragsnap.tools.blame.changes import REAL_INDEX, SETTING, WATCHED, InputChange, Undone
 from ragsnap.tools.blame.inquiry import Blame, Effect
-from ragsnap.tools.blame.search import Loss, Need
+from ragsnap.tools.blame.losses import Loss, Need, is_relabelled
 
 _PHRASES = {
-    ADDED: "the new {}",
-    EDITED: "the edit of {}",
-    REMOVED: "the removal of {}",
-    RENAMED: "the renaming of {} to {}",
+    kinds.ADDED: "the new page {}",
+    kinds.EDITED: "the edit of {}",
+    kinds.REMOVED: "the removal of {}",
+    kinds.RENAMED: "the renaming of {} to {}",
     WATCHED: "the change to {}",
     REAL_INDEX.kind: "the state of the real index",
 }
-_LEGEND = "Each cell shows what undoing that change alone does to the case."
+_LEGEND = "What undoing each change alone does to a question"
 _MOST_NAMED, _COLUMNS = 6, 8
 _TERMINAL_ROWS, _MARKDOWN_ROWS = 20, 200
 
 
 def blame_text(blame: Blame) -> str:
-    limits, causes = list(limit_lines(blame)), _causes(blame)[:_TERMINAL_ROWS]
-    effects, cases = _effect_rows(blame, _TERMINAL_ROWS), _case_rows(blame, _TERMINAL_ROWS)
+    lists, tables, rest = _parts(blame, _TERMINAL_ROWS)
     return paragraphs(
         [_headline(blame), *_summary(blame)],
-        ["Causes:", *(f"  {line}" for line in causes)] if causes else [],
-        ["Cannot be replayed:", *(f"  {line}" for line in limits)] if limits else [],
-        ["What each change cost or won:", *table(effects), _untried(blame)] if effects else [],
-        [_LEGEND, *table(cases, left=2)] if cases else [],
-        [_cut_short(blame, _TERMINAL_ROWS)],
+        *([f"{title}:", *(f"  {line}" for line in lines)] for title, lines in lists.items() if lines),
+        *([f"{title}:", *table(rows)] for title, rows in tables.items() if rows[1:]),
+        rest,
     )
 
 
 def blame_markdown(blame: Blame) -> str:
-    effects, cases = _effect_rows(blame, _MARKDOWN_ROWS), _case_rows(blame, _MARKDOWN_ROWS)
+    lists, tables, rest = _parts(blame, _MARKDOWN_ROWS)
     return markdown.document(
         f"# {markdown.text(_headline(blame).removesuffix('.'))}",
         *map(markdown.text, _summary(blame)),
-        markdown.section("Causes", _causes(blame), markdown.text, _MARKDOWN_ROWS),
-        markdown.section("Cannot be replayed", list(limit_lines(blame)), markdown.text),
-        *(["## What each change cost or won", markdown.table(effects), _untried(blame)] if effects else []),
-        *(["## Lost cases against changes", _LEGEND, markdown.table(cases)] if cases else []),
-        _cut_short(blame, _MARKDOWN_ROWS),
+        *(markdown.section(markdown.text(title), lines, markdown.text) for title, lines in lists.items()),
+        *(f"## {title}\n\n{markdown.table(rows)}" for title, rows in tables.items() if rows[1:]),
+        *rest,
     )
 
 
-def trial_text(done: int, undone: Undone, values: Values) -> str:
-    what = f"without {undone_text(undone, values)}" if undone else "as things are now"
+def _parts(blame: Blame, most: int) -> tuple[dict[str, list[str]], dict[str, Table], list[str]]:
+    """The lists and the tables by their titles, and the last lines."""
+    lists: dict[str, list[str]] = {}
+    for loss in blame.losses[:most]:
+        line = f"{question_of(loss.change)}: {fate_of(loss.change, blame.verdict)}"
+        cause = cause_text(loss, blame)
+        lists.setdefault(cause[0].upper() + cause[1:], []).append(line)
+    lists["What could not be tried"] = list(limit_lines(blame))
+    tables = {"What each change cost or won": _effect_rows(blame, most), _LEGEND: _case_rows(blame, most)}
+    rest = []
+    if untried := [change for change in blame.past.files.changes if frozenset([change]) not in blame.trials]:
+        rest.append(f"Not undone alone: {_joined(_counts(untried, 'changed '))}.")
+    if max(len(blame.losses), len(blame.effects)) > most:
+        rest.append("The rest is in reports/blame.json.")
+    return lists, tables, rest
+
+
+def trial_text(done: int, undone: Undone) -> str:
+    what = f"without {undone_text(undone)}" if undone else "as things are now"
     if REAL_INDEX in undone:
         what = "in an unchanged scratch copy"
     so_far = f"{counted(done, 'trial')} so far. " if done else ""
-    return shorten(f"{so_far}Running the queries {what}", 160)
+    return shorten(f"{so_far}Asking the questions {what}", 160)
 
 
-def undone_text(undone: Undone, values: Values) -> str:
+def undone_text(undone: Undone) -> str:
     files = [change for change in undone if change.kind != SETTING]
-    if len(files) <= 1:
-        return _joined([_change_text(change, values) for change in (*sorted(undone.difference(files)), *files)])
-    settings = [_change_text(change, values) for change in sorted(undone.difference(files))]
-    return _joined([*settings, *_counts(files, "changed ")])
+    settings = map(_change_text, sorted(undone.difference(files)))
+    return _joined([*settings, *(_counts(files, "changed ") if files[1:] else map(_change_text, files))])
 
 
-def _counts(changes: Collection[InputChange], adjective: str = "", more_documents: int = 0) -> list[str]:
+def _counts(changes: Collection[InputChange], adjective: str = "") -> list[str]:
     counts = {
         "setting": sum(len(change.spelled) for change in changes if change.kind == SETTING),
-        "watched file": sum(change.kind == WATCHED for change in changes),
-        "document": sum(change.documents for change in changes) + more_documents,
+        "file": sum(change.kind == WATCHED for change in changes),
+        "page": sum(change.documents for change in changes),
     }
     return [counted(count, adjective + noun) for noun, count in counts.items() if count]
 
 
-def _change_text(change: InputChange, values: Values) -> str:
+def _change_text(change: InputChange) -> str:
+    detail = f" ({change.detail})" if change.detail else ""
     if change.kind != SETTING:
-        return _PHRASES[change.kind].format(*map(printable, change.names))
+        return printable(_PHRASES[change.kind].format(*change.names) + detail)
     name, *others = change.spelled
-    move = " -> ".join(map(_value_text, values[name])) if name in values else "changed"
-    return printable(f"{name} ({move})") + (f" with {listed(others)}" if others else "")
-
-
-def _value_text(value: Any) -> str:
-    return "unset" if value in (None, "") else shorten(redact(inline(value)), 60)
+    return printable(name + detail) + (f" with {listed(others)}" if others else "")
 
 
 def _joined(names: Sequence[str]) -> str:
@@ -111,19 +107,18 @@ def _joined(names: Sequence[str]) -> str:
 
 
 def cause_text(loss: Loss, blame: Blame) -> str:
-    verb = "changed by" if loss.case.unlabelled else "lost to"
-    if loss.is_partial:
-        verb = "lost in part to"
-    named = _joined([_change_text(change, blame.past.values) for change in loss.causes])
+    change, named = loss.change, _joined(list(map(_change_text, loss.causes)))
+    verb = "lost in part to" if loss.least_fall < 0 else "lost to"
+    if change.case.unlabelled:
+        verb = "changed by"
     if not loss.causes:
-        if loss.relabelled and loss.newly_failing and not loss.delta:
+        if is_relabelled(change) and change.is_failing and not change.delta:
             return "failing under expectations that were edited since the baseline"
         return f"{verb} {_beyond_trials(blame)}"
     if loss.causes == [REAL_INDEX]:
         return f"{verb} {named}, since one built afresh is right (`{command('seed', '--rebuild')}`)"
     if len(loss.causes) == 1:
-        moved = any(old in loss.case.grades for old, _ in loss.causes[0].pairs)
-        return f"{verb} {named}" + (f" (`{command('relabel')}` moves the label)" if moved else "")
+        return f"{verb} {named}"
     if loss.need is Need.ANY:
         return f"{verb} {named} together, and undoing any one restores it"
     if loss.need is Need.ALL:
@@ -139,108 +134,94 @@ def _beyond_trials(blame: Blame) -> str:
     # An index that the ingest builds is new whenever one of its inputs is.
     if new_index is None or blame.past.suite.settings.can_rebuild:
         return "something that cannot be undone here"
-    index = f"the new index ({_value_text(new_index.before)} -> {_value_text(new_index.after)})"
-    code = blame.past.files.kept_watched
-    return printable(index + (f" or to the change to {listed(code)}" if code else ""))
+    index = printable(f"the new index ({move_text(new_index.before, new_index.after)})")
+    kept = list(map(_change_text, blame.past.files.kept))
+    return f"{index} or to {listed(kept)}" if kept else index
+
+
+def _not_undone(blame: Blame) -> list[str]:
+    files, (added, removed, edited, renamed) = blame.past.files, blame.verdict.reference.documents
+    pages = files.unfound if blame.past.undoes_files else [*edited, *added, *removed, *renamed]
+    return [*(each.names[0] + f" ({each.detail})" * bool(each.detail) for each in files.kept), *pages]
 
 
 def limit_lines(blame: Blame) -> Iterator[str]:
     """What could not be replayed."""
-    past, files = blame.past, blame.past.files
+    past, settings, names = blame.past, blame.past.suite.settings, _not_undone(blame)
     for line in difference_lines([*blame.differences, *past.differences]):
         yield f"Still differs from the baseline: {line}."
-    if files.kept_watched:
-        yield f"Watched files that changed, and were not undone: {listed(files.kept_watched, 20)}."
-    if not past.undoes_files:
-        settings = past.suite.settings
-        could = settings.with_values({"lookup.local-index": True}).runs_in_a_copy and not settings.runs_in_a_copy
-        advice = " If the index lies inside the checkout, set lookup.local-index." if could else ""
-        yield f"The source's own documents, index and code: only its settings in ragsnap.toml are undone.{advice}"
-    if files.unfound:
-        yield f"{counted(len(files.unfound), 'document')} of which git has no old text: {listed(files.unfound)}."
-    if files.unproven and not blame.reproduced:
-        yield "The documents: no commit has just those that the baseline was made from."
+    if names:
+        yield f"Changed, and not undone: {listed(names, 20)}."
+    if not settings.can_try_documents:
+        yield "Your own pipeline's pages, index and code: only its settings in ragsnap.toml are undone."
+        if settings.with_values({"lookup.local-index": True}).runs_in_a_copy:
+            yield "If it reads and writes only inside the checkout, set lookup.local-index = true to try those too."
+        elif settings.source == HTTP:
+            yield "To try those too, let ragsnap start the service: set lookup.serve, and lookup.local-index = true."
+    elif names and past.undoes_files and (past.files.unfound or settings.runs_in_a_copy):
+        yield "Git has no old text of those. Commit such files together with the baseline."
     for key in past.withheld:
         yield f"{key}: the old one has another host, and today's secret is not sent there. Unset it to replay that."
-    if (files.unfound or not blame.reproduced) and past.origin.repository.is_shallow:
+    if (past.files.unfound or not blame.reproduced) and past.origin.repository.is_shallow:
         yield "What lies before this shallow clone. Run `git fetch --unshallow`, or in CI check out the whole history."
     # The smallest trial that failed for a reason stands for all of them.
     smallest: dict[str, Undone] = {}
     for undone in sorted(blame.trials.failures, key=len):
         smallest.setdefault(shorten(" ".join(redact(blame.trials.failures[undone]).split()), 400), undone)
     for reason, undone in smallest.items():
-        trial = "A scratch copy" if REAL_INDEX in undone else f"Undoing {undone_text(undone, past.values)}"
+        trial = "A scratch copy" if REAL_INDEX in undone else f"Undoing {undone_text(undone)}"
         yield f"{trial} did not run: {printable(reason)}"
 
 
 def _headline(blame: Blame) -> str:
     commit, only = blame.past.origin.commit, blame.question.only
     since = f"the baseline of {commit.date} ({commit.id[:7]})" if commit else "the baseline, which is not committed"
+    if only:
+        return f"{printable(only)} {'got' if blame.losses else 'did not get'} worse since {since}."
     if not blame.losses:
-        return f"{printable(only)} was not lost since {since}." if only else f"No case was lost since {since}."
-
-    def kind(loss: Loss) -> str:
-        if loss.case.unlabelled:
-            return "unlabelled with other top documents"
-        return "newly failing" if loss.newly_failing else f"lower in {blame.metric}"
-
-    kinds = ", ".join(f"{count:,} {name}" for name, count in Counter(map(kind, blame.losses)).items())
-    verb = "lost or changed" if blame.losses[-1].case.unlabelled else "lost"
-    return f"{counted(len(blame.losses), 'case')} {verb} since {since}: {kinds}."
+        return f"No question got worse since {since}."
+    failing = sum(loss.change.is_failing for loss in blame.losses)
+    lost = questions(len(blame.losses), "got worse", among=len(blame.verdict.run.results))
+    return f"{lost} since {since}" + (f"; {questions(failing, 'now fails', 'now fail')}." if failing else ".")
 
 
 def _summary(blame: Blame) -> Iterator[str]:
-    past, (base, only, _) = blame.past, blame.question
-    if changed := _joined(_counts(past.changes, more_documents=len(past.files.unfound))):
-        start = f"{changed} changed. Undoing {'what can be undone' if past.files.unfound else 'everything'}"
+    past, verdict, (base, only, _), names = blame.past, blame.verdict, blame.question, _not_undone(blame)
+    if past.changes:
+        start = f"{_joined(_counts(past.changes))} changed. Undoing {'what can be undone' if names else 'everything'}"
+    elif names:
+        start = f"{listed(names)} changed, which cannot be undone here. Asking again"
     else:
-        start = "There is no change to undo. Running again"
+        start = "Nothing that can be undone here has changed. Asking again"
     if blame.reproduced:
-        yield f"{start} gives the baseline's rankings."
+        yield f"{start} gives the baseline's results."
     elif not blame.compared:
-        yield f"{start} cannot be checked: no case asks what it asked in the baseline."
+        yield f"{start} cannot be checked: no question is as it was in the baseline."
     else:
-        yield (
-            f"{start} does NOT give the baseline's rankings for {len(blame.unreproduced):,} of "
-            f"{counted(blame.compared, 'case')} ({listed(blame.unreproduced)}), so the causes are not the whole story."
-        )
-    if excused := [f"{len(names):,} {reason}" for reason, names in blame.excused.items() if names]:
-        yield f"Cases that the gate does not hold against the change: {', '.join(excused)}."
-    if past.recorded and (noise := noisier(past.origin.baseline, past.recorded)):
+        others = f"{questions(len(blame.unreproduced), among=blame.compared)} ({listed(blame.unreproduced)})"
+        yield f"{start} does NOT give the baseline's results for {others}."
+    if verdict.accepted:
+        yield f"Left out: {counted(len(verdict.accepted), 'accepted loss', 'accepted losses')}."
+    if verdict.suite.is_undecided([NOISIER]):
         harmful = [each.changes for each in blame.effects if (each.delta or 0) < 0 and not each.within_noise]
-        cause = _joined([undone_text(each, past.values) for each in harmful]) or _beyond_trials(blame)
-        yield f"The gate objects that {noisier_text(noise)}. That is owed to {cause}."
+        yield f"The search is noisier, owing to {_joined(list(map(undone_text, harmful))) or _beyond_trials(blame)}."
     if blame.losses:
         return
-    if only and not blame.now[only].passed:
+    if only and verdict.changes[only].is_known_failure:
         yield f"It fails all the same, and `{command('why', CASE=only)}` says why."
-    elif not past.changes and not base and past.origin.commit:
+    elif not (past.changes or names or base) and past.origin.commit:
         from_base = command("blame", BASE="<ref>")
         yield f"If this branch has updated the baseline, `{from_base}` starts from where it left <ref>."
 
 
-def _causes(blame: Blame) -> list[str]:
-    cases: dict[str, list[str]] = {}
-    for loss in blame.losses:
-        cases.setdefault(cause_text(loss, blame), []).append(loss.case.case_id)
-    return [f"{listed(names, 8)}: {cause}" for cause, names in cases.items()]
-
-
 def _effect_rows(blame: Blame, most: int) -> Table:
-    rows = [["change", blame.metric, "cases broken", "fixed", "unlabelled changed"]]
+    rows = [["change", blame.verdict.run.gate.metric, "questions broken", "fixed", "unlabelled changed"]]
     for number, effect in enumerate(blame.effects[:most], 1):
         delta = "-" if effect.delta is None else f"{round(effect.delta, 4) + 0.0:+.4f}"
-        name = shorten(f"({number}) {undone_text(effect.changes, blame.past.values)}", 100)
+        name = shorten(f"({number}) {undone_text(effect.changes)}", 100)
         counts = (effect.broken, effect.fixed, effect.changed)
         rows.append([name, "noise" if effect.within_noise else delta, *(f"{count:,}" for count in counts)])
-    if not any(effect.changed for effect in blame.effects):
-        rows = [row[:-1] for row in rows]
-    return rows if blame.effects else []
-
-
-def _untried(blame: Blame) -> str:
-    files = [change for change in blame.past.files.changes if frozenset([change]) not in blame.trials]
-    return f"Not undone alone: {_joined(_counts(files, 'changed '))}." if files else ""
+    return rows if any(effect.changed for effect in blame.effects) else [row[:-1] for row in rows]
 
 
 def _case_rows(blame: Blame, most: int) -> Table:
@@ -250,27 +231,15 @@ def _case_rows(blame: Blame, most: int) -> Table:
         cells = [_cell(loss, effect) for loss in losses]
         if set(cells) - {"-"}:
             columns.append([f"({number})", *cells])
-    if not columns:
-        return []
-    rows = [["lost case", "now", blame.metric]]
-    for loss in losses:
-        state = "passes" if loss.now.passed else "fails"
-        delta = f"{loss.delta:+.3f}" if loss.delta else "-"
-        rows.append([shorten(loss.case.case_id, 60), "changed" if loss.case.unlabelled else state, delta])
-    return [[*row, *cells] for row, *cells in zip(rows, *columns[:_COLUMNS], strict=True)]
+    rows = [["question", blame.verdict.run.gate.metric]]
+    rows += [[shorten(loss.case_id, 60), f"{loss.change.delta:+.3f}" if loss.change.delta else "-"] for loss in losses]
+    return [[*row, *cells] for row, *cells in zip(rows, *columns[:_COLUMNS], strict=True) if cells]
 
 
 def _cell(loss: Loss, effect: Effect) -> str:
-    reading = effect.readings[loss.case.case_id]
-    if loss.is_restored_by(reading):
-        return "restores" if loss.scores_as_before(reading) else "passes"
-    if reading.score is None or loss.now.score is None:
-        return "-"
-    gain = round(reading.score - loss.now.score, 3)
+    tries = effect.outcomes[loss.case_id]
+    if loss.is_restored_by(tries):
+        return "restores" if loss.scores_as_before(tries) else "passes"
+    gain = round(median_try(tries).delta - loss.change.delta, 3)
     # Now is the best of several tries, so another may be lower by noise alone.
-    is_noise = gain < 0 and len(reading.tries) > 1
-    return f"{gain:+.3f}" if gain and not is_noise else "-"
-
-
-def _cut_short(blame: Blame, most: int) -> str:
-    return "The rest is in reports/blame.json." if max(len(blame.losses), len(blame.effects)) > most else ""
+    return f"{gain:+.3f}" if gain > 0 or (gain and len(tries) == 1) else "-"

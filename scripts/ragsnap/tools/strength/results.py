@@ -3,24 +3,16 @@
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from enum import Enum
 from statistics import median
 from typing import NamedTuple
 
-from ragsnap.base.errors import InputError
-from ragsnap.gate.diff.acceptance import accepted_whole
-from ragsnap.gate.diff.changes import NEWLY_FAILING
-from ragsnap.gate.diff.diff import Diff
-from ragsnap.gate.diff.findings import Objection
-from ragsnap.gate.diff.pairing import recording_of
-from ragsnap.gate.score.evaluation import Result, evaluation_of, result_of, scorer_for
+from ragsnap.gate.judge import judge
+from ragsnap.gate.reference import resolve
+from ragsnap.gate.run import Result, Run
 from ragsnap.gate.score.significance import ENOUGH_CHANGES, MetricChange
-from ragsnap.suite.baseline.sides import Sides, load_sides
-from ragsnap.suite.cases.golden import Case
-from ragsnap.suite.recording.blocks import Blocks
-from ragsnap.suite.recording.lock import new_lock, previous_lock
-from ragsnap.suite.suite import Suite
+from ragsnap.render.findings import objection_text
+from ragsnap.suite.baseline.sides import Sides
 
 SHARES = 5
 # Deeper folders are tried for as long as there are no more than so many in all.
@@ -39,19 +31,24 @@ class FaultKind(Enum):
     FIRST_CHUNK = "first-chunk-only"
     REVERSED = "order-reversed"
     FEWER_HITS = "fewer-hits"
+    PASSAGES_CUT = "passages-cut"
+    PASSAGES_HALVED = "passages-halved"
+    SCOPE_DROPPED = "scope-filter-dropped"
 
 
 class Obstacle(Enum):
     """Why a fault is not tried."""
 
-    ONLY_REPLIES = "only the source's replies can be altered"
-    ONLY_DOCUMENTS = "only the source's documents and replies can be altered"
-    NO_SUCH_LEG = "this search makes no use of that leg"
-    ONE_CHUNK_EACH = "each document is one chunk"
-    NO_LONG_TEXT = "no document is plain text of several paragraphs"
-    NO_FOLDERS = "the documents are not spread over folders"
+    ONLY_REPLIES = "only what your search returns can be altered"
+    ONLY_DOCUMENTS = "only your search's pages and what it returns can be altered"
+    NO_SUCH_LEG = "this search makes no use of it"
+    ONE_CHUNK_EACH = "each page is one passage"
+    NO_LONG_TEXT = "no page is plain text of several paragraphs"
+    NO_FOLDERS = "the pages are not spread over folders"
     MANY_FOLDERS = f"the limit is the {MOST_TOP_FOLDERS} largest folders"
-    ONE_HIT = "no lookup has more than one hit"
+    ONE_HIT = "no question gets more than one passage"
+    NO_SCOPES = "no question and no page has a scope"
+    NEEDS_A_SCOPE = "the search could not be asked with no scope"
 
 
 class Fault(NamedTuple):
@@ -61,8 +58,8 @@ class Fault(NamedTuple):
     hits: int = 0
 
 
-# The replies under one way of trying a fault, and the documents that it lost.
-Attempt = tuple[Sequence[Blocks], Collection[str]]
+# The results under one way of trying a fault, and the documents that it lost.
+Attempt = tuple[Sequence[Result], Collection[str]]
 
 
 class FaultOutcome(NamedTuple):
@@ -70,7 +67,7 @@ class FaultOutcome(NamedTuple):
     # A fault that is tried in several ways is caught only if all are. The rest describes the least noticed of them.
     tries: int
     tries_caught: int
-    objections: list[Objection]
+    objections: list[str]
     change: MetricChange | None
     newly_failing: list[str]
     # The lost documents that no passing case expects.
@@ -82,14 +79,13 @@ class FaultOutcome(NamedTuple):
 
 
 class Strength(NamedTuple):
-    metric: str
-    results: Sequence[Result]
+    run: Run
     outcomes: list[FaultOutcome]
     not_tried: Mapping[FaultKind, Obstacle]
 
     @property
     def scored_cases(self) -> int:
-        return sum(result.scores is not None for result in self.results)
+        return sum(result.scores is not None for result in self.run.results.values())
 
     @property
     def smallest_change(self) -> float | None:
@@ -106,41 +102,23 @@ class Strength(NamedTuple):
         return median(margins) if margins and self.scored_cases >= ENOUGH_CHANGES else None
 
 
-class Judge:
-    """The gate itself, with the current results as its baseline.
-
-    Lost documents count as deleted. Any other fault leaves the corpus as it is, and so outdates no draft.
-    """
-
-    def __init__(self, suite: Suite, cases: Sequence[Case], current: Sequence[Blocks]) -> None:
-        self._suite, self._cases, self._scorer = suite, cases, scorer_for(suite.settings)
-        self._lock = new_lock(suite, {}, cases, previous_lock(suite.lock)) if suite.corpus.exists() else None
-        sides = None
-        with suppress(InputError):  # The suite's own baseline only says which drafts have followed an edit.
-            sides = load_sides(suite)
-        diff = self._diff(current, (), sides)
-        self._sides, self.current = Sides(accepted_whole(diff)), list(diff.evaluation.all_results.values())
-        self._guarded = {doc for result in self.current if result.passed for doc in result.case.relevant}
-
-    def _diff(self, replies: Sequence[Blocks], lost: Collection[str], sides: Sides | None) -> Diff:
-        by_id = {case.case_id: blocks for case, blocks in zip(self._cases, replies, strict=True)}
-        results = [result_of(case, by_id[case.case_id], self._scorer) for case in self._cases]
-        if lock := self._lock:
-            lock = lock._replace(documents={doc: digest for doc, digest in lock.documents.items() if doc not in lost})
-        evaluation = evaluation_of(self._suite.settings, results, lock, self._scorer)
-        return Diff(recording_of(self._suite, evaluation, by_id.__getitem__), sides)
-
-    def outcome(self, fault: Fault, attempts: Sequence[Attempt]) -> FaultOutcome:
-        outcomes = [self._outcome(fault, *attempt) for attempt in attempts]
-        least = min(outcomes, key=lambda each: (each.caught, len(each.newly_failing)))
-        return least._replace(tries=len(outcomes), tries_caught=sum(each.caught for each in outcomes))
-
-    def _outcome(self, fault: Fault, replies: Sequence[Blocks], lost: Collection[str]) -> FaultOutcome:
-        diff = self._diff(replies, lost, self._sides)
-        failing, objections = {change.case_id for change in diff.changes[NEWLY_FAILING]}, diff.result_objections
-        in_order = [case.case_id for case in self._cases if case.case_id in failing]
-        unguarded = sorted(set(lost) - self._guarded)
-        return FaultOutcome(fault, 1, int(bool(objections)), objections, diff.gate_change, in_order, unguarded)
+def outcome_of(fault: Fault, attempts: Sequence[Attempt], current: Run, baseline: Sides) -> FaultOutcome:
+    """Lost documents count as deleted. Any other fault leaves the corpus as it is, and so outdates no draft."""
+    guarded = {doc for entry in baseline.ours.entries.values() if entry.passed for doc in entry.case.relevant}
+    outcomes = []
+    for results, lost in attempts:
+        run = current._replace(results={result.case.case_id: result for result in results})
+        if run.lock and lost:
+            documents = {doc: digest for doc, digest in run.documents.items() if doc not in lost}
+            sketches = {doc: sketch for doc, sketch in run.sketches.items() if doc not in lost}
+            run = run._replace(lock=run.lock._replace(documents=documents, sketches=sketches), documents=documents)
+        verdict = judge(resolve(baseline, run), run)
+        objections = [objection_text(each, verdict) for each in verdict.objections]
+        failing = [name for name in run.results if verdict.changes[name].is_failing]
+        unguarded = sorted(set(lost) - guarded)
+        outcomes.append(FaultOutcome(fault, 1, bool(objections), objections, verdict.gate_change, failing, unguarded))
+    least = min(outcomes, key=lambda each: (each.caught, len(each.newly_failing)))
+    return least._replace(tries=len(outcomes), tries_caught=sum(each.caught for each in outcomes))
 
 
 def shares_of(doc_ids: Iterable[str]) -> list[set[str]]:

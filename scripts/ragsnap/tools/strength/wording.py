@@ -5,31 +5,39 @@ from ragsnap.base.text import counted, listed, printable
 from ragsnap.gate.score.significance import ENOUGH_CHANGES
 from ragsnap.render import markdown
 from ragsnap.render.diff_json import metric_change_fields
-from ragsnap.render.findings import objections_text
+from ragsnap.render.findings import questions
 from ragsnap.render.tables import Table
 from ragsnap.render.terminal import paragraphs, section, table
+from ragsnap.tools.strength.faults import CUT_PASSAGE
 from ragsnap.tools.strength.results import Fault, FaultKind, FaultOutcome, Obstacle, Strength
 
 _NAMES = {
-    FaultKind.DENSE_LOST: "dense leg lost",
-    FaultKind.BM25_LOST: "BM25 leg lost",
+    FaultKind.DENSE_LOST: "search by meaning lost",
+    FaultKind.BM25_LOST: "keyword search lost",
     FaultKind.RERANKER_LOST: "reranker lost",
     FaultKind.WRONG_MODEL: "wrong query model",
-    FaultKind.SHARE_LOST: "a fifth of the documents lost",
+    FaultKind.SHARE_LOST: "a fifth of the pages lost",
     FaultKind.FOLDER_LOST: "folder lost",
-    FaultKind.FIRST_CHUNK: "documents cut to their first chunk",
+    FaultKind.FIRST_CHUNK: "pages cut to their first passage",
     FaultKind.REVERSED: "order reversed",
-    FaultKind.FEWER_HITS: "fewer hits",
+    FaultKind.FEWER_HITS: "fewer passages",
+    FaultKind.PASSAGES_CUT: f"passages cut to {CUT_PASSAGE} characters",
+    FaultKind.PASSAGES_HALVED: "passages cut to half",
+    FaultKind.SCOPE_DROPPED: "scope filter dropped",
 }
-_PARAPHRASES = "Add questions in a user's own words, which share no telling word with the document that answers them."
+_PARAPHRASES = "Add questions in a user's own words, which share no telling word with the page that answers them."
+_KEYWORDS = "Add expectedKeywords from the end of the passage that answers. Your search must return that text."
 _ADVICE = {
     FaultKind.DENSE_LOST: _PARAPHRASES,
     FaultKind.WRONG_MODEL: _PARAPHRASES,
-    FaultKind.BM25_LOST: "Add queries that are one exact term, such as an error code or a flag, with a small maxRank.",
+    FaultKind.BM25_LOST: "Add questions that are one exact term, such as an error code, with a small maxRank.",
     FaultKind.RERANKER_LOST: "Add questions that only the reranker gets right, with a maxRank of 1 to 3.",
-    FaultKind.FIRST_CHUNK: "Add questions answered far down a long document, with expectedKeywords from there.",
-    FaultKind.REVERSED: "Add cases whose document must come near the top, with a maxRank of 1 to 3.",
-    FaultKind.FEWER_HITS: 'Add broad questions that need several documents, with match "all", or harder ones.',
+    FaultKind.FIRST_CHUNK: "Add questions answered far down a long page, with expectedKeywords from there.",
+    FaultKind.REVERSED: "Add questions whose page must come near the top, with a maxRank of 1 to 3.",
+    FaultKind.FEWER_HITS: 'Add broad questions that need several pages, with match "all", or harder ones.',
+    FaultKind.PASSAGES_CUT: _KEYWORDS,
+    FaultKind.PASSAGES_HALVED: _KEYWORDS,
+    FaultKind.SCOPE_DROPPED: "Add questions with a kbScope that a page of another scope would answer well.",
 }
 _ROWS_SHOWN, _MISSES_SHOWN = 40, 12
 
@@ -44,54 +52,45 @@ def _advice(outcome: FaultOutcome) -> str:
     if outcome.fault.kind in _ADVICE:
         return _ADVICE[outcome.fault.kind]
     if outcome.unguarded:
-        return f"Add cases for documents that no passing case expects: {listed(outcome.unguarded, 3)}."
-    return 'Add cases that no other document can answer, or set match to "all" where each one is needed.'
+        return f"Add questions for pages that no passing question expects: {listed(outcome.unguarded, 3)}."
+    return 'Add questions that no other page can answer, or set match to "all" where each one is needed.'
 
 
 def _headline(strength: Strength) -> str:
     caught = sum(outcome.caught for outcome in strength.outcomes)
-    return f"The gate would catch {caught:,} of {counted(len(strength.outcomes), 'fault')}."
+    return f"The check would catch {caught:,} of {counted(len(strength.outcomes), 'fault')}."
 
 
 def _basis(strength: Strength) -> str:
-    labelled = [result for result in strength.results if not result.case.unlabelled]
-    passing, unlabelled = sum(result.passed for result in labelled), len(strength.results) - len(labelled)
-    text = f"Each was held against the current results: {passing:,} of {counted(len(labelled), 'case')} passing"
-    if drafts := sum(bool(result.case.origin) for result in labelled):
-        text += f" ({counted(drafts, 'draft')})"
-    if unlabelled:
-        return f"{text}, and {unlabelled:,} unlabelled, which count only through gate.max-changed."
-    return f"{text}."
+    results = strength.run.results.values()
+    labelled = [result for result in results if not result.case.unlabelled]
+    passing = questions(sum(result.passed for result in labelled), "passes", "pass", len(labelled))
+    drafts, unlabelled = sum(bool(result.case.origin) for result in labelled), len(results) - len(labelled)
+    text = f"Each was held against the current results: {passing}" + f" ({counted(drafts, 'draft')})" * bool(drafts)
+    return f"{text}, and {unlabelled:,} more are unlabelled." if unlabelled else f"{text}."
 
 
 def _resolution(strength: Strength) -> str:
-    cases, metric = counted(strength.scored_cases, "case"), strength.metric
+    cases, metric = questions(strength.scored_cases), strength.run.gate.metric
     if strength.scored_cases < ENOUGH_CHANGES:
         return f"With {cases} to score, no change in {metric} can be told from chance. That takes {ENOUGH_CHANGES}."
     if strength.smallest_change is None:
         return f"No fault moved {metric} unevenly, so there is no telling how small a change {cases} could show."
     return (
         f"The smallest change in {metric} that {cases} can tell from chance is about {strength.smallest_change:.3f}. "
-        "Halving it takes four times the cases."
+        "Halving it takes four times the questions."
     )
 
 
-def _rows(strength: Strength, outcomes: list[FaultOutcome]) -> Table:
-    def verdict(outcome: FaultOutcome) -> str:
-        if outcome.caught:
-            return "caught"
-        return f"MISSED in {outcome.tries - outcome.tries_caught} of {outcome.tries}" if outcome.tries > 1 else "MISSED"
-
-    rows = [
-        [
-            fault_name(each.fault),
-            verdict(each),
-            f"{len(each.newly_failing):,}",
-            f"{each.change.delta:+.4f}" if each.change else "-",
-        ]
-        for each in outcomes
-    ]
-    return [["fault", "gate", "newly failing", strength.metric], *rows]
+def _rows(strength: Strength) -> Table:
+    rows = [["fault", "check", "questions failing", strength.run.gate.metric]]
+    for each in strength.outcomes:
+        missed = f"MISSED in {each.tries - each.tries_caught} of {each.tries}" if each.tries > 1 else "MISSED"
+        delta = f"{each.change.delta:+.4f}" if each.change else "-"
+        rows.append(
+            [fault_name(each.fault), "caught" if each.caught else missed, f"{len(each.newly_failing):,}", delta]
+        )
+    return rows
 
 
 def _not_tried(strength: Strength) -> list[str]:
@@ -107,7 +106,7 @@ def strength_text(strength: Strength) -> str:
     return paragraphs(
         [_headline(strength), _basis(strength)],
         [
-            *table(_rows(strength, strength.outcomes[:_ROWS_SHOWN]), left=2),
+            *table(_rows(strength)[: 1 + _ROWS_SHOWN], left=2),
             f"  and {counted(rest, 'more folder')}, in reports/strength.md" if rest > 0 else "",
         ],
         section(
@@ -126,7 +125,7 @@ def strength_markdown(strength: Strength) -> str:
     return markdown.document(
         f"# {_headline(strength).removesuffix('.')}",
         _basis(strength),
-        markdown.table(_rows(strength, strength.outcomes)),
+        markdown.table(_rows(strength)),
         markdown.section("Missed", missed, lambda each: markdown.text(f"{fault_name(each.fault)}. {_advice(each)}")),
         *_not_tried(strength),
         markdown.text(_resolution(strength)),
@@ -142,7 +141,7 @@ def strength_json(strength: Strength) -> str:
             "caught": each.caught,
             "tries": each.tries,
             "triesCaught": each.tries_caught,
-            "objections": objections_text(each.objections),
+            "objections": ", ".join(each.objections),
             "newlyFailing": each.newly_failing,
             "change": metric_change_fields(each.change) if each.change else None,
             **({} if each.caught else {"advice": _advice(each), "unguardedDocs": each.unguarded}),
@@ -153,7 +152,7 @@ def strength_json(strength: Strength) -> str:
     return layout(
         {
             "schemaVersion": SCHEMA_VERSION,
-            "metric": strength.metric,
+            "metric": strength.run.gate.metric,
             "scoredCases": strength.scored_cases,
             "smallestChange": None if smallest is None else round(smallest, 6),
             "faults": faults,

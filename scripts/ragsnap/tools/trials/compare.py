@@ -2,67 +2,59 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from operator import attrgetter
+from statistics import fmean
 from typing import NamedTuple
 
 from ragsnap.base.errors import InputError
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted, listed, printable
+from ragsnap.engine.pipeline.cut import cut
 from ragsnap.engine.progress import notify, warn
 from ragsnap.engine.session import Session
 from ragsnap.engine.variants import Runner, Trial, Variant, is_within_noise
-from ragsnap.gate.diff.diff import metric_changes
-from ragsnap.gate.explain.causes import Cause
-from ragsnap.gate.explain.diagnosis import Diagnosis
-from ragsnap.gate.run import Result
-from ragsnap.gate.score.significance import MetricChange
-from ragsnap.render import phrases, tables
+from ragsnap.gate.accepting import as_baseline
+from ragsnap.gate.judge import judge
+from ragsnap.gate.reference import resolve
+from ragsnap.gate.run import Result, run_of, scorer_for
+from ragsnap.gate.score.metrics import Scores
+from ragsnap.gate.score.significance import MetricChange, metric_changes
+from ragsnap.gate.verdict import FIXED, Change, Verdict
+from ragsnap.render import tables
 from ragsnap.render.causes import cause_text, stage_label
+from ragsnap.render.details import confidence
 from ragsnap.render.terminal import paragraphs, section, table
+from ragsnap.suite.cases.decisions import OF_ANSWERS
 from ragsnap.suite.cases.golden import EXTRACTED, Case, labelled, load_cases
 from ragsnap.suite.recording.trace import FUSED, Trace
 from ragsnap.suite.settings.declarations import SEARCH_MODE, Settings, declaration_of
 from ragsnap.suite.settings.loading import idle_warnings
-from ragsnap.suite.settings.rules import HTTP, OWN, SHARED_STAGES, SOURCE_NAMES
+from ragsnap.suite.settings.rules import HTTP, MILVUS, OWN, SHARED_STAGES, SOURCE_NAMES
 from ragsnap.suite.suite import Suite
 
 
-class Fall(NamedTuple):
-    """A relevant document that ranks lower than it did, and the stage that it fell in."""
-
-    doc: str
-    before: int
-    after: int | None
-    # Empty where the source names no stages.
-    stage: str = ""
-    # True for a stage that had lifted the document, and that the second trial lacks.
-    stage_is_gone: bool = False
-
-
-class Move(NamedTuple):
-    before: Result
-    after: Result
-    delta: float
-    # Why it fails, if it passed before.
-    cause: Cause | None
-    fall: Fall | None
+class Side(NamedTuple):
+    name: str
+    settings: Settings
+    trial: Trial
 
 
 class Comparison(NamedTuple):
-    names: tuple[str, str]
-    first: Trial
-    second: Trial
+    first: Side
+    second: Side
+    # Of the means over all tries. The gate's own metric is among the others.
     metric: MetricChange | None
     metrics: list[MetricChange]
-    # For the second trial, the greatest swing first.
-    won: list[Move]
-    lost: list[Move]
+    # For the second side, the greatest swing first.
+    won: list[Change]
+    lost: list[Change]
     # Whether the lookup's own noise could explain the change in the metric.
     within_noise: bool
 
     @property
     def is_alike(self) -> bool:
-        """Whether both trials rank the same documents for every case."""
-        return [each.docs for each in self.first.typical] == [each.docs for each in self.second.typical]
+        """Whether both sides rank the same documents for every case."""
+        return [each.docs for each in self.first.trial.typical] == [each.docs for each in self.second.trial.typical]
 
 
 def split_shared(typed: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -106,7 +98,7 @@ def compare(session: Session, suite: Suite, on_trial: Mapping[str, str], cases: 
             )
         for warning in idle_warnings(new.settings):
             warn(warning)
-        comparison = _compared(runner, names, Variant(old), Variant(new), cases)
+        comparison = _compared(runner, names, old, new, cases)
     if comparison.is_alike and not on_trial and suite.settings.source in OWN:
         warn("both modes ranked every case alike, so your lookup may ignore the mode. Check lookup.mode-names.")
     if extracted := sum(case.origin == EXTRACTED for case in cases):
@@ -136,49 +128,62 @@ def _check_effect(current: Settings, trial: Settings, keys: Collection[str], unt
         warn(f"{unused}.")
 
 
-def _compared(runner: Runner, names: tuple[str, str], old: Variant, new: Variant, cases: Sequence[Case]) -> Comparison:
-    first, second = (runner.run(variant, cases, checks_noise=True) for variant in (old, new))
-    won, lost = runner.worse_cases(first, second), runner.worse_cases(second, first)
-    if (won or lost) and (first.is_noisy or second.is_noisy):
+def _compared(runner: Runner, names: tuple[str, str], old: Suite, new: Suite, cases: Sequence[Case]) -> Comparison:
+    def asked(cases: Sequence[Case]) -> list[Side]:
+        pairs = zip(names, (old, new), strict=True)
+        return [Side(name, each.settings, runner.run(Variant(each), cases, checks_noise=True)) for name, each in pairs]
+
+    first, second = asked(cases)
+    won, lost = _worse(first, second), _worse(second, first)
+    if (won or lost) and (first.trial.is_noisy or second.trial.is_noisy):
         # Among many cases, one may move by chance. It will hardly do so twice.
-        moved = [case for case in cases if case.case_id in won | lost]
-        first_again, second_again = runner.run(old, moved), runner.run(new, moved)
-        won &= runner.worse_cases(first_again, second_again)
-        lost &= runner.worse_cases(second_again, first_again)
-    pairs, at = list(zip(first.typical, second.typical, strict=True)), runner.metric_at
-    metrics = metric_changes(runner.scorer.names, [(a.scores, b.scores) for a, b in pairs if a.scores and b.scores])
-    diagnosis, moves = Diagnosis(new.suite), []
-    for before, after in pairs:
-        if before.case.case_id in won | lost:
-            delta = after.scores[at] - before.scores[at] if before.scores and after.scores else 0.0
-            is_broken = before.passed and not after.passed
-            cause = diagnosis.main_cause(after, before.docs, before.stage_ranks()) if is_broken else None
-            fall = _fall(before, after) if before.case.case_id in lost else None
-            moves.append(Move(before, after, delta, cause, fall))
+        first_again, second_again = asked([case for case in cases if case.case_id in won | lost])
+        won &= _worse(first_again, second_again)
+        lost &= _worse(second_again, first_again)
+    changes = sorted(_verdict(second.trial.typical, second.settings, first).changes.values(), key=_swing)
+    means = zip(map(_mean_scores, first.trial.tries), map(_mean_scores, second.trial.tries), strict=True)
+    metrics = metric_changes(runner.scorer.names, [pair for pair in means if all(pair)])
     return Comparison(
-        names,
         first,
         second,
-        metrics[at] if metrics else None,
+        metrics[runner.metric_at] if metrics else None,
         metrics,
-        won=sorted((move for move in moves if move.after.case.case_id in won), key=_swing, reverse=True),
-        lost=sorted((move for move in moves if move.after.case.case_id in lost), key=_swing),
-        within_noise=is_within_noise(runner.scores(first), runner.scores(second)),
+        won=[change for change in reversed(changes) if change.case_id in won],
+        lost=[change for change in changes if change.case_id in lost],
+        within_noise=is_within_noise(runner.scores(first.trial), runner.scores(second.trial)),
     )
 
 
-def _swing(move: Move) -> tuple[int, float]:
+def _verdict(results: Sequence[Result], settings: Settings, baseline: Side) -> Verdict:
+    run = run_of(settings, results, None)
+    return judge(resolve(as_baseline(run_of(baseline.settings, baseline.trial.typical, None)), run), run)
+
+
+def _worse(side: Side, other: Side) -> set[str]:
+    """The ids of the cases that are worse beyond noise: even their best try is, than their median on the other side."""
+    changes = _verdict(side.trial.best, side.settings, other).changes.values()
+    return {each.case_id for each in changes if each.is_undecided(OF_ANSWERS) and each.status != FIXED}
+
+
+def _swing(change: Change) -> tuple[int, float]:
     """A case that starts or stops passing counts for more than any change of metric."""
-    return move.after.passed - move.before.passed, round(move.delta, 9)
+    return (change.status == FIXED) - change.fails_anew, round(change.delta, 9)
 
 
-def _fall(before: Result, after: Result) -> Fall | None:
-    """That of the first relevant document that fell."""
+def _mean_scores(tries: Sequence[Result]) -> Scores:
+    return tuple(map(fmean, zip(*(each.scores for each in tries if each.scores), strict=True)))
+
+
+def _fall_text(before: Result, after: Result) -> str:
+    """Of the first relevant document that fell."""
     for old, doc in enumerate(before.docs, 1):
-        new = after.docs.index(doc) + 1 if doc in after.docs else None
-        if doc in before.case.relevant and (new is None or new > old):
-            return Fall(doc, old, new, *_losing_stage(doc, before.trace, after.trace, old))
-    return None
+        new = after.docs.index(doc) + 1 if doc in after.docs else 0
+        if doc in before.case.relevant and not 0 < new <= old:
+            text = f"{printable(doc)} fell from rank {old} {f'to {new}' if new else 'out of the results'}"
+            stage, is_gone = _losing_stage(doc, before.trace, after.trace, old)
+            name = "fusion" if stage == FUSED else stage_label(stage)
+            return f"{text}, {'without' if is_gone else 'in'} the {name} stage" if stage else text
+    return ""
 
 
 def _losing_stage(doc: str, before: Trace, after: Trace, final_before: int) -> tuple[str, bool]:
@@ -203,52 +208,55 @@ def _losing_stage(doc: str, before: Trace, after: Trace, final_before: int) -> t
 
 
 def comparison_text(comparison: Comparison) -> str:
-    (old, new), metric = comparison.names, comparison.metric
+    first, second, metric = comparison.first, comparison.second, comparison.metric
+    earlier = {result.case.case_id: result for result in first.trial.typical}
 
-    def describe(move: Move) -> list[str]:
-        parts = [f"{metric.name} {move.delta:+.3f}"] if metric and move.delta else []
-        if move.before.passed != move.after.passed:
-            parts.append("passes" if move.after.passed else "fails")
-        if move.fall:
-            parts.append(_fall_text(move.fall))
-        cause = [f"  {cause_text(move.cause)}"] if move.cause else []
-        return [f"{name(move)}: {', '.join(parts)}", *cause]
-
-    def name(move: Move) -> str:
-        return move.after.case.case_id
+    def describe(change: Change) -> list[str]:
+        assert change.new
+        parts = [f"{metric.name} {change.delta:+.3f}"] if metric and change.delta else []
+        if change.fails_anew or change.status == FIXED:
+            parts.append("fails" if change.fails_anew else "passes")
+        if change in comparison.lost and (fall := _fall_text(earlier[change.case_id], change.new)):
+            parts.append(fall)
+        cause = [f"  {cause_text(change.cause)}"] if change.cause and change.fails_anew else []
+        return [f"{change.case_id}: {', '.join(parts)}", *cause]
 
     if comparison.is_alike and not comparison.within_noise:
         verdict = "Both rank the same documents for every case."
     elif metric and comparison.within_noise:
         verdict = f"The lookup's own noise could explain the change in {metric.name}."
     else:
-        verdict = phrases.confidence(metric)
-    before, after = (sum(each.passed for each in trial.typical) for trial in (comparison.first, comparison.second))
+        verdict = confidence(metric)
+    before, after = (sum(each.passed for each in side.trial.typical) for side in (first, second))
     figure = f"{metric.name} {metric.after:.4f} against {metric.before:.4f}, " if metric else ""
-    passes = f"{after:,} against {before:,} of {len(comparison.first.tries):,} cases passed"
+    passes = f"{after:,} against {before:,} of {len(earlier):,} cases passed"
     is_moved = any(change.wins or change.losses for change in comparison.metrics)
     return paragraphs(
-        [f"{new} against {old}: {figure}{passes}.", verdict],
-        table(tables.change_table(comparison.metrics, old, new)) if is_moved else [],
-        section(f"Lost by {new}", comparison.lost, describe, name, 8),
-        section(f"Won by {new}", comparison.won, describe, name, 8),
-        _legs_alone(comparison.first, comparison.second, new),
+        [f"{second.name} against {first.name}: {figure}{passes}.", verdict],
+        table(tables.change_table(comparison.metrics, first.name, second.name)) if is_moved else [],
+        section(f"Lost by {second.name}", comparison.lost, describe, attrgetter("case_id"), 8),
+        section(f"Won by {second.name}", comparison.won, describe, attrgetter("case_id"), 8),
+        _leg_table(first, second),
     )
 
 
-def _fall_text(fall: Fall) -> str:
-    way = f"from rank {fall.before} to {fall.after}" if fall.after else f"from rank {fall.before} out of the results"
-    stage = "fusion" if fall.stage == FUSED else stage_label(fall.stage)
-    where = f", {'without' if fall.stage_is_gone else 'in'} the {stage} stage" if stage else ""
-    return f"{printable(fall.doc)} fell {way}{where}"
-
-
-def _legs_alone(first: Trial, second: Trial, name: str) -> list[str]:
-    rows = {stage_label(leg): means for leg, means in first.legs_alone.items()}
-    for leg, means in second.legs_alone.items():
-        if means != first.legs_alone.get(leg):
-            rows[f"{stage_label(leg)} ({name})"] = means
+def _leg_table(first: Side, second: Side) -> list[str]:
+    rows = _legs_alone(first)
+    rows |= {f"{leg} ({second.name})": means for leg, means in _legs_alone(second).items() if means != rows.get(leg)}
     if not rows:
         return []
     header = ["each leg alone", *next(iter(rows.values()))]
     return table([header, *([leg, *(f"{value:.4f}" for value in means.values())] for leg, means in rows.items())])
+
+
+def _legs_alone(side: Side) -> dict[str, dict[str, float]]:
+    """The means that each leg scores by itself."""
+    retrieval, scorer = side.settings.retrieval, scorer_for(side.settings)
+    if side.settings.source not in MILVUS:
+        retrieval = retrieval._replace(blocks_per_doc=None)
+    scores: dict[str, list[Scores | None]] = {}
+    for result, lookup in zip(side.trial.best, side.trial.answers.rounds[0], strict=True):
+        for leg in (ranking for ranking in lookup.stages if ranking.is_leg):
+            docs = list(dict.fromkeys(cut(leg.doc_ids, str, retrieval)))
+            scores.setdefault(stage_label(leg.stage), []).append(scorer.score(docs, result.case.grades))
+    return {leg: means for leg, rows in scores.items() if (means := scorer.means(rows))}
