@@ -117,9 +117,9 @@ class Repository:
             raise GitError(f"This clone is too shallow to show where it parted from {quoted(ref)}. {_DEEPEN}")
         raise GitError(f"{quoted(ref)} has no history in common with this checkout. Name the branch that it came from.")
 
-    def history(self, path: Path, most: int) -> list[Commit]:
-        """The commits that changed a file on this line of work, newest first."""
-        return self._log([path], most, "--first-parent", self.heads[:1])
+    def history(self, path: Path, most: int, start: str = "") -> list[Commit]:
+        """The commits that changed a file on this line of work, or on that of the commit `start`, newest first."""
+        return self._log([path], most, "--first-parent", [start] if start else self.heads[:1])
 
     def commits_touching(self, paths: Sequence[Path], most: int, start: str = "") -> list[Commit]:
         """Newest first, on every line of work that was merged into the checkout, or into the commit `start`."""
