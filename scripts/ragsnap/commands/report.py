@@ -12,11 +12,17 @@ from ragsnap.base.hints import portable
 from ragsnap.base.text import printable_lines
 from ragsnap.commands.flags import add_base_flag
 from ragsnap.gate.reading import verdict_of
+from ragsnap.gate.shown_blocks import recorded_blocks
+from ragsnap.gate.trend import history_of
 from ragsnap.gate.verdict import Verdict
 from ragsnap.render.account import CANNOT_TELL, account_of, headline_of
+from ragsnap.render.changed_defaults import ways_on
 from ragsnap.render.findings import stale_notice
 from ragsnap.render.junit import cannot_tell_xml, junit_xml
+from ragsnap.render.page.cases import cases_data, passages_data
 from ragsnap.render.page.document import page_html
+from ragsnap.render.page.overview import overview_data
+from ragsnap.render.page.stories import stories_of
 from ragsnap.render.terminal import headline
 from ragsnap.suite.cases.golden import load_cases
 from ragsnap.suite.recording.fixtures import FixtureTree
@@ -49,10 +55,18 @@ def write_page(
 ) -> tuple[Path, Path]:
     """The page and the JUnit XML. `base_suite` is a scratch copy in which the merge base was recorded."""
     with portable():
-        if verdict.run.is_stale:  # Stale results, compared with anything, would only mislead.
-            return write_cannot_tell(suite, stale_notice(verdict.run), headline_of(verdict))
-        account = account_of(verdict, was_run)
-        return _write(suite, (account.word, account.headline), {}, junit_xml(verdict))
+        account, problem = account_of(verdict, was_run), ""
+        title = account.word, account.headline
+        if verdict.run.is_stale:
+            problem = printable_lines(without_paths(suite, stale_notice(verdict.run)))
+            # Stale results would only mislead, unless it is ragsnap's defaults that changed under them.
+            if not ways_on(verdict.run.stale):
+                return write_cannot_tell(suite, problem, title)
+        stories, history, blame = stories_of(verdict), history_of(suite, verdict), None
+        blocks = recorded_blocks(suite, verdict, [story.change.case_id for story in stories], base_suite)
+        data = {"problem": problem, **overview_data(account, verdict, history, blame)}
+        data |= cases_data(verdict, stories, history, blame) | passages_data(stories, blocks)
+        return _write(suite, title, data, junit_xml(verdict))
 
 
 def write_cannot_tell(suite: Suite, message: str, verdict: tuple[str, str] = _CANNOT_TELL) -> tuple[Path, Path]:

@@ -1,5 +1,5 @@
 // The filters and the open cases live in the address, so that a link, a reload and Back all give the same list.
-const FILTERS = ["search", "status", "tag", "origin"];
+const FILTERS = ["search", "reason", "status", "tag", "origin"];
 
 function readAddress() {
   const fields = new URLSearchParams(location.hash.slice(1));
@@ -31,7 +31,7 @@ function onAddress(show) {
   addEventListener("hashchange", show);
   // A link to the present address raises no event.
   addEventListener("click", (event) => {
-    if (location.hash && event.target.closest("a")?.hash === location.hash) show();
+    if (!event.defaultPrevented && location.hash && event.target.closest("a")?.hash === location.hash) show();
   });
   show();
 }

@@ -7,19 +7,20 @@ function facts(...rows) {
 
 function findingRows(each) {
   return [
-    ["Fails", each.reason],
-    ["Cause", each.cause && sentence(each.cause)],
-    ["Blame", each.blame && sentence(each.blame)],
-    ["Weakened", each.weakening && paragraphs(each.weakening)],
+    ["What happened", each.fate],
+    ["Fails", each.reason && [each.reason, each.since].filter(Boolean).join(", ")],
+    ["Why", each.cause],
+    ["Blame", each.blame],
+    ["Answer moved", each.moves],
+    ["Test edited", each.edits?.join("; ")],
     ["Accepted", each.accepted],
     ["Outdated", each.outdated],
     ["Flaky", each.flaky],
-    ["Moved", each.firstDifference],
-    ["Change", each.figureText],
-  ];
+    ["Old query", each.before && each.before.query !== each.query && each.before.query],
+    ["Scope", each.scope],
+    ["Params", each.params],
+  ].filter(([, text]) => text);
 }
-
-const findings = (each) => facts(...findingRows(each));
 
 // A cell is "3", or "1 -> 3". Where a stage does not have the document, words stand for the number.
 function stageChip(stage, cell) {
@@ -66,7 +67,7 @@ function ranking(title, side, drawPassages, earlier) {
       grades.has(doc) && badge(`grade ${grades.get(doc)}`, grades.get(doc) > 0 ? "gain" : "quiet"),
       earlier && movement(doc, at, earlier),
       drawPassages(at)),
-    at + 1 === side.window && make("p", { class: "edge" }, `end of the window: top ${side.window}`)));
+    at + 1 === side.window && make("p", { class: "edge" }, `must be in the top ${side.window}`)));
   const verdict = side.passed ? badge("passes", "gain") : badge("fails", "loss");
   const isLabelled = side.passed !== null;
   return make("div", { class: "ranking" },
@@ -98,7 +99,9 @@ function rankingKey({ before, after, passages, isSame }) {
   return make("p", { class: "note" },
     hasGrades && "A grade is the golden set's label: 0 is not relevant, and higher is better. ",
     hasLine && "Only what stands above the dashed line counts for a pass. ",
-    passages && before && !isSame && !passages.before && sentence(data.noOldText),
+    passages && before && !isSame && !passages.before && sentence(data.against === "Base"
+      ? "Git has no readable fixture of this case at the base, so there are no old passages."
+      : `The baseline keeps no text. \`${data.commands.report}\` reads the old passages from git.`),
     !passages && "Passages are left out to keep the page small.");
 }
 
@@ -110,15 +113,13 @@ function detail(each) {
   const link = linkTo({ ...view, open: [each.id] }, {}, "Link to this case");
   return make("div", { class: "detail" },
     facts(
-      ...findingRows(each),
-      ["Old query", each.before && each.before.query !== each.query && each.before.query],
-      ["Scope", each.scope],
-      ["Params", each.params],
+      ...findingRows(each).map(([name, text]) => [name, sentence(text)]),
+      ["Score", each.scores && `${data.metric} went from ${each.scores[0]} to ${each.scores[1]}.`],
       ["Tags", each.tags?.map((tag) => linkTo({ tag }, { class: "badge quiet" }, tag))]),
     each.stages && stages(each.stages, Boolean(each.before)),
     columns,
     make("div", { class: "detail-foot" },
       rankingKey(each),
       passageNumbers(each).length && make("label", {}, whole, " Whole passages"),
-      link));
+      copier(link, link.href)));
 }

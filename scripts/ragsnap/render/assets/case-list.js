@@ -1,34 +1,32 @@
 // The list of cases, drawn a page at a time, and its filters.
 const PAGE_SIZE = 50;
+const MARKS = ["removed", "weakened", "faulty", "answerMoved", "flaky"];
 let view = readAddress();
 
 const searchWords = () => wordsOf(view.search);
 const figureOf = (each) => make("span", { class: `figure ${toneOf(each.delta)}` }, each.figure);
 
 function stateBadge(each) {
-  const { title, tone } = data.statuses[each.statuses[0]];
-  return badge(title, tone === "loss" && each.statuses.includes("accepted") ? "warn" : tone);
+  return badge(...data.statuses[each.statuses[0]]);
 }
 
 function marks(each) {
   const others = each.statuses.slice(1);
   return [
-    others.includes("weakened") && badge("weakened", "warn"),
-    each.statuses[0] === "weakened" && others.includes("failing") && badge("still fails", "loss"),
-    others.includes("flaky") && badge("flaky", "warn"),
-    others.includes("accepted") && badge("accepted on this branch"),
-    others.includes("unlabelled") && each.statuses[0] !== "changed" && badge("unlabelled"),
-    each.origin && badge(each.origin === "generated" ? "draft, model-labelled" : "draft"),
+    MARKS.filter((status) => others.includes(status)).map((status) => badge(...data.statuses[status])),
+    each.statuses[0] !== "acceptedFailure" && each.since && badge("Still fails", "loss"),
+    each.origin && badge(each.origin === "generated" ? "Draft, model-labelled" : "Draft"),
   ];
 }
 
 function row(each) {
-  const hint = each.cause || each.firstDifference || each.outdated || each.weakening?.join("; ");
+  const hint = each.fate || each.cause || each.outdated;
   const node = make("details", { class: "case", "data-id": each.id }, make("summary", {},
     make("span", { class: "state" }, stateBadge(each)),
     make("span", { class: "title" }, make("b", {}, each.id), " ", each.query, " ", marks(each)),
     figureOf(each),
-    hint && make("span", { class: "hint" }, sentence(hint))));
+    hint && make("span", { class: "hint" }, sentence(hint)),
+    matchesOf(each, searchWords())));
   const open = () => node.children.length === 1 && node.append(detail(each));
   if (view.open.includes(each.id)) {
     open();
@@ -98,8 +96,9 @@ function offer(name, choices) {
 }
 
 function offerFilters() {
+  offer("reason", data.account.reasons.map(({ text }, at) => [at + 1, capitalized(text)]));
   const statuses = Object.keys(data.statuses).filter(totalWith);
-  offer("status", statuses.map((status) => [status, `${data.statuses[status].title} (${count(totalWith(status))})`]));
+  offer("status", statuses.map((status) => [status, `${data.statuses[status][0]} (${count(totalWith(status))})`]));
   offer("tag", [...new Set(data.cases.flatMap((each) => each.tags || []))].sort().map((tag) => [tag, tag]));
   const origins = new Set(data.cases.map(originOf));
   offer("origin", origins.size > 1 ? Object.entries(ORIGINS).filter(([origin]) => origins.has(origin)) : []);
@@ -131,10 +130,10 @@ function showCases() {
 }
 
 byId("theme").addEventListener("click", switchTheme);
-if (data.problem) {
-  fill(byId("summary"), make("p", { id: "problem", class: "card" }, sentence(data.problem)));
-} else {
-  showSummary();
+if (data.problem) fill(byId("summary"), make("p", { id: "problem", class: "card" }, sentence(data.problem)));
+else showAccount(data.account);
+if (data.account) {
+  fill(byId("summary"), statusChips());
   showReview();
   showChanges();
   showFigures();

@@ -37,20 +37,44 @@ const card = (id, title, ...children) => make("div", { id, class: "card" }, make
 
 function button(text, onClick) {
   const node = make("button", { class: "button", type: "button" }, text);
-  node.addEventListener("click", onClick);
+  if (onClick) node.addEventListener("click", onClick);
   return node;
+}
+
+// Makes a control copy the text. Where the browser allows no copying, the text is shown selected.
+function copier(control, text) {
+  const outcome = make("span", { class: "copied note", role: "status" });
+  control.addEventListener("click", async (event) => {
+    event.preventDefault();
+    try {
+      await navigator.clipboard.writeText(text);
+      outcome.replaceChildren("Copied");
+    } catch {
+      const field = make("textarea", { readonly: "", "aria-label": "Text to copy" }, text);
+      outcome.replaceChildren("Copy this: ", field);
+      field.focus();
+      field.select();
+    }
+  });
+  return make("span", { class: "copier" }, control, outcome);
+}
+
+// The keyboard goes on from this node, or from its first link.
+function focusOn(node) {
+  (node.querySelector("a") ?? withAttributes(node, { tabindex: -1 })).focus();
 }
 
 // Puts the first items into `holder`, and gives a button that adds more, if there are any.
 function showSome(holder, items, first, drawItem) {
   const STEP = 200;
-  const more = button("", () => add(STEP));
+  const more = button("", () => focusOn(add(STEP)));
   function add(many) {
     const shown = holder.children.length;
     fill(holder, items.slice(shown, shown + many).map(drawItem));
     const left = items.length - holder.children.length;
     more.textContent = left > STEP ? `Show ${STEP} more of ${count(left)}` : `Show the other ${count(left)}`;
     more.hidden = !left;
+    return holder.children[shown];
   }
   add(first);
   return more;

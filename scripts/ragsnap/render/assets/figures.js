@@ -38,7 +38,7 @@ function originsCard(rows) {
 function uncoveredCard(docs) {
   return card("uncovered", `Documents that no case expects (${count(docs.length)})`,
     list("", docs, 6, (doc) => doc),
-    note(`The gate would not notice their loss. \`${data.figures.draft}\` writes cases for them.`));
+    note(`The gate would not notice their loss. \`${data.commands.draft}\` writes cases for them.`));
 }
 
 function showFigures() {
@@ -51,7 +51,7 @@ function showFigures() {
     compared.length && make("div", { class: "columns lead" }, meansCard, chartCard()),
     make("div", { class: "columns" },
       !compared.length && meansCard,
-      trend.length && trendCard(trend),
+      trend.length > 1 && trendCard(trend),
       origins.length && originsCard(origins),
       tags.length > 1 && tagsCard(tags),
       uncovered.length && uncoveredCard(uncovered)));
@@ -135,7 +135,7 @@ function trendPlot(points) {
   return make("div", { class: "plot" },
     make("div", { class: "scale" }, (isFlat ? [high] : [high, low]).map((point) => make("span", {}, point.meanText))),
     draw("svg", { role: "img", "aria-label": `From ${points[0].meanText} to ${last.meanText}` }, lines, dots),
-    make("div", { class: "dates" }, make("span", {}, points[0].date), make("span", {}, last.date)));
+    make("div", { class: "dates" }, make("span", {}, points[0].date), make("b", {}, `now ${last.meanText}`)));
 }
 
 function trendTable(points) {
@@ -154,7 +154,7 @@ function trendTable(points) {
 function trendCard(points) {
   return card("trend", `Trend of ${data.metric}`,
     trendPlot(points),
-    note("A point for each commit of the baseline."
+    note("A point for each commit of the baseline, up to these results."
       + (points.some((point) => point.labelsChanged)
         ? " A dashed step is where cases or labels changed, so its ends do not measure the same thing."
         : "")),

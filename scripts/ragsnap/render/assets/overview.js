@@ -1,62 +1,110 @@
 // The first screen, what to review, and what changed around the results.
-const NEWS = [
-  "newlyFailing", "addedFailing", "acceptedLoss", "weakened", "removed", "outdated", "slipped", "flaky", "changed",
-  "fixed", "moved", "added", "accepted", "known",
-];
 const OUTCOMES = ["failing", "passing", "unlabelled"];
+const NO_NEWS = [...OUTCOMES, "same", "shuffled"];
 
 function statusChips() {
-  const chips = (data.against ? NEWS : OUTCOMES).filter(totalWith).map((status) => {
-    const { title, tone } = data.statuses[status];
+  const statuses = data.against ? Object.keys(data.statuses).filter((each) => !NO_NEWS.includes(each)) : OUTCOMES;
+  const chips = statuses.filter(totalWith).map((status) => {
+    const [title, tone] = data.statuses[status];
     return linkTo({ status }, { class: `chip ${tone}` }, `${title} `, make("b", {}, count(totalWith(status))));
   });
   return chips.length && make("p", { id: "chips" }, chips);
 }
 
-function worstCase(each) {
-  return card("worst", "Worst case",
-    make("p", { class: "worst-title" }, stateBadge(each), caseLink(each.id, each.id), figureOf(each)),
-    make("p", { class: "query" }, each.query, " ", marks(each)),
-    findings(each));
+// Each reason is a link to its cases. One that the headline gives becomes a link there, and the others are listed.
+function reasonLinks(reasons) {
+  let rest = byId("headline").firstChild;
+  const others = [];
+  reasons.forEach(({ text }, at) => {
+    const link = linkTo({ reason: at + 1 }, {});
+    const start = rest.data.indexOf(text);
+    if (start < 0) return others.push(fill(link, capitalized(text)));
+    const words = rest.splitText(start);
+    rest = words.splitText(text.length);
+    words.replaceWith(link);
+    link.append(words);
+  });
+  return others.length && make("div", { id: "reasons" }, list("", others, 5, (link) => link));
 }
 
-function showSummary() {
-  const { reasons, remarks, worst, nextStep, warnings } = data.summary;
+function deed([title, rows]) {
+  return [
+    make("h2", {}, sentence(title)),
+    list("questions", rows, 5, ([id, question, fate, cause]) => [
+      caseLink(id, question),
+      make("div", {}, make("p", {}, fate), cause && note(`Why: ${cause}`)),
+    ]),
+  ];
+}
+
+function nextStep(step, acceptLines) {
+  const lines = acceptLines.map((line) => `${line}the reason\n`).join("");
+  return make("div", { id: "next", class: "card" },
+    make("p", {}, sentence(step)),
+    lines && [
+      note("Or commit these lines as a .txt file in cases/accept, with your own reason after each colon:"),
+      make("pre", { tabindex: 0 }, lines),
+      copier(button("Copy the lines"), lines),
+    ]);
+}
+
+function showAccount({ reasons, caveats, groups, remarks, nextStep: step, acceptLines }) {
+  const lines = (id, texts) => texts.length && make("ul", { id }, texts.map((text) => make("li", {}, sentence(text))));
   fill(byId("summary"),
-    reasons.length && make("ul", { id: "reasons" }, reasons.map((text) => make("li", {}, capitalized(text)))),
-    make("div", { id: "remarks" }, remarks.map((text) => make("p", {}, text))),
-    statusChips(),
-    worst && worstCase(casesById.get(worst)),
-    card("next", "Next step", make("p", {}, sentence(nextStep))),
-    warnings.length && make("ul", { id: "warnings" },
-      warnings.map((text) => make("li", {}, make("b", {}, "Warning "), sentence(text)))));
+    reasonLinks(reasons),
+    lines("caveats", caveats),
+    groups.length && make("div", { id: "deeds", class: "card" }, list("deeds", groups, 6, deed)),
+    lines("remarks", remarks),
+    step && nextStep(step, acceptLines));
 }
 
-// The title of each list to review, and what it means.
+// For each status that a reviewer should read: the title of its list, what that means, and what to say of a case.
 const REVIEW = {
-  accepted: ["Accepted losses", "These got worse. They were accepted, so the gate lets them through."],
-  weakened: ["Weakened", "A weakening asks less than before. The gate fails on it until it is accepted with a note."],
-  outdated: ["Outdated drafts", "An edit removed words that these were drafted from. That is no loss."],
-  flaky: ["Flaky cases", "These both passed and failed within one recording."],
+  accepted: ["Accepted in this change", "Each of these would fail the check if nobody had accepted it.",
+    (each) => [each.fate, reasonOf(each)]],
+  acceptedFailure: ["Failing because their loss was accepted", "These guard little. Mend each, or give it a new label.",
+    (each) => [`${each.reason}, ${each.since}`, reasonOf(each)]],
+  weakened: ["Tests that were eased or removed", "These ask less than before, so each needs a reason.",
+    (each) => [each.fate]],
+  answerMoved: ["Answers that moved", "Each is tested on its new page from now on.", (each) => [each.moves, each.fate]],
+  faulty: ["Faults in the passages", "A reader would get these passages, whatever their rank.", (each) => [each.fate]],
+  outdated: ["Outdated drafts", "An edit removed words that these were drafted from.", (each) => [each.outdated]],
+  flaky: ["Flaky cases", "These both passed and failed within one recording.", (each) => [each.flaky]],
 };
 const DOCUMENT_TONES = { added: "gain", removed: "loss", edited: "warn", renamed: "quiet" };
 const paragraphs = (lines) => lines.map((line) => make("p", {}, line));
+const reasonOf = (each) => [make("span", { class: "quiet" }, "Reason: "), each.accepted];
+const questionLink = ({ id, query }) => caseLink(id, query ? `"${query}" (${id})` : id);
+
+function reviewCard([status, [title, meaning, linesOf]]) {
+  const cases = casesMatching({ status, search: "" });
+  return cases.length && card(status, `${title} (${count(cases.length)})`,
+    list("questions", cases, 10, (each) => [questionLink(each), make("div", {}, paragraphs(linesOf(each)))]),
+    note(meaning));
+}
+
+function removedTextCard(sections) {
+  const answeredFirst = [...sections].sort((a, b) => b[2].length - a[2].length);
+  return card("removedText", `Text that is on no page any more (${count(sections.length)})`,
+    list("questions", answeredFirst, 10, ([doc, heading, ids]) => [
+      make("span", {}, heading ? `"${heading}" in ${doc}` : `The start of ${doc}`),
+      make("div", {}, ids.length
+        ? paragraphs(ids.map((id) => ["It answered ", questionLink(casesById.get(id))]))
+        : note("No question is known to have needed it.")),
+    ]));
+}
 
 function showReview() {
-  showSection("review", Object.entries(REVIEW).map(([id, [title, meaning]]) =>
-    data.review[id].length && card(id, `${title} (${count(data.review[id].length)})`,
-      list("review", data.review[id], 10, ({ subject, isCase, lines }) => [
-        isCase ? caseLink(subject, subject) : make("b", {}, capitalized(subject)),
-        make("div", {}, paragraphs(lines)),
-      ]),
-      note(meaning))));
+  showSection("review",
+    Object.entries(REVIEW).map(reviewCard),
+    data.removedText.length && removedTextCard(data.removedText));
 }
 
 function documentsCard(documents) {
   return card("documents", `Documents (${count(documents.length)})`,
-    list("documents", documents, 8, ({ kind, id, was }) => [
+    list("documents", documents, 8, ([kind, id, was]) => [
       badge(kind, DOCUMENT_TONES[kind]),
-      make("span", {}, was && `${was} → `, linkTo({ search: id }, { title: "Show the cases that name it" }, id)),
+      make("span", {}, was && `${was} → `, linkTo({ search: `"${id}"` }, { title: "Show the cases that name it" }, id)),
     ]));
 }
 

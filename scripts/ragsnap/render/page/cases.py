@@ -2,146 +2,113 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from itertools import zip_longest
 from typing import Any
 
-from ragsnap.base.hints import command
 from ragsnap.base.text import normalize, printable, quoted, shorten
-from ragsnap.gate.diff.diff import Diff
-from ragsnap.gate.noise import Flaky
+from ragsnap.gate.accepting import moves_text
 from ragsnap.gate.renames import Renames
-from ragsnap.gate.score.overlap import TOP, Changed
 from ragsnap.gate.shown_blocks import Block, ShownBlocks
-from ragsnap.gate.weakening import Weakening
-from ragsnap.render import phrases, tables
-from ragsnap.render.causes import cause_text, reason
-from ragsnap.render.findings import edit_text, under_old_text
-from ragsnap.render.page.stories import STATUSES, Story
+from ragsnap.gate.trend import Point, accepted_since
+from ragsnap.gate.verdict import Change, Verdict
+from ragsnap.render.causes import cause_text, expectation, reason
+from ragsnap.render.fates import fate_of, outdated_text, question_of
+from ragsnap.render.page.stories import ACCEPTED, ACCEPTED_FAILURE, STATUSES, Story
 from ragsnap.render.passages import marked_lines
+from ragsnap.render.tables import leg_table
 from ragsnap.suite.cases.golden import Case, params_text
 
-RANKS_SHOWN = 30
-
-_LONGEST = 4000
+_RANKS_SHOWN, _LONGEST = 30, 4000
 # Passages go to the cases in order of interest until this many characters are spent, so that the page stays quick.
 _BUDGET = 6_000_000
 _REFERENCE_COST = 8
 
 
-def cases_data(diff: Diff, stories: Sequence[Story], blame: Mapping[str, Any] | None) -> dict[str, Any]:
-    metric = diff.evaluation.gate.metric
-    at = diff.evaluation.scorer.names.index(metric)
+def cases_data(
+    verdict: Verdict, stories: Sequence[Story], history: Sequence[Point], blame: Mapping[str, Any] | None
+) -> dict[str, Any]:
     blamed = {each["caseId"]: printable(each["cause"]) for each in blame["cases"]} if blame else {}
-    old_names = {new: old for old, new in diff.shown.documents.renamed.items()}
-    if diff.shown is diff:
-        against = "Baseline"
-        no_text = f"The baseline keeps no text. `{command('report', BASE='main')}` reads the old passages from git."
-    else:
-        against, no_text = "Base", "Git has no readable fixture of this case at the base, so there are no passages."
+    tries = {each.case_id: f"failed {each.failed} of {each.tries} tries" for each in verdict.flaky}
+    # The gate gave the old side the documents' present names, and a reader knows it by the names that it had.
+    old_names = Renames({new: old for old, new in verdict.reference.renames.docs.items()}, {})
+    rows = []
+    for change, statuses in stories:
+        row = {"id": printable(change.case_id), "statuses": statuses, **_question(change), **_news(change, verdict)}
+        row |= {"blame": blamed.get(change.case_id), "flaky": tries.get(change.case_id)}
+        row |= _acceptance(change, statuses, history) | _rankings(change, old_names)
+        # An empty `before` says that all is the same.
+        rows.append({key: value for key, value in row.items() if value or value == {}})
+    names = [[printable(new), printable(old)] for new, old in old_names.docs.items()]
+    return {"metric": verdict.run.gate.metric, "oldNames": names, "statuses": STATUSES, "cases": rows}
 
-    def row(story: Story) -> dict[str, Any]:
-        parts = _identity(story) | _failure(story) | _rankings(story, old_names) | _movement(story, metric, at)
-        return _without_blanks(parts | {"blame": blamed.get(story.case.case_id)})
 
+def _question(change: Change) -> dict[str, Any]:
+    if not (change.old or change.new):
+        return {"query": question_of(change)}
+    case = change.case
     return {
-        "metric": metric,
-        "against": against if diff.shown.baseline else "",
-        "noOldText": no_text,
-        "oldNames": [[printable(new), printable(old)] for new, old in old_names.items()],
-        "statuses": {key: status._asdict() for key, status in STATUSES.items()},
-        "cases": list(map(row, stories)),
-    }
-
-
-def _identity(story: Story) -> dict[str, Any]:
-    case = story.case
-    return {
-        "id": printable(case.case_id),
         "query": printable(case.query),
-        "statuses": story.statuses,
         "tags": list(map(printable, case.tags)),
         "origin": case.origin,
-        "scope": quoted(case.scope) if case.scope else "",
+        "scope": case.scope and quoted(case.scope),
         "params": printable(shorten(params_text(case.params), 1000)),
-        "weakening": weakening_lines(story.weakening) if story.weakening else None,
-        "accepted": story.loss and (printable(story.loss.note) or "No reason was given."),
-        "outdated": phrases.outdated_text(story.new) if story.new and story.new.outdated else "",
-        "flaky": story.flaky and tries_text(story.flaky),
     }
 
 
-def weakening_lines(weakening: Weakening) -> list[str]:
-    note = weakening.note and f"Accepted on this branch: {printable(weakening.note)}"
-    return list(filter(None, [*map(edit_text, weakening.edits), under_old_text(weakening), note]))
+def _news(change: Change, verdict: Verdict) -> dict[str, Any]:
+    new, row = change.new, dict[str, Any]()
+    if change.losses or change.moves or change.delta or change.slipped:
+        row |= {"fate": printable(fate_of(change, verdict)), "moves": moves_text(change.moves)}
+    if change.weakening:
+        row["edits"] = [printable(str(edit)) for edit in change.weakening.edits]
+    if new and new.outdated:
+        row["outdated"] = outdated_text(new)
+    if new and change.cause:
+        row |= {"reason": reason(new.case, new.failure), "cause": cause_text(change.cause)}
+    if change.scores and change.delta:
+        before, after = (f"{scores[verdict.run.metric_at]:.3f}" for scores in change.scores)
+        row |= {"delta": change.delta, "figure": f"{change.delta:+.3f}", "scores": [before, after]}
+    return row
 
 
-def tries_text(flaky: Flaky) -> str:
-    return f"failed {flaky.failed} of {flaky.tries} tries"
-
-
-def _failure(story: Story) -> dict[str, Any]:
-    if not (story.new and story.change and story.change.cause):
+def _acceptance(change: Change, statuses: Sequence[str], history: Sequence[Point]) -> dict[str, Any]:
+    if ACCEPTED not in statuses and ACCEPTED_FAILURE not in statuses:
         return {}
-    return {"reason": reason(story.case, story.new.failure), "cause": cause_text(story.change.cause)}
+    earlier = change.old.accepted if change.old else None
+    since = "since this change"
+    if earlier is not None:
+        since = "since a time that git does not show"
+        if commit := accepted_since(history, change.case_id):
+            since = f"since {commit.date} ({commit.id[:7]})" + " or earlier" * (commit == history[0].commit)
+    note = change.reason if ACCEPTED in statuses or earlier is None else earlier
+    return {"accepted": printable(note) or "No reason was given.", "since": ACCEPTED_FAILURE in statuses and since}
 
 
-def _rankings(story: Story, old_names: Mapping[str, str]) -> dict[str, Any]:
+def _rankings(change: Change, old_names: Renames) -> dict[str, Any]:
     """`before` has only what differs from `after`."""
-    # The gate gave the old side the documents' present names, and a reader knows it by the names that it had.
-    old, new = story.old and Renames(old_names, {}).of_entry(story.old), story.new
+    old, new = change.old, change.new
     after = _side(new.case, new.docs, new.passed) if new else {}
-    row: dict[str, Any] = {"after": after or None, "stages": _stages(story)}
-    if old and new and (old.case, old.docs, old.passed) == (new.case, new.docs, new.passed):
-        row["before"] = {}
-    elif old:
-        before = _side(old.case, old.docs, old.passed)
-        row["before"] = {key: value for key, value in before.items() if key not in after or value != after[key]}
+    row: dict[str, Any] = {"after": after or None}
+    if new and (ranks := new.stage_ranks()):
+        row["stages"] = leg_table(ranks, old.ranks if old else {})
+    if old and old.is_recorded:
+        old, row["before"] = old_names.of_entry(old), {}
+        if not new or (old.case, old.docs, old.passed) != (new.case, new.docs, new.passed):
+            before = _side(old.case, old.docs, old.passed)
+            row["before"] = {key: value for key, value in before.items() if key not in after or value != after[key]}
     return row
-
-
-def _movement(story: Story, metric: str, at: int) -> dict[str, Any]:
-    row: dict[str, Any] = {}
-    if story.change and story.change.scores and story.delta:
-        before, after = (scores[at] for scores in story.change.scores)
-        row |= {"delta": story.delta, "figure": f"{story.delta:+.3f}"}
-        row["figureText"] = f"{metric} went from {before:.3f} to {after:.3f}."
-    if story.changed:
-        row["firstDifference"] = _first_difference(story.changed)
-        row["figure"] = f"overlap {story.changed.overlap:.2f}"
-        row["figureText"] = (
-            f"Its top {TOP} documents changed. Their overlap is {story.changed.overlap:.2f}, "
-            "where 1 is the same ranking and 0 is nothing in common. The first ranks count most."
-        )
-    return row
-
-
-def _first_difference(changed: Changed) -> str:
-    pairs = enumerate(zip_longest(changed.before, changed.after), 1)
-    rank, (old, new) = next((rank, pair) for rank, pair in pairs if pair[0] != pair[1])
-    return printable(f"rank {rank} was {old or 'empty'}, and is now {new or 'empty'}")
 
 
 def _side(case: Case, docs: Sequence[str], passed: bool) -> dict[str, Any]:
     """A ranking, with the expectations that it was held to."""
     return {
         "query": printable(case.query),
-        "expects": phrases.expectation(case),
+        "expects": expectation(case),
         "passed": None if case.unlabelled else passed,
         "window": case.window if case.expect_found and not case.unlabelled else 0,
         "grades": [[printable(doc), grade] for doc, grade in case.grades.items()],
-        "docs": list(map(printable, docs[:RANKS_SHOWN])),
+        "docs": list(map(printable, docs[:_RANKS_SHOWN])),
         "total": len(docs),
     }
-
-
-def _stages(story: Story) -> tables.Table:
-    ranks = story.new.stage_ranks() if story.new else {}
-    return tables.leg_table(ranks, story.old.ranks if story.old else {}) if ranks else []
-
-
-def _without_blanks(row: dict[str, Any]) -> dict[str, Any]:
-    # An empty `before` says that all is the same.
-    return {key: value for key, value in row.items() if value or value == {}}
 
 
 class _Passages:
@@ -155,7 +122,7 @@ class _Passages:
 
     def of_ranking(self, docs: Sequence[str], blocks: Sequence[Block], keywords: Sequence[str]) -> list[list[int]]:
         """The numbers of each document's passages."""
-        numbers: dict[str, list[int]] = {doc: [] for doc in docs[:RANKS_SHOWN]}
+        numbers: dict[str, list[int]] = {doc: [] for doc in docs[:_RANKS_SHOWN]}
         wanted = list(map(normalize, keywords))
         for block in blocks:
             if block.doc in numbers and block.text.strip():
@@ -177,8 +144,8 @@ class _Passages:
 def passages_data(stories: Sequence[Story], recorded: Iterable[ShownBlocks]) -> dict[str, Any]:
     """`recorded` is in the order of the stories, and is read only as far as there is room."""
     passages, by_case = _Passages(), []
-    for story, (before, after) in zip(stories, recorded, strict=True):
-        sides = {"before": (story.old, before), "after": (story.new, after)}
+    for (change, _), (before, after) in zip(stories, recorded, strict=True):
+        sides = {"before": (change.old, before), "after": (change.new, after)}
         by_case.append(
             {
                 side: passages.of_ranking(ranked.docs, blocks, ranked.case.keywords)
