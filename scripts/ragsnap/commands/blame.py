@@ -1,8 +1,6 @@
 """blame: find by experiment which change caused each loss."""
 
-import math
 import tempfile
-import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -15,7 +13,6 @@ from ragsnap.engine.variants import Runner, as_ingested
 from ragsnap.suite.cases.golden import load_cases
 from ragsnap.suite.reports import write_report
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.blame.changes import Undone
 from ragsnap.tools.blame.inquiry import Inquiry, find_blame
 from ragsnap.tools.blame.past import Past
 from ragsnap.tools.blame.report import blame_json
@@ -23,7 +20,6 @@ from ragsnap.tools.blame.stored import BLAME_FILE
 from ragsnap.tools.blame.wording import blame_markdown, blame_text, trial_text
 
 _MOST_TRIALS = 60
-_SECONDS_BETWEEN_LINES = 2
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -50,23 +46,9 @@ def run(suite: Suite, args: Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="ragsnap-blame-") as folder:
         past = Past(suite, question.base, Path(folder))
         with live_session(as_ingested(suite), keeps_legs=True) as session, Runner(session, suite.settings) as runner:
-            blame = find_blame(runner, past, cases, question, _Progress().announce)
+            blame = find_blame(runner, past, cases, question, lambda undone: complain(trial_text(undone)))
     with hints.portable():
         write_report(suite, BLAME_FILE, blame_json(blame))
         write_report(suite, "blame.md", blame_markdown(blame))
     say(blame_text(blame))
     return PASSED
-
-
-class _Progress:
-    """Lines and no bar, since the number of trials is not known beforehand, and a CI log should show them too."""
-
-    def __init__(self) -> None:
-        self._last = -math.inf
-        self._tried: set[Undone] = set()
-
-    def announce(self, undone: Undone) -> None:
-        if time.monotonic() - self._last >= _SECONDS_BETWEEN_LINES:
-            self._last = time.monotonic()
-            complain(trial_text(len(self._tried), undone))
-        self._tried.add(undone)

@@ -5,16 +5,19 @@ number does not depend on how they turn out, and the gate holds that against the
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from ragsnap.engine.payloads import same_but_for_noise
 from ragsnap.engine.sources.lookup import Lookup, Retriever
 from ragsnap.gate.noise import MUCH_NOISIER, Noisier, of_passing, rise, shifts, typical
-from ragsnap.gate.run import result_of, scorer_for
+from ragsnap.gate.run import result_of
+from ragsnap.gate.score.metrics import Scorer
 from ragsnap.gate.score.overlap import TOP, rank_biased_overlap
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import BlockReader, Blocks
 from ragsnap.suite.recording.lock import Noise
+from ragsnap.suite.settings.declarations import Settings
 from ragsnap.suite.suite import Suite
 
 # Every case is asked this often. These tries are a fair sample, since no result decides whether they are made.
@@ -28,10 +31,10 @@ _MANY_FLAKY = 10
 
 
 class Merit(NamedTuple):
-    """What the gate sees of a reply. A greater one is better."""
+    """What the gate sees of a reply."""
 
     passed: bool
-    # Less than 0 by the number of documents and keywords that are missing.
+    # How many documents and keywords are missing.
     lacking: int
     score: float
 
@@ -55,17 +58,28 @@ class PresentFixture(NamedTuple):
 class Tries:
     """The replies for one case, beside its fixture."""
 
-    def __init__(self, case: Case, grader: "_Grader", first: Lookup, recorded: PresentFixture | None) -> None:
-        self.case, self._grader, self._recorded = case, grader, recorded
-        earlier = recorded.blocks if recorded else grader.reader.read(first.result)
-        self._top = earlier.docs[:TOP]
-        self.old = grader.merit(self.case, recorded.blocks, self._top) if recorded else None
+    def __init__(
+        self, case: Case, settings: Settings, ignored: Sequence[str], first: Lookup, recorded: PresentFixture | None
+    ) -> None:
+        self.case, self._ignored, self._recorded = case, ignored, recorded
+        self._gate, self._reader = settings.gate, BlockReader(settings.lookup)
+        self._scorer = Scorer([settings.gate.metric])
+        self._top = (recorded.blocks if recorded else self._reader.read(first.result)).docs[:TOP]
+        self.old = self._merit_of(recorded.blocks) if recorded else None
         self.replies: list[Reply] = []
         self.add(first)
 
     def add(self, lookup: Lookup) -> None:
-        blocks = self._grader.reader.read(lookup.result)
-        self.replies.append(Reply(lookup, blocks, self._grader.merit(self.case, blocks, self._top)))
+        blocks = self._reader.read(lookup.result)
+        self.replies.append(Reply(lookup, blocks, self._merit_of(blocks)))
+
+    def _merit_of(self, blocks: Blocks) -> Merit:
+        """An unlabelled case can only change, which counts as failing where gate.max-changed limits that."""
+        if self.case.unlabelled:
+            return Merit(self._gate.max_changed is None or blocks.docs[:TOP] == self._top, 0, 0.0)
+        result = result_of(self.case, blocks, self._scorer)
+        lacking = len(result.failure.missing_docs) + len(result.failure.missing_keywords) if result.failure else 0
+        return Merit(result.passed, lacking, result.scores[0] if result.scores else 0.0)
 
     @property
     def failed(self) -> int:
@@ -97,11 +111,9 @@ class Tries:
         if not (self.old and self._recorded and 0 < len(self._recorded.losses) <= len(self.replies)):
             return False
         now, past = of_passing(self.losses(self.old)), of_passing(self._recorded.losses)
-        as_far = 0
-        if now and min(now) > 0:
-            as_far = sum(loss >= min(now) for loss in past)
-        elif now and max(now) < 0:
-            as_far = sum(loss <= max(now) for loss in past)
+        if not now:
+            return False
+        as_far = sum(0 < min(now) <= loss or loss <= max(now) < 0 for loss in past)
         return as_far > 0 and ((as_far + 1) / (len(past) + 2)) ** len(now) >= _LUCK
 
     @property
@@ -140,12 +152,13 @@ class Tries:
             return False
         if self._is_luck():
             return True
-        first, ignored = self.replies[0].lookup.result, self._grader.ignored
-        if all(same_but_for_noise(first, reply.lookup.result, ignored) for reply in self.replies):
+        first = self.replies[0].lookup.result
+        if all(same_but_for_noise(first, reply.lookup.result, self._ignored) for reply in self.replies):
             return False
         if not self.blocks_vary:
             return self._recorded.blocks == self.replies[0].blocks
-        agreed = _common_start([_pairs(reply.blocks) for reply in self.replies])
+        places = zip(*(_pairs(reply.blocks) for reply in self.replies), strict=False)
+        agreed = [place[0] for place in takewhile(lambda place: len(set(place)) == 1, places)]
         return _pairs(self._recorded.blocks)[: len(agreed)] == agreed
 
     def bears_out_fixture(self) -> bool:
@@ -161,13 +174,6 @@ class Tries:
             needed = [(doc, text) for doc, text in needed if doc in self.case.relevant][:1]
         return {pair for reply in self.replies for pair in _pairs(reply.blocks)}.issuperset(needed)
 
-    def is_settled(self, inputs_changed: bool) -> bool:
-        if self.old is None or not self.is_steady:
-            return False
-        if self.is_flaky and not self.old.passed:  # It may have been fixed.
-            return False
-        return self.keeps_fixture(inputs_changed) or (inputs_changed and self.merit == self.old)
-
     def losses(self, fixture: Merit) -> list[float | None]:
         return [
             round(fixture.score - each.merit.score, 3) + 0.0 if each.merit.passed else None for each in self.replies
@@ -176,34 +182,6 @@ class Tries:
 
 def _pairs(blocks: Blocks) -> list[tuple[str, str]]:
     return list(zip(blocks.doc_ids, blocks.contents, strict=True))
-
-
-def _common_start(rankings: Sequence[list[tuple[str, str]]]) -> list[tuple[str, str]]:
-    start = []
-    for blocks in zip(*rankings, strict=False):
-        if len(set(blocks)) > 1:
-            break
-        start.append(blocks[0])
-    return start
-
-
-class _Grader:
-    def __init__(self, suite: Suite, ignored: Sequence[str]) -> None:
-        self.reader, self.ignored = BlockReader(suite.settings.lookup), ignored
-        self._scorer, self._gate = scorer_for(suite.settings), suite.settings.gate
-        self._column = self._scorer.names.index(self._gate.metric)
-
-    def merit(self, case: Case, blocks: Blocks, top: list[str]) -> Merit:
-        """An unlabelled case can only change, which counts as failing where gate.max-changed limits that."""
-        if case.unlabelled:
-            return Merit(self._gate.max_changed is None or blocks.docs[:TOP] == top, 0, 0.0)
-        failure = result_of(case, blocks, self._scorer).failure
-        lacking = len(failure.missing_docs) + len(failure.missing_keywords) if failure else 0
-        return Merit(failure is None, -lacking, self._score(case, blocks.docs))
-
-    def _score(self, case: Case, docs: list[str]) -> float:
-        scores = self._scorer.score(docs, case.grades)
-        return scores[self._column] if scores else 0.0
 
 
 class Repeater:
@@ -218,8 +196,8 @@ class Repeater:
         inputs_changed: bool,
     ) -> None:
         self._retriever, self._repeats, self._changed = retriever, suite.settings.lookup.repeats, inputs_changed
-        self._gate, grader = suite.settings.gate, _Grader(suite, ignored)
-        self.tries = [Tries(case, grader, lookup, recorded) for case, lookup, recorded in first]
+        self._gate = suite.settings.gate
+        self.tries = [Tries(case, suite.settings, ignored, lookup, recorded) for case, lookup, recorded in first]
 
     def run(self, known: Noise | None, anew: bool) -> Noise:
         """`known` is the lock's. Unless the noise is measured `anew`, it stands while the tries bear it out."""
@@ -227,7 +205,8 @@ class Repeater:
             anew = anew or bool(known.cases)
         known = known or Noise(self._repeats, {}, {})
         self._ask_again(self.tries)
-        self._ask_until_settled(known)
+        while self._ask_again(each for each in self.tries if self._is_open(each, known)):
+            pass
         steady = self._steady_ids()
         sample = Noise(_SAMPLE, {case_id: row[:_SAMPLE] for case_id, row in self._rows().items()}, {})
         has_doubt = anew or self._is_doubtful(known, sample, steady)
@@ -255,15 +234,16 @@ class Repeater:
                 each.add(lookup)
         return bool(asked)
 
-    def _ask_until_settled(self, known: Noise) -> None:
-        def is_open(each: Tries) -> bool:
-            is_named = each.case.case_id in known.flaky
-            if (each.is_flaky and not is_named) or (is_named and self._changed and not each.is_flaky):
-                return True
-            return not each.is_settled(self._changed)
-
-        while self._ask_again(filter(is_open, self.tries)):
-            pass
+    def _is_open(self, tries: Tries, known: Noise) -> bool:
+        """Whether another try could change the fixture, or whether the case is named as flaky."""
+        is_named = tries.case.case_id in known.flaky
+        if tries.old is None or not tries.is_steady:
+            return True
+        if tries.is_flaky and not (is_named and tries.old.passed):  # One that failed may have been fixed.
+            return True
+        if is_named and self._changed and not tries.is_flaky:
+            return True
+        return not (tries.keeps_fixture(self._changed) or (self._changed and tries.merit == tries.old))
 
     def _steady_ids(self) -> set[str]:
         return {each.case.case_id for each in self.tries if each.is_steady and each.merit.passed}

@@ -109,13 +109,9 @@ class Runner:
     def run(self, variant: Variant, cases: Sequence[Case], checks_noise: bool = False) -> Trial:
         """With `checks_noise`, a team's lookup is asked twice at least, and more often from then on if it varies."""
         settings = variant.suite.settings
-        least = most = 1 if settings.source in MILVUS else self._tries
-        if checks_noise and settings.source not in MILVUS and self._tries == 1:
-            least, most = 2, _TRIES_IF_NOISY
-        answers = self.ask(variant, cases, least, most)
-        if len(answers.rounds) > least:
-            self._tries = most
-            warn(f"the lookup answered a query in two ways, so each is asked {most} times. Set lookup.repeats.")
+        times = 1 if settings.source in MILVUS else self._tries
+        is_on_test = checks_noise and settings.source not in MILVUS and times == 1
+        answers = self.ask(variant, cases, 2 if is_on_test else times)
         reader = BlockReader(settings.lookup)
 
         def scored(case: Case, lookup: Lookup) -> Result:
@@ -127,7 +123,12 @@ class Runner:
 
         by_case = zip(cases, zip(*answers.rounds, strict=True), strict=True)
         tries = ([scored(case, lookup) for lookup in lookups] for case, lookups in by_case)
-        return Trial([sorted(each, key=self._best_first) for each in tries], answers)
+        trial = Trial([sorted(each, key=self._best_first) for each in tries], answers)
+        if not (is_on_test and trial.is_noisy):
+            return trial
+        self._tries = _TRIES_IF_NOISY
+        warn(f"the lookup answered a query in two ways, so each is asked {self._tries} times. Set lookup.repeats.")
+        return self.run(variant, cases)
 
     def _best_first(self, result: Result) -> tuple[bool, float]:
         return not result.passed, -result.scores[self.metric_at] if result.scores else 0.0
@@ -136,18 +137,15 @@ class Runner:
         """Only the documents and their scores, which costs the built-in search much less."""
         if not is_searched_here(variant):
             return self.run(variant, cases)
-        ranked, no_blocks = zip(cases, self.pipeline(variant).rank(cases), strict=True), Blocks([], [])
-        return Trial(
-            [[Result(case, no_blocks, docs, self.scorer.score(docs, case.grades), None)] for case, docs in ranked]
-        )
+        ranked, score = zip(cases, self.pipeline(variant).rank(cases), strict=True), self.scorer.score
+        return Trial([[Result(case, Blocks([], []), docs, score(docs, case.grades), None)] for case, docs in ranked])
 
     def scores(self, trial: Trial) -> list[list[float]]:
         """For each case that has a relevant document, the gate's metric in each try."""
         by_case = ([each.scores[self.metric_at] for each in tries if each.scores] for tries in trial.tries)
         return [scores for scores in by_case if scores]
 
-    def ask(self, variant: Variant, cases: Sequence[Case], least: int = 1, most: int = 1) -> Answers:
-        """Asks the queries `least` times, or `most` if those answers differ."""
+    def ask(self, variant: Variant, cases: Sequence[Case], times: int = 1) -> Answers:
         if variant.drops_scope:
             variant = variant._replace(suite=variant.suite.with_values({KB_SCOPE: ""}))
             cases = [case._replace(scope="") for case in cases]
@@ -155,9 +153,9 @@ class Runner:
         if _needs_copy(variant):
             self._check_copies(suite, cases)
             copy = self._scratch.checkout(suite, variant.replacements)
-            return copy.call(_ask_in_new_session, copy.moved(suite), cases, least, most)
+            return copy.call(_ask_in_new_session, copy.moved(suite), cases, times)
         retriever = self.pipeline(variant) if suite.settings.source in MILVUS else self.session.retriever(suite)
-        return _ask(retriever, suite, cases, least, most)
+        return _ask(retriever, cases, times)
 
     def pipeline(self, variant: Variant) -> "Pipeline":
         """The built-in search. Only the settings file's own documents and settings go into the real collection."""
@@ -210,7 +208,7 @@ def _needs_copy(variant: Variant) -> bool:
 def _problem_of(copy: CheckoutCopy, suite: Suite, cases: Sequence[Case]) -> str:
     """The first copy has nothing replaced, so an ingest that reaches the real index after all does it no harm."""
     try:
-        copy.call(_ask_in_new_session, copy.moved(suite), cases, 1, 1)
+        copy.call(_ask_in_new_session, copy.moved(suite), cases, 1)
     except InputError as error:
         return f"The pipeline does not work in a scratch copy, which has no file that git ignores. {error}"
     if suite.settings.lookup.ingest and not copy.has_index():
@@ -221,16 +219,10 @@ def _problem_of(copy: CheckoutCopy, suite: Suite, cases: Sequence[Case]) -> str:
     return ""
 
 
-def _ask(retriever: Retriever, suite: Suite, cases: Sequence[Case], least: int, most: int) -> Answers:
-    rounds = [retriever.look_up(cases) for _ in range(least)]
-    if most > least:
-        reader = BlockReader(suite.settings.lookup)
-        rankings = [[reader.read(lookup.result).docs for lookup in lookups] for lookups in rounds]
-        if rankings.count(rankings[0]) < least:
-            rounds += [retriever.look_up(cases) for _ in range(most - least)]
-    return Answers(rounds, retriever.resolved, retriever.takes_mode)
+def _ask(retriever: Retriever, cases: Sequence[Case], times: int) -> Answers:
+    return Answers([retriever.look_up(cases) for _ in range(times)], retriever.resolved, retriever.takes_mode)
 
 
-def _ask_in_new_session(suite: Suite, cases: Sequence[Case], least: int, most: int) -> Answers:
+def _ask_in_new_session(suite: Suite, cases: Sequence[Case], times: int) -> Answers:
     with Session() as session:
-        return _ask(session.retriever(suite), suite, cases, least, most)
+        return _ask(session.retriever(suite), cases, times)

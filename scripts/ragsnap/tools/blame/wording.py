@@ -71,12 +71,11 @@ def _parts(blame: Blame, most: int) -> tuple[dict[str, list[str]], dict[str, Tab
     return lists, tables, rest
 
 
-def trial_text(done: int, undone: Undone) -> str:
-    what = f"without {undone_text(undone)}" if undone else "as things are now"
+def trial_text(undone: Undone) -> str:
+    """A line and no bar, since the number of trials is not known beforehand."""
     if REAL_INDEX in undone:
-        what = "in an unchanged scratch copy"
-    so_far = f"{counted(done, 'trial')} so far. " if done else ""
-    return shorten(f"{so_far}Asking the questions {what}", 160)
+        return "Asking in an unchanged scratch copy."
+    return shorten(f"Asking without {undone_text(undone)}.", 160) if undone else "Asking as things are now."
 
 
 def undone_text(undone: Undone) -> str:
