@@ -7,7 +7,7 @@ from ragsnap.base.hints import command
 from ragsnap.base.text import counted, listed, printable, quoted
 from ragsnap.gate.reference import NONE
 from ragsnap.gate.verdict import ADDED, FIXED, REMOVED, SHUFFLED, UNCHANGED, Change, Deed, Event, Kind, Verdict
-from ragsnap.render.fates import cause_of, event_text, fate_of, question_of
+from ragsnap.render.fates import event_text, fate_of, question_of
 from ragsnap.render.findings import objection_text, questions, warning_lines
 from ragsnap.render.tables import tally
 from ragsnap.suite.cases.decisions import OF_RANKINGS, SUITE, outcome_text
@@ -18,19 +18,11 @@ _OF_MEANS = (Kind.MEAN_FELL, Kind.PEOPLES_MEAN_FELL, Kind.TAG_FELL)
 _OF_PAGES = (Deed.DELETES_PAGE, Deed.CUTS_PAGE, Deed.EDITS_PAGE, Deed.ADDS_PAGE, Deed.MOVES_ANSWER)
 
 
-class Row(NamedTuple):
-    case_id: str
-    question: str
-    fate: str
-    # The step that lost the answer, where that is known.
-    cause: str
-
-
 class Group(NamedTuple):
     """What the branch did, and the questions that it touched."""
 
     title: str
-    rows: Sequence[Row]
+    changes: Sequence[Change]
 
 
 class Reason(NamedTuple):
@@ -64,7 +56,7 @@ def account_of(verdict: Verdict, was_run: bool = True, without: Container[Kind] 
         headline,
         [Reason(objection_text(each, verdict), each.cases) for each in verdict.objections],
         list(_caveats(verdict)),
-        groups_of(due, verdict),
+        _groups(due, verdict),
         [
             *_remarks(verdict),
             *(f"Warning: {line}" for line in warning_lines(verdict, [kind for kind in Kind if kind not in without])),
@@ -157,15 +149,11 @@ def _caveats(verdict: Verdict) -> Iterator[str]:
         yield f"Already wrong on {ref}, and not held against this branch: {cases}."
 
 
-def groups_of(changes: Iterable[Change], verdict: Verdict) -> list[Group]:
-    rows: dict[Event | None, list[Row]] = {}
+def _groups(changes: Iterable[Change], verdict: Verdict) -> list[Group]:
+    by_event: dict[Event | None, list[Change]] = {}
     for change in changes:
-        rows.setdefault(change.event, []).append(row_of(change, verdict))
-    return [Group(event_text(event, verdict), group) for event, group in rows.items()]
-
-
-def row_of(change: Change, verdict: Verdict) -> Row:
-    return Row(change.case_id, question_of(change), fate_of(change, verdict), cause_of(change))
+        by_event.setdefault(change.event, []).append(change)
+    return [Group(event_text(event, verdict), group) for event, group in by_event.items()]
 
 
 def _remarks(verdict: Verdict) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """All of a verdict that its account leaves out: for --verbose, the comment's folds and the page."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from ragsnap.base.text import counted, printable
 from ragsnap.gate.score.significance import ENOUGH_CHANGES, MetricChange
@@ -44,8 +45,8 @@ def comparison_lines(verdict: Verdict) -> Iterator[str]:
         yield f"Small losses that nobody accepted add up to {verdict.drift:.4f} (max-drift is {gate.max_drift:g})."
 
 
-def listings(verdict: Verdict) -> Iterator[tuple[str, list[str]]]:
-    """Each title with a line for every case."""
+def listings(verdict: Verdict, most: int | None = None) -> Iterator[tuple[str, int, list[str]]]:
+    """Each title, with the number of its items, and a line for the first so many."""
 
     def line(change: Change) -> str:
         parts = [fate_of(change, verdict)]
@@ -59,18 +60,20 @@ def listings(verdict: Verdict) -> Iterator[tuple[str, list[str]]]:
 
     changes = [*verdict.changes.values(), verdict.suite]
     outdated = [change.new for change in changes if change.new and change.new.outdated]
-    found = {
-        "Accepted": list(map(line, verdict.accepted)),
-        **{STATUS_TITLES[each]: list(map(line, verdict.with_status(each))) for each in (NEWLY_FAILING, FIXED, MOVED)},
-        "Added": [question_of(change) + ": fails" * change.fails_anew for change in verdict.with_status(ADDED)],
-        "Tests that were eased or removed": [line(change) for change in changes if change.weakening],
-        "Answers that moved": [line(change) for change in changes if change.moves],
-        "Faults in the passages": [line(change) for change in changes if change.new_faults],
-        "Text that is on no page any more": removed_text_lines(verdict),
-        "Outdated drafts": [f"{result.case.case_id}: {outdated_text(result)}" for result in outdated],
-        "Unlabelled questions that changed": list(map(line, changed_unlabelled(verdict))),
+    found: dict[str, tuple[Sequence[Any], Callable[[Any], str]]] = {
+        "Accepted": (verdict.accepted, line),
+        **{STATUS_TITLES[each]: (verdict.with_status(each), line) for each in (NEWLY_FAILING, FIXED, MOVED)},
+        "Added": (verdict.with_status(ADDED), lambda change: question_of(change) + ": fails" * change.fails_anew),
+        "Tests that were eased or removed": ([change for change in changes if change.weakening], line),
+        "Answers that moved": ([change for change in changes if change.moves], line),
+        "Faults in the passages": ([change for change in changes if change.new_faults], line),
+        "Text that is on no page any more": (removed_text_lines(verdict), str),
+        "Outdated drafts": (outdated, lambda result: f"{result.case.case_id}: {outdated_text(result)}"),
+        "Unlabelled questions that changed": (changed_unlabelled(verdict), line),
     }
-    return ((title, lines) for title, lines in found.items() if lines)
+    for title, (items, describe) in found.items():
+        if items:
+            yield title, len(items), list(map(describe, items[:most]))
 
 
 def confidence(change: MetricChange | None) -> str:

@@ -7,6 +7,7 @@ from ragsnap.base.text import printable, shorten
 from ragsnap.gate.verdict import Change, Verdict
 from ragsnap.render import details, tables
 from ragsnap.render.account import CANNOT_TELL, Account, Group, accept_lines, next_step
+from ragsnap.render.fates import cause_of, fate_of, question_of
 from ragsnap.render.markdown import code, document, table, text
 from ragsnap.render.passages import excerpt
 from ragsnap.suite.cases.golden import Case
@@ -30,17 +31,14 @@ class Setting(NamedTuple):
 
 
 def diff_markdown(account: Account, verdict: Verdict, setting: Setting) -> str:
-    listings = list(details.listings(verdict))
     for most in (100, 30, 10, 3, 1):
-        comment = document(*_blocks(account, verdict, setting, listings, most))
+        comment = document(*_blocks(account, verdict, setting, most))
         if len(comment.encode()) <= COMMENT_BYTES:
             break
     return comment.encode()[:COMMENT_BYTES].decode(errors="ignore").rpartition("\n")[0] + "\n"
 
 
-def _blocks(
-    account: Account, verdict: Verdict, setting: Setting, listings: Sequence[tuple[str, list[str]]], most: int
-) -> Iterator[str]:
+def _blocks(account: Account, verdict: Verdict, setting: Setting, most: int) -> Iterator[str]:
     heading = f"### {text(setting.title)}: {account.word}: {text(account.headline)}"
     yield heading
     folded = list(map(_sentence, account.remarks))
@@ -56,9 +54,10 @@ def _blocks(
     lines += [f"- {text(line)}" for line in details.comparison_lines(verdict)]
     if setting.job_url:
         lines.append(f"- The page with every ranking is among [the job's artifacts]({setting.job_url}).")
-    for title, items in listings:
-        rest = [f"- and {len(items) - most:,} more, in the JSON report"] if len(items) > most else []
-        lines += [f"\n**{title} ({len(items):,})**\n", *(f"- {text(item, 1000)}" for item in items[:most]), *rest]
+    for title, count, items in details.listings(verdict, most):
+        lines += [f"\n**{title} ({count:,})**\n", *(f"- {text(item, 1000)}" for item in items)]
+        if count > most:
+            lines.append(f"- and {count - most:,} more, in the JSON report")
     yield _fold("Details", lines)
     yield _fold("Figures", [f"{block}\n" for block in _figures(account, verdict, most) if block])
 
@@ -84,15 +83,16 @@ def _within_words(account: Account, room: int) -> tuple[list[str], list[str]]:
 def _losses(groups: Sequence[Group], verdict: Verdict, earlier: Mapping[str, Blocks]) -> Iterator[str]:
     groups, with_passages = groups[:_LOSSES_SHOWN], list(verdict.due)[:_WITH_PASSAGES]
     share = _LOSSES_SHOWN // len(groups)
-    for title, rows in groups:
+    for title, changes in groups:
         lines = []
-        for row in rows[:share]:
-            lines.append(f"- {text(row.question)}: {text(row.fate)}")
-            if row.case_id in with_passages:
-                lines += [f"  - Why: {_sentence(row.cause)}"] if row.cause else []
-                lines += _passages(verdict.change_of(row.case_id), earlier.get(row.case_id))
+        for change in changes[:share]:
+            lines.append(f"- {text(question_of(change))}: {text(fate_of(change, verdict))}")
+            if change.case_id in with_passages:
+                if cause := cause_of(change):
+                    lines.append(f"  - Why: {_sentence(cause)}")
+                lines += _passages(change, earlier.get(change.case_id))
         yield f"**{_sentence(title)}**\n\n" + "\n".join(lines)
-    if left := len(verdict.due) - sum(len(rows[:share]) for _, rows in groups):
+    if left := len(verdict.due) - sum(len(group.changes[:share]) for group in groups):
         yield f"And {left:,} more, under Details."
 
 

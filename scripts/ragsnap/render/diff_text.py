@@ -7,6 +7,7 @@ from ragsnap.base.text import printable, shorten
 from ragsnap.gate.verdict import Verdict
 from ragsnap.render import details, tables
 from ragsnap.render.account import FAIL, Account, Group, next_step
+from ragsnap.render.fates import cause_of, fate_of, question_of
 from ragsnap.render.terminal import headline, paragraphs, table
 
 _LINES_OF_A_PASS, _LINES_OF_LOSSES, _REMARKS_BESIDE_LOSSES = 12, 24, 3
@@ -32,7 +33,7 @@ def diff_text(
         return "\n".join(filter(None, [*top, *_at_most(account.remarks, room, more), step]))
     return paragraphs(
         top,
-        _losses(account.groups, more),
+        _losses(account.groups, verdict, more),
         _at_most(account.remarks, _REMARKS_BESIDE_LOSSES, more),
         [step, f"{account.figure} {more} every figure." if account.figure else ""],
     )
@@ -50,24 +51,24 @@ def _at_most(remarks: Sequence[str], most: int, more: str) -> list[str]:
     return lines
 
 
-def _group_lines(group: Group, rows: int, causes: int) -> Iterator[str]:
+def _group_lines(group: Group, verdict: Verdict, rows: int, causes: int) -> Iterator[str]:
     yield printable(shorten(group.title, _WIDEST))
-    for at, row in enumerate(group.rows[:rows]):
-        yield "  " + printable(shorten(f"{row.question}   {row.fate}", _WIDEST))
-        if row.cause and at < causes:
-            yield "    " + printable(shorten(f"Why: {row.cause}", _WIDEST))
+    for at, change in enumerate(group.changes[:rows]):
+        yield "  " + printable(shorten(f"{question_of(change)}   {fate_of(change, verdict)}", _WIDEST))
+        if at < causes and (cause := cause_of(change)):
+            yield "    " + printable(shorten(f"Why: {cause}", _WIDEST))
 
 
-def _losses(groups: Sequence[Group], more: str) -> list[str]:
+def _losses(groups: Sequence[Group], verdict: Verdict, more: str) -> list[str]:
     """Every deed gets its share of the room, so that a large one does not hide the others."""
-    total = sum(len(group.rows) for group in groups)
+    total = sum(len(group.changes) for group in groups)
     groups = groups[: _LINES_OF_LOSSES // 2]
     causes = _WITH_A_CAUSE if total <= _WITH_A_CAUSE * 2 else 0
     rows = _LINES_OF_LOSSES
-    while sum(1 + min(rows, len(group.rows)) for group in groups) > _LINES_OF_LOSSES:
+    while sum(1 + min(rows, len(group.changes)) for group in groups) > _LINES_OF_LOSSES:
         rows -= 1
-    lines = [line for group in groups for line in _group_lines(group, rows, causes)]
-    if left := total - sum(len(group.rows[:rows]) for group in groups):
+    lines = [line for group in groups for line in _group_lines(group, verdict, rows, causes)]
+    if left := total - sum(len(group.changes[:rows]) for group in groups):
         lines.append(f"And {left:,} more. {more} them all, and reports/diff.json has them too.")
     return lines
 
@@ -75,10 +76,10 @@ def _losses(groups: Sequence[Group], more: str) -> list[str]:
 def _in_full(account: Account, verdict: Verdict) -> Iterator[Sequence[str]]:
     yield [f"  - {reason.text}" for reason in account.reasons]
     for group in account.groups:
-        yield list(_group_lines(group, len(group.rows), len(group.rows)))
+        yield list(_group_lines(group, verdict, len(group.changes), len(group.changes)))
     yield list(map(printable, [*account.remarks, *details.comparison_lines(verdict)]))
-    for title, lines in details.listings(verdict):
-        yield [f"{title} ({len(lines):,}):", *(f"  {printable(line)}" for line in lines)]
+    for title, count, lines in details.listings(verdict):
+        yield [f"{title} ({count:,}):", *(f"  {printable(line)}" for line in lines)]
     yield table(tables.change_table(verdict.metrics)) if verdict.metrics else []
     yield table(tables.origin_table(verdict.summary, verdict.run.gate.metric))
     yield table(details.tag_change_table(verdict)) if verdict.summary.tags else []

@@ -7,9 +7,10 @@ from ragsnap.base.hints import command
 from ragsnap.base.text import counted, printable
 from ragsnap.gate.reference import NONE
 from ragsnap.gate.trend import Point, trend_of
-from ragsnap.gate.verdict import Verdict
+from ragsnap.gate.verdict import Change, Verdict
 from ragsnap.render import details, tables
 from ragsnap.render.account import Account, accept_lines, next_step
+from ragsnap.render.fates import cause_of, fate_of, question_of
 
 
 def overview_data(
@@ -34,10 +35,13 @@ def overview_data(
 
 
 def _account(account: Account, verdict: Verdict) -> dict[str, Any]:
+    def row(change: Change) -> list[str]:
+        return list(map(printable, (change.case_id, question_of(change), fate_of(change, verdict), cause_of(change))))
+
     return {
         "reasons": [{"text": text, "cases": list(map(printable, cases))} for text, cases in account.reasons],
         "caveats": list(map(printable, account.caveats)),
-        "groups": [[printable(title), [list(map(printable, row)) for row in rows]] for title, rows in account.groups],
+        "groups": [[printable(title), list(map(row, changes))] for title, changes in account.groups],
         "remarks": list(map(printable, account.remarks)),
         "nextStep": next_step(account, verdict),
         "acceptLines": accept_lines(verdict),
