@@ -123,6 +123,9 @@ def install_for_a_job(folder: Path) -> None:
     elif absent != lines:
         # Only pip sees the packages behind, and puts a newer one in front of any that is too old.
         environment.install_with_pip("--no-compile", f"--constraint={pins}", *live_requirements())
+    # A first import compiles for seconds. This one does so on another core, and the job does not wait for it.
+    importing = [str(environment.python), "-I", "-c", "import pymilvus, milvus_lite"]
+    subprocess.Popen(importing, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
 def live_requirements() -> list[str]:
