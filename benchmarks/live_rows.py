@@ -19,6 +19,9 @@ import numpy as np
 from measure import ROOT, Command, Cost, Row, alternative, medians, once, ragsnap
 from sides import SETTINGS
 
+# Scores have six decimals, and the last may be off by two.
+_SCORE_NOISE = 2.5e-6
+
 
 def _stage(name: str, *arguments: Path) -> Command:
     return [sys.executable, ROOT / "benchmarks" / "stages.py", name, *arguments]
@@ -49,10 +52,7 @@ def same_after_rebuild(suite: Path, cache: Path | None = None) -> bool:
         shutil.rmtree(suite / folder)
     once(ragsnap("snapshot", suite), cache)
     rebuilt_files, rebuilt_scores = _recording(suite)
-    print(
-        "DIFF", np.abs(np.array(scores) - rebuilt_scores).max(), (np.array(scores) != rebuilt_scores).sum(), len(scores)
-    )
-    return files == rebuilt_files and np.allclose(scores, rebuilt_scores, rtol=0, atol=1e-5)
+    return files == rebuilt_files and np.allclose(scores, rebuilt_scores, rtol=0, atol=_SCORE_NOISE)
 
 
 def _first_seed(name: str, suite: Path, runs: int) -> Row:

@@ -37,11 +37,24 @@ def _own_environment(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model():
-    """The default model's files, downloaded if need be."""
+    """The default model's files, downloaded if need be. Commands that run in this process load it only once."""
+    import onnxruntime
+
     from ragsnap.engine.models.model_files import find_model
     from ragsnap.suite.suite import open_suite
 
-    return find_model(open_suite(Path("/nonexistent"), {"remote.timeout": "150"}, must_exist=False))
+    files = find_model(open_suite(Path("/nonexistent"), {"remote.timeout": "150"}, must_exist=False))
+    load, loaded = onnxruntime.InferenceSession, []
+
+    def load_once(path, *options):
+        if path != str(files.weights):
+            return load(path, *options)
+        loaded[:] = loaded or [load(path, *options)]
+        return loaded[0]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(onnxruntime, "InferenceSession", load_once)
+        yield files
 
 
 @pytest.fixture

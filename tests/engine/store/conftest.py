@@ -101,8 +101,11 @@ class Strict(grpc.ServerInterceptor):
 def strict(handbook, tmp_path, monkeypatch):
     from milvus_lite.adapter.grpc.servicer import MilvusServicer
     from milvus_lite.db import MilvusLite
+    from pymilvus.client.grpc_handler import GrpcHandler
     from pymilvus.grpc_gen import milvus_pb2_grpc
 
+    # Lite's indexes are built when the call returns, and pymilvus would sleep half a second before it asks.
+    monkeypatch.setattr(GrpcHandler, "wait_for_creating_index", lambda *_, **__: (True, ""))
     watcher, database = Strict(), MilvusLite(str(tmp_path / "data"))
     database.create_database("team")
     server = grpc.server(

@@ -14,6 +14,7 @@ import pytest
 
 from ragsnap.engine.documents import chunked_corpus
 from ragsnap.engine.documents.terms import Analyzer
+from ragsnap.engine.store import lite, seeding
 from ragsnap.engine.store.bm25 import Bm25
 from ragsnap.engine.store.connection import Milvus, connect
 from ragsnap.engine.store.own_collection import OwnCollection
@@ -134,10 +135,14 @@ def test_vectors_of_another_length_are_refused_before_any_row_is_touched(project
     project.corpus(HANDBOOK).run("seed").expect(0, "Nothing to seed")
 
 
-def test_the_same_rows_edited_until_lite_merges_their_files(handbook, before_calls):
+def test_the_same_rows_edited_until_lite_merges_their_files(handbook, before_calls, monkeypatch):
+    """The rows lie in several partitions, and one that was deleted must not come back when another is merged."""
+    monkeypatch.setattr(lite, "_PARTITION_ROWS", 2)
+    monkeypatch.setattr(seeding, "_BATCH_ROWS", 2)
     calls = Counter()
-    handbook.run("seed").expect(0)
+    handbook.corpus({"z/old.md": HANDBOOK["ops/tls.md"]}).run("seed").expect(0)
     before_calls(lambda method, args: calls.update([method]))
+    (handbook.root / "cases/corpus/z/old.md").rename(handbook.root / "cases/corpus/z/new.md")
     for number in range(12):
         name = ["ops/tls.md", "ops/disk.md", "ops/tls.md"][number % 3]
         handbook.corpus({name: HANDBOOK[name].replace("lapsed", f"v{number}").replace("logs", f"v{number}")})

@@ -37,14 +37,14 @@ class _Encoder:
 
     def run(self, texts: Sequence[str | Pair], output: str) -> Iterator[layers.Array]:
         """Runs each text alone. Nothing is padded, and even a quantized model's results owe nothing to a batch."""
-        session, encode, source = self._session, self.tokenizer.cutting_encoder(), self._source
+        session, source = self._session, self._source
         kinds = {each.name: np.int32 if "int32" in each.type else np.int64 for each in session.get_inputs()}
         if unknown := [name for name in kinds if name not in _KNOWN_INPUTS]:
             raise source.beyond_onnx(f"has a graph that takes {unknown[0]}")
         first_position = 2 if self._files.declared.network.get("model_type", str) in _PADDED_POSITIONS else 0
 
         def one(text: str | Pair) -> layers.Array:
-            tokens = encode(text)
+            tokens = self.tokenizer.as_read(text)
             ids = tokens.ids
             positions = range(first_position, first_position + len(ids))
             known = dict(zip(_KNOWN_INPUTS, (ids, [1] * len(ids), tokens.type_ids, positions), strict=True))

@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -59,12 +58,11 @@ class Tokenizer:
         special = {token["id"] for token in self._parsed().get("added_tokens", ()) if token["special"]}
         return len(ids) - (bool(ids) and ids[-1] in special)
 
-    def cutting_encoder(self) -> Callable[[str | Pair], Any]:
-        """A function that gives the `ids` and `type_ids` that the model reads. Threads may share it."""
-        cutting = self._cutting
-        if _COMPILES:
-            return lambda given: cutting.encode(given)
-        return lambda given: cutting.encode(given) if isinstance(given, str) else cutting.encode(*given)
+    def as_read(self, given: str | Pair) -> Any:
+        """The `ids` and `type_ids` that the model reads. Chunks are sized to fit, so most runs need no cut."""
+        parts = [given] if _COMPILES or isinstance(given, str) else given
+        tokens = self._whole.encode(*parts)
+        return tokens if len(tokens) <= self._max_tokens else self._cutting.encode(*parts)
 
     @cached_property
     def _whole(self) -> Any:
@@ -75,21 +73,11 @@ class Tokenizer:
         return self._load(self._max_tokens)
 
     def _load(self, most: int | None) -> Any:
-        """A tokenizer file may ask for padding or a cut of its own, so both are always overridden."""
         source = json.dumps(self._parsed() | {"normalizer": self._normalizer}) if self._normalizer else self._source()
         try:
-            tokenizer = _LIBRARY.Tokenizer.from_str(source)
-            if _COMPILES:
-                tokenizer.padding = None
-                tokenizer.truncation = _LIBRARY.Truncation(most, direction=self._side) if most else None
-                return tokenizer.compile()
+            return _loaded(source, most, self._side)
         except Exception as error:
             raise self._unreadable(error) from None
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        if most:
-            tokenizer.enable_truncation(most, direction=self._side)
-        return tokenizer
 
     def _declared_normalizer(self) -> dict[str, Any] | None:
         """The normalizer that sentence-transformers would use, if that is not the file's own."""
@@ -117,3 +105,18 @@ class Tokenizer:
 
     def _unreadable(self, error: Exception) -> InputError:
         return InputError(f"{shown(self._path)}: not a tokenizer ({error}). Fetch the model again.")
+
+
+@lru_cache(4)  # Trials open one model under many settings.
+def _loaded(source: str, most: int | None, side: str) -> Any:
+    """A tokenizer file may ask for padding or a cut of its own, so both are always overridden."""
+    tokenizer = _LIBRARY.Tokenizer.from_str(source)
+    if _COMPILES:
+        tokenizer.padding = None
+        tokenizer.truncation = _LIBRARY.Truncation(most, direction=side) if most else None
+        return tokenizer.compile()
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    if most:
+        tokenizer.enable_truncation(most, direction=side)
+    return tokenizer

@@ -24,6 +24,8 @@ Record = dict[str, Any]
 _REBUILD_ADVICE = "If the database is damaged and holds only what ragsnap seeded, delete it and seed again."
 # Lite builds and walks its sparse index one segment at a time. Partitions keep those small, which is faster.
 _PARTITION_ROWS = 4096
+# Each call costs a pass over all rows, however few its queries.
+_QUERIES_AT_ONCE = 500
 _MANY_OBJECTS = 300_000
 
 logging.getLogger("milvus_lite").setLevel(logging.CRITICAL + 1)
@@ -42,6 +44,7 @@ try:
     importlib.import_module("pyarrow.dataset")
 finally:
     sys.meta_path.remove(_no_pandas)
+gc.freeze()  # What the libraries made as they loaded never goes, so the collector need not walk it.
 
 
 class Lite(Milvus):
@@ -51,8 +54,8 @@ class Lite(Milvus):
     def __init__(self, folder: Path, settings: MilvusSettings) -> None:
         super().__init__(f"Milvus Lite at {shown(folder)}", settings.database)
         self._client = _Client(_opened(folder, must_exist=settings.read_only), self.database)
-        # Each call costs a pass over all rows, however few its queries.
-        self.limits.queries = 500
+        if not settings.read_only:  # Under L2, which only a team's collection has, each query copies all vectors.
+            self.limits.queries = _QUERIES_AT_ONCE
 
     def _answer(self, method: str, *args: Any, consistency_level: str = "", **options: Any) -> Any:
         try:

@@ -299,7 +299,9 @@ class OwnCollection:
         collection, so each call is simply made, and only a denial counts.
         """
         probe, call, vector = self._working("building"), self.milvus.call, np.ones(2, np.float32)
-        lacking = _denials(lambda: call("drop_collection", probe.name), lambda: probe._rename_as(probe._previous()))
+        lacking = _denials(
+            lambda: call("drop_collection", probe.name), lambda: probe._rename_as(self._working("building"))
+        )
         if "DropCollection" not in lacking:
             lacking |= _denials(lambda: probe.create(len(vector)))
         lacking |= _denials(
