@@ -59,10 +59,12 @@ class Collection:
             return "AUTOINDEX"
         return str(self._milvus.index_of(self._name, self.layout.vector).get("index_type", "FLAT"))
 
-    def _search(self, queries: Sequence[Any], field: str, metric: str, scope: str, depth: int) -> list[list[Hit]]:
+    def _search(
+        self, queries: Sequence[Any], field: str, metric: str, scope: str, depth: int, extra: int = 0
+    ) -> list[list[Hit]]:
         limits = self._milvus.limits
         fetch = partial(self._fetch, field, metric, all_of(self.layout.chunks_only, self._scope_filter(scope)))
-        results = TieFetcher(fetch, queries, depth, limits, self.layout.key).first_hits()
+        results = TieFetcher(fetch, queries, depth, limits, self.layout.key).first_hits(extra)
         if depth > limits.hits and any(len(hits) == limits.hits for hits in results):
             self._milvus.warn_once(
                 f"{self._milvus.name} gives at most {limits.hits:,} hits for a query, and each leg is cut there. "

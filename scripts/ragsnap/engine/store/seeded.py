@@ -24,6 +24,8 @@ from ragsnap.engine.store.layout import OWN_LAYOUT, Row
 from ragsnap.engine.store.own_collection import Mark, OwnCollection
 
 _ROWS_PER_CALL = 1000
+# BM25 scores often tie. In a large collection, a few more hits cost less than a second search.
+_ROWS_FOR_AN_EXTRA_HIT = 6000
 
 
 class Manifest(NamedTuple):
@@ -74,7 +76,8 @@ class SeededCollection(Collection):
     def bm25(self, queries: Sequence[str], scope: str, depth: int) -> list[list[Hit]]:
         self._milvus.require_for_hybrid(WITH_SPARSE)
         vectors = [self.manifest.bm25.of_query(query) for query in queries]
-        found = iter(self._search([vector for vector in vectors if vector], self.layout.sparse, "IP", scope, depth))
+        extra = min(depth, self.mark.chunks // _ROWS_FOR_AN_EXTRA_HIT)
+        found = iter(self._search(list(filter(None, vectors)), self.layout.sparse, "IP", scope, depth, extra))
         return [next(found) if vector else [] for vector in vectors]
 
     def doc_ids(self) -> list[str]:

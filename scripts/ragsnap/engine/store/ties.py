@@ -26,9 +26,12 @@ class TieFetcher:
     def _fetch(self, queries: list[int], limit: int, last_key: str = "") -> list[list[Hit]]:
         return self._send([self._queries[query] for query in queries], limit, last_key)
 
-    def first_hits(self) -> list[list[Hit]]:
-        """For each query, hits among which are its first `depth`, at any width of tie."""
-        pending, limit = list(range(len(self._queries))), self._depth + _SPARE_HITS
+    def first_hits(self, extra: int = 0) -> list[list[Hit]]:
+        """For each query, hits among which are its first `depth`, at any width of tie.
+
+        `extra` hits make it rarer that a query has to be sent again.
+        """
+        pending, limit = list(range(len(self._queries))), self._depth + _SPARE_HITS + extra
         while pending:
             self._hits.update(zip(pending, self._fetch(pending, limit), strict=True))
             cut = [query for query in pending if self._is_cut(self._hits[query], self._hits[query], limit)]
