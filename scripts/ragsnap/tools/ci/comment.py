@@ -52,7 +52,7 @@ class Comment:
     def _link_to_accept(self, lines: Sequence[str]) -> str:
         """Lines that are too many for an address can still be copied from the comment."""
         name, content = self.accept_file, "".join(f"{line}\n" for line in lines)
-        if not self._pull:
+        if not self._pull or self._pull.is_queued:
             return code(name)
         if len(quote(content)) > _LONGEST_LINES:
             return f"these lines as [a new file]({self._pull.editor_url(name, '')}) ({code(name)})"

@@ -66,8 +66,6 @@ class PullRequest(NamedTuple):
     is_queued: bool = False
 
     def editor_url(self, name: str, content: str) -> str:
-        if self.is_queued:
-            return f"{self.project_url}/pull/{self.number}"
         page, name_key, content_key = self.service.editor
         query = urlencode({name_key: name, content_key: content}, safe="/", quote_via=quote)
         return f"{self.project_url}/{page}/{quote(self.branch)}?{query}"
