@@ -19,7 +19,7 @@ def browser():
 
 @pytest.fixture
 def open_report(project, browser):
-    page, problems = browser.new_page(), []
+    page, problems = browser.new_page(permissions=["clipboard-read", "clipboard-write"]), []
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda message: problems.append(message.text))
     page.on("request", lambda request: request.url.startswith("file:") or problems.append(request.url))

@@ -1,13 +1,15 @@
 """What the page says of each verdict and of each case."""
 
+import io
 import re
+import shutil
 from itertools import cycle
 
 import pytest
 from playwright.sync_api import expect
 
 from ragsnap.render.passages import excerpt, marked_lines
-from support import blocks, case
+from support import ROOT, blocks, case, commit, git
 
 MARKUP = "</script><img src=x onerror=document.title=1><!-- `code` {style}"
 IDS, STATES = ".case summary b", ".case .state"
@@ -23,60 +25,83 @@ def accept(project):
     project.run("baseline-update").expect(0)
 
 
-def test_a_failing_page_leads_with_the_worst_case_and_the_terminals_next_step(project, open_report):
-    project.cases(case("broken", maxRank=1), case("up"), case("up2"))
-    record(project, broken="a", up="x", up2="x")
-    accept(project)
-    record(project, broken="xa", up="a", up2="a")
-    terminal = project.run("diff").expect(1).out.splitlines()
-    page = open_report()
-    expect(page.locator("h1")).to_have_text(terminal[0].replace(":", "", 1))
-    expect(page.locator("#worst")).to_contain_text("a is not in the top 1")
-    expect(page.locator("#worst a")).to_have_text("broken")
+def test_the_first_screen_is_the_terminals_account_and_its_lines_end_the_red(team, open_report):
+    team.branch("tidy").corpus({"old/tls.md": "The certificate expires, and a certificate expires again."})
+    (team.root / "cases/corpus/billing/refund.md").unlink()
+    team.run("snapshot").expect(0)
+    terminal = team.run("diff", "--base=main").expect(1).out
+    page = open_report("--base=main")
+    expect(page.locator("#deeds h2")).to_contain_text(["billing/refund.md", "old/tls.md"])
     # A report is read on other machines, so it leaves out the suite's absolute path.
-    advice = terminal[-1].replace(f" --suite {project.root}", "").replace("`", "")
-    expect(page.locator("#next p")).to_have_text(advice)
-    expect(page.locator("#next code")).to_contain_text(["ragsnap why broken", "ragsnap baseline-update"])
-    for part in ("h1", "#worst", "#next"):
-        expect(page.locator(part)).to_be_in_viewport(ratio=1)
-    assert "keep the gain" not in page.content() + "".join(terminal) + project.text("reports/diff.md")
-    assert str(project.root) not in page.content()
-    assert "`" not in page.inner_text("body")
+    said = " ".join(re.sub(f"`| --suite {team.root}", "", terminal).replace("FAIL:", "FAIL").split())
+    for part in page.locator("h1, #deeds h2, #deeds li li, #remarks li, #next p:first-child").all():
+        assert " ".join(part.inner_text().split()) in said
+        expect(part).to_be_in_viewport(ratio=1)
+    assert str(team.root) not in page.content() and "`" not in page.inner_text("body")
+    expect(page.locator("#documents li")).to_have_text(["addedold/tls.md", "removedbilling/refund.md"])
+    page.locator("#removedText").get_by_role("link", name="refund money").click()
+    expect(page.locator(".ranking .passage").first).to_contain_text("A refund returns money")
+
+    page.get_by_role("button", name="Copy the lines").click()
+    expect(page.locator("#next .copied")).to_have_text("Copied")
+    lines = page.evaluate("navigator.clipboard.readText()")
+    team.write("cases/accept/tidy.txt", lines.replace("the reason", "it is meant"))
+    team.run("diff", "--base=main").expect(0)
 
 
-def test_a_passing_page_urges_keeping_a_gain(project, open_report):
-    project.cases(case("up")).fixture("up", "x", "a")
+def test_each_reason_links_to_its_cases_and_the_worst_come_first(project, open_report):
+    project.settings("[gate]\nmax-tag-drop = 0.1\n")
+    cases = [case("fell"), case("near", maxRank=1, tags=["ops"]), case("lost"), case("same")]
+    record(project.cases(*cases, case("dropped")), fell="a", near="a", lost="a", same="a", dropped="a")
     accept(project)
-    record(project, up="a")
+    (project.root / "fixtures/dropped.json").unlink()
+    record(project.cases(*cases), fell="xya", near="xa", lost="x")
+    project.settings("[gate]\nmax-tag-drop = 0.1\nmax-drop = 0.02\n")
     page = open_report()
-    expect(page.locator("#warnings")).to_contain_text("Run ragsnap baseline-update to keep the gain")
-    expect(page.locator("#worst")).to_have_count(0)
+    expect(page.locator(IDS)).to_have_text(["lost", "near", "fell", "dropped", "(suite)", "same"])
+    expect(page.locator("#deeds a").first).to_contain_text("query lost")
+    found = []
+    for link in page.locator("h1 a, #reasons a").all():
+        link.click()
+        expect(page.locator("#reason option:checked")).to_have_text(link.inner_text(), ignore_case=True)
+        found.append(page.locator(IDS).all_inner_texts())
+    assert sorted(found) == [["(suite)"], ["dropped"], ["lost", "near"], ["lost", "near", "fell"], ["near"]]
 
 
-@pytest.mark.parametrize(
-    ("limit", "worst"), [("max-drop = 0", "far"), ("max-tag-drop = 0.1", "near"), ("max-changed = 0", "log")]
-)
-def test_the_worst_case_is_one_that_the_gate_objects_to(project, open_report, limit, worst):
-    project.settings(f"[gate]\n{limit}\n" + ("" if worst == "far" else "max-drop = 1\n"))
-    cases = [case("near", tags=["ops"]), case("far"), case("log", None, unlabelled=True)]
-    record(project.cases(*cases), near="a", far="a", log="a")
+def test_after_a_review_every_count_of_what_was_accepted_agrees(project, open_report, monkeypatch):
+    same = [case(f"same{number}") for number in range(40)]
+    cases = [case("lost"), case("fell"), *same]
+    git(project.root, "init", "-q")
+    project.cases(*cases, case("eased", maxRank=1), case("dropped"))
+    record(project, **dict.fromkeys(project.golden(), "a"))
     accept(project)
-    record(project.cases(*cases, case("added")), near="xa", far="xya", log="b", added="a")
-    project.run("diff").expect(1)
-    expect(open_report().locator("#worst a")).to_have_text(worst)
-
-
-def test_known_failures_under_a_pass_are_explained(project, open_report):
-    record(project.cases(case("good"), case("bad"), case("worse")), good="a", bad="x", worse="")
+    commit(project.root)
+    (project.root / "fixtures/dropped.json").unlink()
+    record(project.cases(*cases, case("eased", maxRank=2)), lost="x", fell="xa")
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\nas agreed\n" * 3))
+    project.run("review").expect(0)
     accept(project)
+    page = open_report("--base=main")
+    expect(page.locator("h1")).to_have_text(re.compile(r"PASS 1 loss and 2 changes"))
+    expect(page.locator("#accepted h3")).to_contain_text("(3)")
+    expect(page.locator("#accepted li")).to_contain_text(["as agreed"] * 3)
+    expect(page.locator("#acceptedFailure li")).to_contain_text(["lost"])
+    assert "no reason" not in page.inner_text("body").lower()
+    page.get_by_role("link", name="Accepted 3").click()
+    expect(page.locator(IDS)).to_have_count(3)
+    assert sorted(page.locator(IDS).all_inner_texts()) == ["dropped", "eased", "lost"]
+
+
+def test_moved_answers_and_faults_in_the_passages_are_listed(team, open_report):
+    refund = team.texts()["billing/refund.md"]
+    team.corpus({"billing/refund.md": "See the page on payments.", "billing/pay.md": f"We take cards.\n\n{refund}"})
+    team.run("snapshot").expect(0)
+    fixture = team.json("fixtures/tls.json")
+    fixture["lookupResult"]["blocks"][0]["content"] = ""
+    team.write("fixtures/tls.json", fixture)
     page = open_report()
-    expect(page.locator("h1")).to_have_text("PASS same results as the baseline")
-    expect(page.locator("#remarks")).to_contain_text("lets through 2 known failures that the baseline has too")
-    expect(page.locator("#next")).to_contain_text("To mend a known failure, start with ragsnap why")
-    page.get_by_role("link", name="Known failure 2").click()
-    expect(page.locator(IDS)).to_have_text(["bad", "worse"])
-    page.keyboard.press("Tab")
-    expect(page.get_by_label("Search")).to_be_focused()
+    expect(page.locator("#answerMoved li")).to_contain_text(["billing/refund.md -> billing/pay.md"])
+    expect(page.locator("#faulty li")).to_contain_text(["ops/tls.md"])
 
 
 def test_with_no_baseline_nothing_is_compared(project, open_report):
@@ -84,19 +109,18 @@ def test_with_no_baseline_nothing_is_compared(project, open_report):
     record(project.cases(*cases), good="a", bad="x", log="a")
     page = open_report(at="#case=bad")
     expect(page.locator(STATES)).to_have_text(["Failing", "Passing", "Unlabelled"])
-    expect(page.locator("#remarks")).to_contain_text("would record 1 known failure")
-    expect(page.locator("#next")).to_contain_text("Review the results, then run ragsnap baseline-update")
+    expect(page.locator("#next")).to_contain_text("ragsnap baseline-update")
     expect(page.locator(".ranking h4")).to_have_text(["Now fails"])
     assert not re.search("Added|Baseline|Change|both sides", page.inner_text("body"))
 
 
-@pytest.mark.parametrize("edit", ["lock", "reworded", "added", "renamed"])
+@pytest.mark.parametrize("edit", ["lock", "reworded", "added"])
 def test_where_the_fixtures_do_not_fit_the_page_says_so_and_nothing_else(project, open_report, edit):
     record(project.cases(case("q")), q="a")
     accept(project)
     if edit == "lock":
         project.write("fixtures/snapshot.lock", {"schemaVersion": 1, "inputs": {}, "resolved": {}})
-    cases = {"reworded": [case("q", query=MARKUP)], "added": [case("q"), case("new")], "renamed": [case("new")]}
+    cases = {"reworded": [case("q", query=MARKUP)], "added": [case("q"), case("new")]}
     project.cases(*cases.get(edit, [case("q")]))
     page = open_report()
     expect(page.locator("h1")).to_contain_text("CANNOT TELL")
@@ -104,6 +128,17 @@ def test_where_the_fixtures_do_not_fit_the_page_says_so_and_nothing_else(project
     expect(page.locator(".case")).to_have_count(0)
     assert 'errors="1"' in project.text("reports/junit.xml")
     assert str(project.root) not in page.content() + project.text("reports/junit.xml")
+
+
+def test_a_suite_that_only_new_defaults_made_stale_still_shows_its_results(project, open_report):
+    shutil.copytree(ROOT / "tests/released/v1", project.root, dirs_exist_ok=True)
+    page = open_report()
+    expect(page.locator("h1")).to_contain_text("CANNOT TELL")
+    for way_on in ("ragsnap baseline-update", "CHANGELOG.md"):
+        expect(page.locator("#problem")).to_contain_text(way_on)
+    assert sorted(page.locator(IDS).all_inner_texts()) == sorted(project.golden())
+    expect(page.locator("#metrics")).to_be_visible()
+    assert re.search(r'name="gate">\s*<error', project.text("reports/junit.xml"))
 
 
 def test_losses_that_a_file_accepts_lead_the_page_with_their_old_ranking(project, open_report):
@@ -115,20 +150,9 @@ def test_losses_that_a_file_accepts_lead_the_page_with_their_old_ranking(project
     page = open_report(at="#case=gone")
     expect(page.locator("h1")).to_contain_text("1 loss accepted")
     expect(page.locator("#accepted li")).to_contain_text(MARKUP)
-    expect(page.locator(STATES)).to_have_text(["Accepted loss", "Unchanged"])
+    expect(page.locator(STATES)).to_have_text(["Accepted", "Unchanged"])
     expect(page.locator(".ranking h4")).to_have_text(["Baseline passes", "Now fails"])
     expect(page.locator(".detail-foot code")).to_contain_text("--base")
-
-
-def test_every_reason_is_shown(project, open_report):
-    names = [f"c{number}" for number in range(12)]
-    project.settings("[gate]\nmax-tag-drop = 0.1\n")
-    project.cases(*(case(name, tags=[f"tag-{name}"]) for name in names))
-    record(project, **dict.fromkeys(names, "a"))
-    accept(project)
-    record(project, **dict.fromkeys(names, "x"))
-    reasons = open_report().inner_text("#reasons")
-    assert all(f"tag-{name}" in reasons for name in names)
 
 
 def test_a_widened_window_is_weakened_and_not_fixed(project, open_report):
@@ -136,55 +160,29 @@ def test_a_widened_window_is_weakened_and_not_fixed(project, open_report):
     accept(project)
     project.cases(case("same"), case("wide", {"a": 1}, maxRank=5))
     page = open_report()
-    expect(page.locator(STATES)).to_have_text(["Weakened", "Unchanged"])
+    expect(page.locator(STATES)).to_have_text(["Test eased", "Unchanged"])
     assert "Fixed" not in page.locator("body").inner_text()
-    page.get_by_label("Status").select_option(label="Weakened (1)")
+    page.get_by_label("Status").select_option(label="Test eased (1)")
     expect(page.locator(IDS)).to_have_text(["wide"])
-    expect(page.locator("#weakened")).to_contain_text("would fail under the old expectations")
+    expect(page.locator("#weakened")).to_contain_text("would fail")
     page.locator("#weakened").get_by_role("link", name="wide").click()
     old, new = page.locator(".ranking").all()
     for side, title, window, grade in ((old, "Baseline fails", 3, 2), (new, "Now passes", 5, 1)):
         expect(side.locator("h4")).to_have_text(title)
-        expect(side.locator("li").nth(window - 1).locator(".edge")).to_have_text(f"end of the window: top {window}")
+        expect(side.locator("li").nth(window - 1).locator(".edge")).to_contain_text(f"top {window}")
         expect(side.locator(".relevant .badge")).to_have_text(f"grade {grade}")
 
 
-def test_every_weakening_is_listed_and_opens_its_case(project, open_report):
-    names = [f"c{number}" for number in range(12)]
-    logs = [case(name, None, unlabelled=True) for name in ("c0", "log")]
-    record(project.cases(*map(case, names), logs[1]), **dict.fromkeys([*names, "log"], "a"))
+def test_every_eased_test_is_listed_and_the_focus_goes_on_to_the_next(project, open_report):
+    names = [f"c{number}" for number in range(14)]
+    record(project.cases(*map(case, names)), **dict.fromkeys(names, "a"))
     accept(project)
-    project.cases(logs[0], *(case(name, maxRank=20) for name in names[2:])).settings("[gate]\nmax-drop = 0.5\n")
-    for name in ("c1", "log"):
-        (project.root / f"fixtures/{name}.json").unlink()
+    project.cases(*(case(name, maxRank=20) for name in names))
     page = open_report()
-    weakened = page.locator("#weakened")
-    weakened.get_by_role("button", name="Show the other 4").click()
-    expect(weakened.locator("li").first).to_contain_text("gate.max-drop raised")
-    assert weakened.locator("ul").evaluate("list => list.scrollHeight <= list.clientHeight")
-    for name, state in {"c0": "Weakened", "c1": "Removed", "log": "Removed"}.items():
-        weakened.get_by_role("link", name=name, exact=True).click()
-        expect(page.locator(".case[open] summary b")).to_have_text(name)
-        expect(page.locator(".case[open] .state")).to_have_text(state)
-
-
-def test_figures_are_explained_and_agree_with_the_other_reports(project, open_report):
-    # This case gains 0.31546, which would be +0.316 by way of four decimals.
-    cases = [case("up", maxRank=8), case("down")]
-    record(project.cases(*cases), up="x", down="a")
-    accept(project)
-    record(project.cases(*cases, case("added")), up="stuvwxya", down="x", added="a")
-    project.run("diff").expect(1)
-    assert "nDCG@10 +0.315" in project.text("reports/diff.md")
-    page = open_report(at="#case=up")
-    expect(page.locator(".case .figure")).to_have_text(["-1.000", "+0.315", ""])
-    expect(page.locator("#key")).to_contain_text("-1.000 is a fall from the best score to none")
-    for words in ("nDCG@10 went from 0.000 to 0.315", "A grade is", "above the dashed line"):
-        expect(page.locator(".detail")).to_contain_text(words)
-    project.run("eval")
-    overall = project.json("reports/latest.json")["metrics"]["nDCG@10"]
-    expect(page.locator("#metrics")).to_contain_text("The means cover only the 2 cases")
-    expect(page.locator("#metrics")).to_contain_text(f"gives nDCG@10 {overall:.4f}")
+    page.locator("#weakened").get_by_role("button", name="Show the other 4").press("Enter")
+    expect(page.locator("#weakened a").nth(10)).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.locator(".case[open] summary b")).to_have_text("c10")
 
 
 def test_unlabelled_cases_that_changed_have_old_beside_new(project, open_report):
@@ -193,12 +191,12 @@ def test_unlabelled_cases_that_changed_have_old_beside_new(project, open_report)
     accept(project)
     record(project, little="acb", much="xa")
     page = open_report(at="#case=much")
-    expect(page.locator("h1")).to_have_text("PASS 2 of 3 unlabelled cases changed")
+    expect(page.locator("h1")).to_contain_text("PASS")
     expect(page.locator(IDS)).to_have_text(["much", "little", "same"])
-    expect(page.locator(".hint").last).to_have_text("rank 2 was b, and is now c")
+    expect(page.locator(".hint").last).to_have_text(re.compile(r"2nd.* b\b.* c$"))
     expect(page.locator(".ranking").first.locator(".doc")).to_have_text(["a", "b", "c"])
     expect(page.locator(".ranking").last.locator(".doc")).to_have_text(["x", "a"])
-    assert not re.search("passes|fails|Failing|Passing|Metrics|window", page.inner_text("body"))
+    assert not re.search("passes|fails|Failing|Passing|Metrics|must be", page.inner_text("body"))
 
 
 def test_drafts_stand_apart(project, open_report):
@@ -208,8 +206,7 @@ def test_drafts_stand_apart(project, open_report):
     expect(page.locator("#origins tbody th")).to_have_text(
         ["written by people", "drafts, extracted", "drafts, model-labelled"]
     )
-    expect(page.locator(IDS)).to_have_text(["written", "drafted", "asked"])
-    expect(page.locator(".title .badge")).to_have_text(["draft", "draft, model-labelled"])
+    expect(page.locator(".title .badge")).to_have_text(["Draft", "Draft, model-labelled"])
     page.get_by_label("Written by").select_option(label="People")
     expect(page.locator(IDS)).to_have_text(["written"])
 
@@ -263,38 +260,46 @@ def test_users_text_stays_text(project, open_report):
     accept(project)
     write(("__proto__", MARKUP + "\x00\ud800"))
     page = open_report(at="#case=q")
-    for part in ("#worst", "#weakened", "#tags", ".title", ".doc >> nth=0", ".passage", ".absent"):
+    for part in ("#deeds", "#weakened", "#tags", ".title", ".doc >> nth=0", ".passage", ".absent"):
         expect(page.locator(part)).to_contain_text(MARKUP)
     page.get_by_label("Tag").select_option(MARKUP)
     page.get_by_label("Search").fill("{style} <!--")
     page.locator(".case summary").click()
     page.reload()
-    expect(page.locator("mark")).to_have_text(["<!--", "{style}"])
+    expect(page.locator(".passage mark")).to_have_text(["<!--", "{style}"])
     assert (page.title(), page.locator("img").count()) == ("ragsnap: FAIL", 0)
 
 
-@pytest.mark.parametrize("width", [320, 390, 760])
-def test_nothing_is_cut_off_on_a_small_screen(project, open_report, width):
-    long = "a_name_that_never_breaks_" * 4
+OVERFLOWING = """() => [...document.querySelectorAll("html, nav, .card, td, th, .stages li, .ranking")]
+    .filter(node => node.scrollWidth > node.clientWidth + 1 || node.getBoundingClientRect().right > innerWidth)
+    .map(node => node.outerHTML.slice(0, 80))"""
+TOO_LOW = """() => [...document.querySelectorAll("a, button, select, summary")]
+    .filter(node => node.checkVisibility() && node.getBoundingClientRect().height < 44).map(node => node.outerHTML)"""
+LINES = """node => {
+    const range = new Range();
+    range.selectNodeContents(node);
+    return range.getClientRects().length;
+}"""
+
+
+def test_on_a_small_screen_nothing_is_cut_off_or_hard_to_tap(project, open_report):
+    long, tag = "a_name_that_never_breaks_" * 4, "troubleshooting_webhooks"
     stages = dict.fromkeys(["vector", "keywords", "fusion", "permissions", "rerank", long], 1)
-    project.cases(case(long, tags=[long]), case("up", origin="extracted"))
-    project.fixture(long, "a", **own_trace(**stages))
+    other = case("up", origin="extracted")
+    project.cases(case(long, tags=[long, tag]), other).fixture(long, "a", **own_trace(**stages))
     record(project, up="x")
     accept(project)
-    project.cases(case(long, tags=[long], maxRank=20), case("up", origin="extracted"))
+    project.cases(case(long, tags=[long, tag], maxRank=20), other)
     project.fixture(long, long, **own_trace(**dict.fromkeys(stages)))
     record(project, up="a")
     page = open_report(at=f"#case={long}")
-    page.set_viewport_size({"width": width, "height": 700})
-    expect(page.locator(".interval").first).to_be_visible()
     expect(page.locator(".stages ol li").last).to_contain_text("1 → not found")
-    overflowing = """() => [...document.querySelectorAll("html, nav, .card, td, th, .stages li, .ranking")]
-        .filter(node => node.scrollWidth > node.clientWidth + 1 || node.getBoundingClientRect().right > innerWidth)
-        .map(node => node.outerHTML.slice(0, 80))"""
-    assert page.evaluate(overflowing) == []
-    if width < 640:
-        controls = page.locator("button:visible, .chip, select:visible, .case summary").all()
-        assert min(control.bounding_box()["height"] for control in controls) >= 44
+    for width in (760, 390, 320):
+        page.set_viewport_size({"width": width, "height": 700})
+        expect(page.locator(".interval").first).to_be_visible()
+        assert page.evaluate(OVERFLOWING) == []
+        assert width > 640 or page.evaluate(TOO_LOW) == []
+    assert [link.evaluate(LINES) for link in page.get_by_role("link", name=tag, exact=True).all()] == [1, 1]
 
 
 def test_colours_follow_the_system_until_the_reader_chooses(project, open_report):

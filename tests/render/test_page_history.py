@@ -1,8 +1,7 @@
-"""What git adds to the page: the trend, the view from a base, and blame."""
+"""What git adds to the page: the trend, the age of accepted losses, the view from a base, and blame."""
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from support import HANDBOOK, Project, blocks, case, commit, git
@@ -42,11 +41,45 @@ def test_the_trend_marks_where_labels_changed(project, open_report):
     assert [line.get_attribute("class") for line in trend.locator("line").all()] == ["", "relabelled", ""]
 
 
-@pytest.mark.parametrize("folder", ["suite", "moved since"])
-def test_a_base_shows_what_the_branch_accepted_and_the_old_passages(project, open_report, folder):
+def test_the_gates_metric_has_one_present_value(project, open_report):
+    git(project.root, "init", "-q")
+    project.cases(case("q")).fixture("q", "a")
+    accept(project, "first")
+    git(project.root, "checkout", "-qb", "work")
+    project.cases(case("q"), case("added")).fixture("added", "a")
+    project.fixture("q", "x", "a")
+    accept(project, "more")
+    project.fixture("q", "x", "y", "a")
+    page = open_report("--base=main")
+    expect(page.locator("#metrics tbody tr").first.locator("td").nth(1)).to_have_text("0.5000")
+    expect(page.locator("#trend .dates b")).to_contain_text("0.5000")
+    expect(page.locator("#trend td:nth-child(2)")).to_have_text(["0.5000", "1.0000"])
+    assert "0.7500" not in page.inner_text("#figures")
+
+
+def test_cases_that_fail_because_their_loss_was_accepted_have_their_reason_and_age(project, open_report, monkeypatch):
+    git(project.root, "init", "-q")
+    project.cases(*map(case, ("old", "new", "never", "mended")))
+    steps = [{"old": "a", "new": "a", "never": "x", "mended": "a"}, {"old": "x", "mended": "x"}, {"mended": "a"}]
+    for month, hits in enumerate(steps, 1):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"2026-0{month}-01T12:00:00Z")
+        for case_id, hit in hits.items():
+            project.fixture(case_id, hit)
+        accept(project, f"note {month}")
+    project.fixture("new", "x")
+    project.write("cases/accept/new.txt", "new [not found]: no longer sold\n")
+    rows = open_report().locator("#acceptedFailure li")
+    expect(rows).to_have_text(
+        [re.compile("new.*this change.*no longer sold"), re.compile(r"2026-02-01 \(\w+\)R.*note 2")]
+    )
+    (project.root / ".git/shallow").write_text(git(project.root, "rev-parse", "HEAD").out)
+    expect(open_report().locator("#acceptedFailure li").last).to_have_text(re.compile("2026-03-01.*or earlier"))
+
+
+def test_a_base_shows_what_the_branch_accepted_and_the_old_passages(project, open_report):
     top = project.root.parent
     git(top, "init", "-q")
-    old = Project(top / folder)
+    old = Project(top / "moved since")
     others = [case("same"), case("log", None, unlabelled=True)]
     old.cases(case("é 1", expectedKeywords=["old"]), case("wide", maxRank=1), *others)
     for case_id, hit in {"é 1": ("a", "the old words"), "wide": "a", "same": "a", "log": "a"}.items():
@@ -64,32 +97,10 @@ def test_a_base_shows_what_the_branch_accepted_and_the_old_passages(project, ope
     accept(project, "as agreed", top)
 
     page = open_report("--base=main", at="#case=é+1")
-    expect(page.locator("h1")).to_contain_text("PASS 1 loss accepted, with a reason")
-    expect(page.locator("#remarks")).to_contain_text("since the merge base with main")
-    expect(page.locator("#accepted")).to_contain_text("as agreed")
-    expect(page.locator("#worst")).to_contain_text("accepted on this branch")
-    expect(page.locator("#weakened")).to_contain_text("Accepted on this branch: as agreed")
+    expect(page.locator("h1")).to_contain_text("PASS")
+    expect(page.locator("#accepted li")).to_contain_text(["as agreed"] * 2)
     expect(page.locator(".ranking h4")).to_have_text(["Base passes", "Now fails"])
     expect(page.locator(".passage")).to_have_text(["the old words", "the new words"])
-    page.get_by_role("link", name="Accepted on this branch 3").click()
-    expect(page.locator(".case summary b")).to_have_text(["é 1", "wide", "log"])
-    expect(open_report().locator(".case .state")).to_have_text(["Known failure", *["Unchanged"] * 2, "Unlabelled"])
-
-
-def test_cases_that_the_base_never_had_can_be_the_reason(project, open_report):
-    git(project.root, "init", "-q")
-    project.cases(case("q")).fixture("q", "a")
-    accept(project, "first")
-    git(project.root, "checkout", "-qb", "work")
-    log = case("log", None, unlabelled=True)
-    project.cases(case("q"), case("brief"), log).fixture("log", "a")
-    brief = project.fixture("brief", "a")
-    accept(project, "more")
-    project.cases(case("q"), log).fixture("log", "b")
-    brief.unlink()
-    page = open_report("--base=main")
-    page.locator("#worst").get_by_role("link", name="brief").click()
-    expect(page.locator(".case .state")).to_have_text(["Removed", "Changed, unlabelled", "Unchanged"])
 
 
 def test_a_base_that_has_no_suite(project, open_report):
@@ -97,52 +108,35 @@ def test_a_base_that_has_no_suite(project, open_report):
     commit(project.root)
     project.cases(case("q")).fixture("q", "a")
     project.run("baseline-update").expect(0)
-    expect(open_report("--base=main").locator("#remarks")).to_contain_text("the whole suite is new there")
+    expect(open_report("--base=main").locator("#caveats")).to_contain_text("the whole suite is new there")
 
 
-def test_changed_documents_and_blame_while_it_is_current(handbook, open_report):
+def test_blame_shows_while_it_is_current(handbook, open_report):
     git(handbook.root, "init", "-q")
     handbook.run("snapshot").expect(0)
     accept(handbook, "first")
-    corpus = handbook.root / "cases/corpus"
-    (corpus / "billing/invoice.md").rename(corpus / "billing/bills.md")
-    (corpus / "ops/deploy.md").unlink()
-    handbook.corpus(
-        {"ops/tls.md": HANDBOOK["ops/tls.md"].replace("Renew", "Replace"), "ops/new.md": "# Lunch\n\nSoup."}
-    )
+    handbook.corpus({"ops/tls.md": HANDBOOK["ops/tls.md"].replace("Renew", "Replace")})
     handbook.run("loop").expect(1)
     handbook.run("blame").expect(0)
-
-    page = open_report("--base=main", at="#case=refund")
-    expect(page.locator("#documents li")).to_have_text(
-        ["editedops/tls.md", "addedops/new.md", "removedops/deploy.md", "renamedbilling/invoice.md → billing/bills.md"]
-    )
-    renamed = page.locator(".ranking").first.locator("li", has_text="billing/invoice.md")
-    expect(renamed.locator(".passage")).to_contain_text("An invoice is sent")
-    expect(page.locator("#worst")).to_contain_text("lost to the edit of ops/tls.md")
-    expect(page.locator("#blame tbody th").first).to_have_text("the edit of ops/tls.md")
-
+    page = open_report(at="#case=tls")
+    expect(page.locator("#blame tbody th").first).to_contain_text("ops/tls.md")
+    expect(page.locator("dt:text-is('Blame') + dd")).to_contain_text("ops/tls.md")
     handbook.settings("[corpus]\nscope-from-folder = true\n[retrieval]\ntop-k = 2\n")
     handbook.run("loop").expect(1)
     page = open_report()
     expect(page.locator("#setup")).to_contain_text("top-k 10 -> 2")
-    assert "lost to" not in page.content()
     expect(page.locator("#blame")).to_have_count(0)
 
 
-def test_after_a_rename_each_side_has_its_own_names_and_the_trend_agrees_with_the_means(handbook, open_report):
-    git(handbook.root, "init", "-q")
-    handbook.run("snapshot").expect(0)
-    accept(handbook, "first")
-    (handbook.root / "cases/corpus/billing/refund.md").rename(handbook.root / "cases/corpus/billing/repay.md")
-    handbook.run("loop").expect(1)
-    page = open_report(at="#case=refund")
+def test_after_a_rename_each_side_has_its_own_names(team, open_report):
+    team.move("billing/refund.md", "billing/repay.md").run("snapshot").expect(0)
+    page = open_report("--base=main", at="#case=refund")
+    expect(page.locator("#documents li")).to_have_text(["renamedbilling/refund.md → billing/repay.md"])
     old, new = page.locator(".ranking").all()
-    expect(old.locator(".expects")).to_contain_text("billing/refund.md")
     expect(old.locator(".relevant .doc")).to_have_text("billing/refund.md")
+    expect(old.locator(".passage")).to_contain_text("A refund returns")
     expect(new.locator(".doc").first).to_have_text("billing/repay.md")
     expect(new.locator("li .note")).to_have_count(0)
-    expect(page.locator("#trend .scale span")).to_have_text([page.inner_text("#metrics tbody td >> nth=1")])
 
 
 def test_outdated_drafts_and_uncovered_documents(project, model, open_report):

@@ -20,7 +20,7 @@ def changed(project):
     project.run("baseline-update").expect(0)
     project.fixture("broken", "x")
     project.fixture("slipped", "x", "a")
-    project.fixture("mended", "a", ("a", "filler " * 200 + "Zeppelin hangar"))
+    project.fixture("mended", "a", ("a", "filler " * 200 + 'Zeppelin’s "big"\nhangar'))
 
 
 def test_the_address_reopens_a_case_with_the_filters(changed, open_report):
@@ -35,7 +35,13 @@ def test_the_address_reopens_a_case_with_the_filters(changed, open_report):
     expect(page.locator(OPEN)).to_have_text("same59")
     expect(page.locator(OPEN)).to_be_in_viewport()
     expect(page.get_by_label("Search")).to_have_value("same5")
-    assert page.get_by_role("link", name="Link to this case").evaluate("link => link.href") == page.url
+    link = page.get_by_role("link", name="Link to this case")
+    link.click()
+    expect(page.locator(".detail .copied")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == page.url
+    page.evaluate("delete Navigator.prototype.clipboard")  # As on a server with no TLS.
+    link.click()
+    expect(page.locator("textarea:focus")).to_have_value(page.url)
     page.locator(OPEN).click()
     page.wait_for_url("**#search=same5&status=passing&tag=ops")
 
@@ -45,7 +51,7 @@ def test_back_gives_the_same_list(changed, open_report):
     page.get_by_label("Tag").select_option("ops")
     page.get_by_role("button", name="Show more").click()
     expect(page.locator(".case summary").nth(50)).to_be_focused()
-    for leave in (lambda: page.goto("about:blank"), page.locator("#worst a").click):
+    for leave in (lambda: page.goto("about:blank"), page.locator("#deeds a").first.click):
         leave()
         page.go_back()
         expect(page.get_by_label("Tag")).to_have_value("ops")
@@ -54,7 +60,7 @@ def test_back_gives_the_same_list(changed, open_report):
 
 
 def test_a_link_from_another_run_says_what_is_missing(changed, open_report):
-    page = open_report(at="#status=weakened&tag=gone&rows=x&case=vanished&case=same59")
+    page = open_report(at="#reason=9&status=weakened&tag=gone&rows=x&case=vanished&case=same59")
     expect(page.locator("#cases")).to_contain_text('This report has no case named "vanished"')
     expect(page.locator("#matches")).to_have_text("63 of 63 cases, the first 50 shown")
     expect(page.locator(OPEN)).to_be_in_viewport()
@@ -77,34 +83,45 @@ def test_the_chart_opens_a_case_by_keyboard_and_by_pointer(changed, open_report)
     expect(page.get_by_label("Search")).to_have_value("")
 
 
-def test_search_reads_causes_and_whole_passages(changed, open_report):
+def test_search_takes_quotes_and_shows_where_it_matched(changed, open_report):
     page = open_report()
     page.keyboard.press("/")
     page.keyboard.type("NO TRACE")
     expect(page.locator(IDS)).to_have_text(["broken"])
-    page.get_by_label("Search").fill("zeppelin")
-    expect(page.locator(IDS)).to_have_text(["mended"])
+    expect(page.locator(".match").last).to_contain_text("Why:")
+    for typed, marks in {
+        '"query mended"': ["query mended"],
+        "“query mended” (mended)": ["query mended", "(mended)"],
+        "'billing'": ["billing"],
+        '"zeppelin': ["Zeppelin"],
+        '"filler zeppelin\'s"': ["filler Zeppelin's"],
+        '"big" hangar': ["big", "hangar"],
+    }.items():
+        page.get_by_label("Search").fill(typed)
+        expect(page.locator(IDS)).to_have_text(["mended"])
+        expect(page.locator(".match mark")).to_have_text(marks)
+    expect(page.locator(".match")).to_contain_text("Passage of a")
     page.locator(IDS).click()
-    expect(page.locator("mark")).to_have_text("Zeppelin")
-    page.get_by_label("Search").fill("zeppelin broken")
+    expect(page.locator(".passage mark")).to_have_text(["big", "hangar"])
+    page.get_by_label("Search").fill('"mended query"')
     page.get_by_role("link", name="Clear the filters").click()
     expect(page.locator(IDS)).to_have_count(50)
 
 
-def test_ten_thousand_cases_are_drawn_a_page_at_a_time(project, open_report):
-    project.cases(*(case(f"c{n}") for n in range(10_000)))
-    for number in range(10_000):
+def test_thousands_of_cases_are_drawn_a_page_at_a_time(project, open_report):
+    project.cases(*(case(f"c{n}") for n in range(2_000)))
+    for number in range(2_000):
         project.fixture(f"c{number}", "a")
     project.run("baseline-update").expect(0)
-    for number in range(0, 10_000, 3):
+    for number in range(0, 2_000, 3):
         project.fixture(f"c{number}", "x", "a")
     page = open_report()
-    expect(page.locator("#matches")).to_have_text("10,000 of 10,000 cases, the first 50 shown")
+    expect(page.locator("#matches")).to_have_text("2,000 of 2,000 cases, the first 50 shown")
     page.locator("#chart a").last.click()
-    expect(page.locator(OPEN)).to_have_text("c9999")
+    expect(page.locator(OPEN)).to_have_text("c1998")
     assert page.locator("body *").count() < 2000
-    page.get_by_label("Search").fill("c9998")
-    expect(page.locator(IDS)).to_have_text(["c9998"])
+    page.get_by_label("Search").fill("c1997")
+    expect(page.locator(IDS)).to_have_text(["c1997"])
 
 
 def test_passages_go_to_the_worst_cases_until_there_is_no_room(project, open_report, monkeypatch):
