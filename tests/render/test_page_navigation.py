@@ -84,11 +84,12 @@ def test_the_chart_opens_a_case_by_keyboard_and_by_pointer(changed, open_report)
 
 
 def test_search_takes_quotes_and_shows_where_it_matched(changed, open_report):
-    page = open_report()
+    page = open_report(at="#case=broken")
+    cause = page.inner_text("dt:text-is('Why') + dd")
     page.keyboard.press("/")
-    page.keyboard.type("NO TRACE")
+    page.keyboard.type(f'"{cause[:30].upper()}"')
     expect(page.locator(IDS)).to_have_text(["broken"])
-    expect(page.locator(".match").last).to_contain_text("Why:")
+    expect(page.locator(".match")).to_contain_text("Why:")
     for typed, marks in {
         '"query mended"': ["query mended"],
         "“query mended” (mended)": ["query mended", "(mended)"],

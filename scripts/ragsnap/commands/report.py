@@ -28,6 +28,7 @@ from ragsnap.suite.cases.golden import load_cases
 from ragsnap.suite.recording.fixtures import FixtureTree
 from ragsnap.suite.reports import without_paths, write_report
 from ragsnap.suite.suite import Suite
+from ragsnap.tools.blame.stored import current_blame
 
 _ASSETS = Path(__file__).parent.parent / "render" / "assets"
 _CANNOT_TELL = (CANNOT_TELL, "there are no results to judge")
@@ -62,7 +63,7 @@ def write_page(
             # Stale results would only mislead, unless it is ragsnap's defaults that changed under them.
             if not ways_on(verdict.run.stale):
                 return write_cannot_tell(suite, problem, title)
-        stories, history, blame = stories_of(verdict), history_of(suite, verdict), None
+        stories, history, blame = stories_of(verdict), history_of(suite, verdict), current_blame(suite, verdict)
         blocks = recorded_blocks(suite, verdict, [story.change.case_id for story in stories], base_suite)
         data = {"problem": problem, **overview_data(account, verdict, history, blame)}
         data |= cases_data(verdict, stories, history, blame) | passages_data(stories, blocks)

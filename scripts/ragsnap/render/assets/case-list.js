@@ -96,7 +96,8 @@ function offer(name, choices) {
 }
 
 function offerFilters() {
-  offer("reason", data.account.reasons.map(({ text }, at) => [at + 1, capitalized(text)]));
+  const reasons = data.problem ? [] : data.account.reasons;
+  offer("reason", reasons.map(({ text }, at) => [at + 1, capitalized(text)]));
   const statuses = Object.keys(data.statuses).filter(totalWith);
   offer("status", statuses.map((status) => [status, `${data.statuses[status][0]} (${count(totalWith(status))})`]));
   offer("tag", [...new Set(data.cases.flatMap((each) => each.tags || []))].sort().map((tag) => [tag, tag]));
