@@ -59,6 +59,7 @@ def test_each_reason_links_to_its_cases_and_the_worst_come_first(project, open_r
     project.settings("[gate]\nmax-tag-drop = 0.1\nmax-drop = 0.02\n")
     page = open_report()
     expect(page.locator(IDS)).to_have_text(["lost", "near", "fell", "dropped", "(suite)", "same"])
+    expect(page.locator("#matches")).to_contain_text("5 of 5 cases")
     expect(page.locator("#deeds a").first).to_contain_text("query lost")
     found = []
     for link in page.locator("h1 a, #reasons a").all():
@@ -319,6 +320,14 @@ def test_marks_follow_the_checks_own_folding():
     text, keywords = "Die Straße und das Cafe\u0301.", ["STRASSE", "café"]
     assert excerpt(["none", text], keywords, 100) == ["Die ", "Straße", " und das ", "Cafe\u0301", "."]
     assert marked_lines(" Größe\r\n\n two\twords", ["GRÖSSE two"], 100) == ["", "Größe\ntwo", " words"]
+
+
+def test_an_excerpt_ends_between_words_where_it_can():
+    assert [excerpt([text], [], 9) for text in ("one two three", "once more to", "x" * 12)] == [
+        ["one two …"],
+        ["once more …"],
+        ["x" * 9 + " …"],
+    ]
 
 
 def test_a_flaky_case_is_listed_with_its_tries(project, serve, open_report):

@@ -70,7 +70,7 @@ def test_cases_that_fail_because_their_loss_was_accepted_have_their_reason_and_a
     project.write("cases/accept/new.txt", "new [not found]: no longer sold\n")
     rows = open_report().locator("#acceptedFailure li")
     expect(rows).to_have_text(
-        [re.compile("new.*this change.*no longer sold"), re.compile(r"2026-02-01 \(\w+\)R.*note 2")]
+        [re.compile("new.*this change.*no longer sold"), re.compile(r"2026-02-01 \(\w+\)\.R.*note 2")]
     )
     (project.root / ".git/shallow").write_text(git(project.root, "rev-parse", "HEAD").out)
     expect(open_report().locator("#acceptedFailure li").last).to_have_text(re.compile("2026-03-01.*or earlier"))

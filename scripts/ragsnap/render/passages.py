@@ -1,5 +1,6 @@
 """Excerpts of passages, with the keywords marked where the check would find them."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -52,4 +53,6 @@ def _pieces(text: str, spans: Sequence[tuple[int, int]], length: int) -> list[st
             pieces += [shown, text[start:end]]
             position = end
     rest, room = text[position:], length // 2 if spans else length
-    return [*pieces, rest if len(rest) <= room else rest[:room] + " …"]
+    if len(rest) > room:  # A word that the cut runs through is dropped, unless the text has no space near it.
+        rest = re.sub(r"\s\S{0,20}$", "", rest[: room + 1])[:room] + " …"
+    return [*pieces, rest]

@@ -55,7 +55,9 @@ function drawList() {
       linkTo({ rows: PAGE_SIZE }, {}, "Clear the filters")));
   byId("more").hidden = page.length === matching.length;
   const shown = byId("more").hidden ? "" : `, the first ${count(page.length)} shown`;
-  byId("matches").textContent = `${count(matching.length)} of ${count(data.cases.length)} cases${shown}`;
+  const [some, all] = [matching, data.cases].map((rows) => count(rows.filter(isCase).length));
+  const settings = matching.every(isCase) ? "" : ", and the check itself";
+  byId("matches").textContent = `${some} of ${all} cases${settings}${shown}`;
 }
 
 function change(parts) {

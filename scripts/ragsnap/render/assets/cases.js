@@ -55,6 +55,8 @@ data.cases.forEach((each, at) => {
   each.passages = data.passagesByCase[at];
 });
 
+// One row may stand for the check's own settings.
+const isCase = (each) => each.id !== "(suite)";
 const originOf = (each) => each.origin || "people";
 const totalWith = (status) => data.cases.filter((each) => each.statuses.includes(status)).length;
 const passageNumbers = (each) => Object.values(each.passages || {}).flat(2);

@@ -27,12 +27,13 @@ function reasonLinks(reasons) {
   return others.length && make("div", { id: "reasons" }, list("", others, 5, (link) => link));
 }
 
-function deed([title, rows]) {
+// The next step should stay in sight, so a long account is brief. Each case has its cause.
+function deed([title, rows], isBrief) {
   return [
     make("h2", {}, sentence(title)),
-    list("questions", rows, 5, ([id, question, fate, cause]) => [
+    list("questions", rows, isBrief ? 3 : rows.length, ([id, question, fate, cause]) => [
       caseLink(id, question),
-      make("div", {}, make("p", {}, fate), cause && note(`Why: ${cause}`)),
+      make("div", {}, make("p", {}, fate), cause && !isBrief && note(`Why: ${cause}`)),
     ]),
   ];
 }
@@ -50,10 +51,12 @@ function nextStep(step, acceptLines) {
 
 function showAccount({ reasons, caveats, groups, remarks, nextStep: step, acceptLines }) {
   const lines = (id, texts) => texts.length && make("ul", { id }, texts.map((text) => make("li", {}, sentence(text))));
+  const isBrief = groups.flatMap(([, rows]) => rows).length > 4;
   fill(byId("summary"),
     reasonLinks(reasons),
     lines("caveats", caveats),
-    groups.length && make("div", { id: "deeds", class: "card" }, list("deeds", groups, 6, deed)),
+    groups.length && make("div", { id: "deeds", class: "card" },
+      list("deeds", groups, 4, (group) => deed(group, isBrief))),
     lines("remarks", remarks),
     step && nextStep(step, acceptLines));
 }
@@ -63,7 +66,7 @@ const REVIEW = {
   accepted: ["Accepted in this change", "Each of these would fail the check if nobody had accepted it.",
     (each) => [each.fate, reasonOf(each)]],
   acceptedFailure: ["Failing because their loss was accepted", "These guard little. Mend each, or give it a new label.",
-    (each) => [`${each.reason}, ${each.since}`, reasonOf(each)]],
+    (each) => [`Failing ${each.since}.`, reasonOf(each), make("span", { class: "note" }, each.reason)]],
   weakened: ["Tests that were eased or removed", "These ask less than before, so each needs a reason.",
     (each) => [each.fate]],
   answerMoved: ["Answers that moved", "Each is tested on its new page from now on.", (each) => [each.moves, each.fate]],
@@ -74,7 +77,11 @@ const REVIEW = {
 const DOCUMENT_TONES = { added: "gain", removed: "loss", edited: "warn", renamed: "quiet" };
 const paragraphs = (lines) => lines.map((line) => make("p", {}, line));
 const reasonOf = (each) => [make("span", { class: "quiet" }, "Reason: "), each.accepted];
-const questionLink = ({ id, query }) => caseLink(id, query ? `"${query}" (${id})` : id);
+
+function questionLink(each) {
+  const { id, query } = each;
+  return caseLink(id, isCase(each) && query ? `"${query}" (${id})` : query || id);
+}
 
 function reviewCard([status, [title, meaning, linesOf]]) {
   const cases = casesMatching({ status, search: "" });

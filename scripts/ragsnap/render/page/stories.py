@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ragsnap.gate.reference import NONE
-from ragsnap.gate.verdict import ADDED, FIXED, MOVED, NEWLY_FAILING, REMOVED, SHUFFLED, UNCHANGED, Change, Verdict
+from ragsnap.gate.verdict import ADDED, FIXED, MOVED, NEWLY_FAILING, REMOVED, SHUFFLED, UNCHANGED, Change, Kind, Verdict
 from ragsnap.render.details import STATUS_TITLES
 from ragsnap.suite.cases.decisions import NOISIER, NOTHING_FOUND, SHRUNK
 
@@ -42,19 +42,21 @@ class Story(NamedTuple):
 def stories_of(verdict: Verdict) -> list[Story]:
     """What keeps the check red comes first, in the verdict's order. The check's own settings count as a case."""
     accepted, flaky = ({each.case_id for each in listing} for listing in (verdict.accepted, verdict.flaky))
+    # One question's passages are often shorter by chance.
+    has_shrunk = any(each.kind is Kind.SHRUNK for each in (*verdict.objections, *verdict.warnings))
     stories = {}
     for change in (*verdict.changes.values(), *([verdict.suite] if verdict.suite.losses else [])):
         holds = {"flaky": change.case_id in flaky}
         if new := change.new:
             holds["unlabelled" if new.case.unlabelled else "passing" if new.passed else "failing"] = True
         if verdict.reference.kind != NONE:
-            holds |= _history(change, change.case_id in accepted)
+            holds |= _history(change, change.case_id in accepted, has_shrunk)
         stories[change.case_id] = Story(change, [status for status in STATUSES if holds.get(status)])
     due = [stories.pop(case_id) for case_id in verdict.due]
     return due + sorted(stories.values(), key=lambda story: _PLACES[story.statuses[0]])
 
 
-def _history(change: Change, is_accepted: bool) -> dict[str, bool]:
+def _history(change: Change, is_accepted: bool, has_shrunk: bool) -> dict[str, bool]:
     old, new, lost = change.old, change.new, {term.kind for term in change.losses}
     was_given_up = change.fails_anew or bool(old and old.accepted is not None)
     return {
@@ -63,7 +65,7 @@ def _history(change: Change, is_accepted: bool) -> dict[str, bool]:
         "addedFailing": change.is_failing and change.status == ADDED,
         ACCEPTED: is_accepted,
         "weakened": bool(change.weakening),
-        "faulty": bool(change.new_faults or lost & {SHRUNK, NOTHING_FOUND}),
+        "faulty": bool(change.new_faults) or NOTHING_FOUND in lost or (has_shrunk and SHRUNK in lost),
         "noisier": NOISIER in lost,
         "answerMoved": bool(change.moves),
         "outdated": bool(new and new.outdated),
