@@ -55,7 +55,9 @@ function drawList() {
       linkTo({ rows: PAGE_SIZE }, {}, "Clear the filters")));
   byId("more").hidden = page.length === matching.length;
   const shown = byId("more").hidden ? "" : `, the first ${count(page.length)} shown`;
-  byId("matches").textContent = `${count(matching.length)} of ${count(data.cases.length)} cases${shown}`;
+  const [some, all] = [matching, data.cases].map((rows) => count(rows.filter(isCase).length));
+  const settings = matching.every(isCase) ? "" : ", and the check itself";
+  byId("matches").textContent = `${some} of ${all} cases${settings}${shown}`;
 }
 
 function change(parts) {
@@ -96,7 +98,8 @@ function offer(name, choices) {
 }
 
 function offerFilters() {
-  offer("reason", data.account.reasons.map(({ text }, at) => [at + 1, capitalized(text)]));
+  const reasons = data.problem ? [] : data.account.reasons;
+  offer("reason", reasons.map(({ text }, at) => [at + 1, capitalized(text)]));
   const statuses = Object.keys(data.statuses).filter(totalWith);
   offer("status", statuses.map((status) => [status, `${data.statuses[status][0]} (${count(totalWith(status))})`]));
   offer("tag", [...new Set(data.cases.flatMap((each) => each.tags || []))].sort().map((tag) => [tag, tag]));
