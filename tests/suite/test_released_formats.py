@@ -64,8 +64,9 @@ def test_an_old_suite_opens_whole(old):
     old.run("baseline-update").expect(0)
     written = old.json("reports/baseline.json")
     assert written["accepted"] == baseline["accepted"] != []
-    for key in ("gate", "lastChange", "drift", "origins"):
+    for key in ("gate", "lastChange", "origins"):
         assert written.get(key) == baseline.get(key), key
+    assert "drift" not in written  # It was the sum of the accepted losses, which are no part of it now.
     assert lock_from(written["lock"]).inputs == lock_from(baseline["lock"]).inputs
     for key in baseline["lock"].keys() - {"revision", "inputs"}:
         assert written["lock"][key] == baseline["lock"][key], key
@@ -153,7 +154,8 @@ def test_drafts_that_the_baseline_does_not_mark_stay_green_and_can_take_up_follo
     assert drafts.json("reports/diff.json")["moved"] == []
     drafts.settings(drafts.text("ragsnap.toml").replace("gate.drafts-follow-edits = false", ""))
     drafts.run("baseline-update", "--note=upgrade").expect(0)
-    drafts.corpus({"billing/refund.md": "# Refunds\n\n## When do I get my money back?\n\nIt takes up to a week.\n"})
+    page = drafts.text("cases/corpus/billing/refund.md")
+    drafts.corpus({"billing/refund.md": page.replace("within five working days", "in up to a week")})
     drafts.run("loop").expect(0)
     assert [row["caseId"] for row in drafts.json("reports/diff.json")["outdated"]] == ["draft-refund"]
 
@@ -171,6 +173,9 @@ def test_a_suite_with_drafts_noise_an_accepted_loss_and_an_accept_file_opens_who
     assert before["accepted"][0] in after["accepted"]
     assert "the price went up" in [each["note"] for each in after["accepted"]][-1]
     assert after["gate"]["repeats"] == 4
+    assert [row["lossAccepted"] for row in after["cases"] if row["caseId"] == "legacy"] == [
+        before["accepted"][0]["note"]
+    ]
     assert after["lock"]["noise"] == before["lock"]["noise"]
     lock3.run("diff").expect(0)
 
@@ -224,7 +229,7 @@ def test_a_suite_that_no_changed_default_touches_stays_green(tmp_path):
 
 def test_with_drafts_following_edits_needs_a_note(tmp_path):
     old = copy_of("v1-lock2-drafts", tmp_path)
-    old.run("diff").expect(1, "gate.drafts-follow-edits")
+    old.run("diff").expect(1, "gate.drafts-follow-edits", "set it to false")
     old.run("baseline-update").expect(1)
     old.run("baseline-update", "--note=new defaults").expect(0)
     old.run("diff").expect(0)

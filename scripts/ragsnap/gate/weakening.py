@@ -79,7 +79,9 @@ def gate_edits(old: Gate, new: Gate, same_backend: bool = True) -> Iterator[Edit
         if before is not None and (after is None or after > before):
             yield Edit(f"gate.{name} raised", str(before), "no limit" if after is None else str(after))
     if new.drafts_follow_edits and not old.drafts_follow_edits:
-        yield Edit("gate.drafts-follow-edits switched on", "false", "true (the default)")
+        yield Edit(
+            "gate.drafts-follow-edits switched on", "false", "true (the default; set it to false to keep it off)"
+        )
     if new.repeats > old.repeats:
         yield Edit("lookup.repeats raised", str(old.repeats), str(new.repeats))
     if old.version and new.version != old.version and same_backend:

@@ -73,6 +73,9 @@ def _upgraded_row(stored: Mapping[str, Any], baseline: Mapping[str, Any]) -> dic
         row["passageFaults"] = {OUT_OF_SCOPE: row["docs"]}
     if not row.get("passed", True):
         row.setdefault("lacks", {"keywords": row["expect"].get("expectedKeywords", []), "docs": []})
+        for acceptance in baseline["accepted"]:
+            if row["caseId"] in acceptance.get("losses", ()):
+                row["lossAccepted"] = acceptance["note"]
     if row.get("outdated"):
         labels = row.get("follows", {}).get("docs", row["expect"].get("expectedDocs", ()))
         row["queryGone"] = set(labels).isdisjoint(row["docs"][: row["expect"].get("maxRank", DEFAULT_WINDOW)])
