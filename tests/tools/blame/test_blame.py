@@ -410,7 +410,7 @@ def test_a_shallow_clone_is_told_to_fetch_what_it_lacks(handbook, tmp_path):
     git(tmp_path, "clone", "-q", "--depth=1", handbook.root.as_uri(), "shallow")
     clone = Project(tmp_path / "shallow")
     run, causes = blame(clone, reproduced=False)
-    assert causes == {"disk": ["ops/hub.md"], "tls": []}
+    assert causes == {"disk": ["ops/hub.md"], "tls": ["ops/tls.md"]}
     run.expect(0, "no old text", "git fetch --unshallow")
     git(clone.root, "fetch", "-q", "--unshallow")
     assert blame(clone)[1] == {"disk": ["ops/hub.md"], "tls": ["ops/tls.md"]}

@@ -92,6 +92,14 @@ def started(project, service, more):
     return project
 
 
+def test_a_deleted_page_that_the_service_still_returns_is_named(project, serve):
+    project.corpus({"a.md": "The answer.", "old.md": "Old prices."}).cases(case("q", ["a.md"]))
+    started(project, serve(lambda request: blocks("a.md", "old.md")), "")
+    (project.root / "cases/corpus/old.md").unlink()
+    project.run("blame").expect(0, "old.md")
+    assert causes_in(project) == {"q": ["old.md"]}
+
+
 def test_a_new_index_is_named_and_a_comment_is_not(project, serve):
     state = {"version": "monday", "docs": "a"}
     service = serve(lambda request: blocks(*state["docs"]) | {"version": state["version"]})

@@ -176,7 +176,10 @@ def test_every_document_is_in_one_share_whatever_the_order():
 def test_with_a_local_index_documents_are_really_lost_and_cut(project):
     long = "Expand the volume when the disk is full. " * 10 + "\n\nThen page the storage team.\n"
     far_down = case("far", ["ops/disk.md"], query="disk full", expectedKeywords=["storage team"])
-    with_ingest(project).corpus({"ops/disk.md": long}).cases(far_down).spawn("seed").expect(0)
+    with_ingest(project).corpus({"ops/disk.md": long}).cases(far_down)
+    for name in ("tls", "deploy"):  # Each page is one more run of the ingest.
+        (project.root / f"cases/corpus/ops/{name}.md").unlink(missing_ok=True)
+    project.spawn("seed").expect(0)
     before = project.stored("index/*", "cases/**/*")
     project.spawn("strength").expect(0)
     faults = {fault["name"]: fault for fault in project.json("reports/strength.json")["faults"]}

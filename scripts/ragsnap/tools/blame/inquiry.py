@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from ragsnap.engine.documents.sketching import sketches_of
 from ragsnap.engine.variants import Runner, Trial, Variant, is_within_noise, median_try, present_lock
+from ragsnap.gate.explain.causes import KeywordGone
 from ragsnap.gate.run import result_of, run_of
 from ragsnap.gate.score.overlap import TOP
-from ragsnap.gate.verdict import ADDED, Change, Deed, Verdict
+from ragsnap.gate.verdict import ADDED, Change, Deed, Event, Verdict
 from ragsnap.suite.cases.golden import Case, labelled
 from ragsnap.suite.corpus.digests import document_digests
 from ragsnap.suite.recording.blocks import Blocks
@@ -19,9 +20,6 @@ from ragsnap.tools.blame.changes import EDITED, NOTHING, REAL_INDEX, REMOVED, SE
 from ragsnap.tools.blame.losses import Loss, Need, Outcomes, docs_of, is_noisy, is_relabelled, losses_of, severity
 from ragsnap.tools.blame.past import Past
 from ragsnap.tools.blame.search import Search, Trials
-
-# The judge is certain of these with no trial.
-_PROVED = {Deed.CUTS_PAGE: EDITED, Deed.DELETES_PAGE: REMOVED}
 
 
 class Inquiry(NamedTuple):
@@ -81,6 +79,17 @@ class _Replayer:
         variant = self._past.variant(undone)
         return self._judged(self._ask(undone, variant, cases), self._lock_of(undone, variant))
 
+    def losses(self, only: str | None) -> list[Loss]:
+        watched = {only or ""}
+        if self.verdict.run.gate.max_changed is not None or not labelled(list(self._cases)):
+            watched |= {case.case_id for case in self._cases if case.unlabelled}
+        lost = {loss.case_id for loss in losses_of(self.verdict, self.now, watched)}
+        if lost and any(map(is_noisy, self.now.values())):
+            # Among many noisy cases, one may be worse every time by chance. It will hardly be so twice.
+            for name, again in self.replay(NOTHING, [case for case in self._cases if case.case_id in lost]).items():
+                self.now[name] = min(self.now[name], again, key=lambda tries: severity(tries[0]))
+        return list(losses_of(self.verdict, self.now, watched))
+
     def _ask(self, undone: Undone, variant: Variant, cases: Sequence[Case], checks_noise: bool = False) -> Trial:
         self._announce(undone)
         cases, lost = self._past.as_asked(cases, undone), []
@@ -123,15 +132,7 @@ def find_blame(
     everything = search.undo_everything()
     undone = trials.run(everything)
 
-    watched = {question.only or ""}
-    if verdict.run.gate.max_changed is not None or not labelled(list(cases)):
-        watched |= {case.case_id for case in cases if case.unlabelled}
-    lost = {loss.change.case_id for loss in losses_of(verdict, now, watched)}
-    if lost and any(map(is_noisy, now.values())):
-        # Among many noisy cases, one may be worse every time by chance. It will hardly be so twice.
-        for name, again in replayer.replay(NOTHING, [case for case in cases if case.case_id in lost]).items():
-            now[name] = min(now[name], again, key=lambda tries: severity(tries[0]))
-    every = list(losses_of(verdict, now, watched))
+    every = replayer.losses(question.only)
     # A case that was added to pin a regression is lost if it would have passed.
     every = [each for each in every if each.change.status != ADDED or each.is_restored_by(undone.get(each.case_id))]
     losses = sorted((loss for loss in every if question.only in (None, loss.case_id)), key=_worst_first)
@@ -184,10 +185,17 @@ def _explained(search: Search, losses: Sequence[Loss], undone: Outcomes) -> list
     parts = [loss._replace(least_fall=median_try(undone[loss.case_id]).delta) for loss in falls]
     parts = search.explain([part for part in parts if not part.is_restored_by([part.change])])
     explained |= {part.case_id: part for part in parts if part.causes}
-    for name, loss in explained.items():
-        if not loss.causes and (event := loss.change.event) and event.deed in _PROVED:
-            explained[name] = loss._replace(causes=[InputChange(_PROVED[event.deed], event.pages)], need=Need.ANY)
-    return list(explained.values())
+    return [loss if loss.causes else _as_the_judge_knows(loss) for loss in explained.values()]
+
+
+def _as_the_judge_knows(loss: Loss) -> Loss:
+    """The sketches prove with no trial that a page was deleted or cut, or lost a keyword."""
+    deed, pages = loss.change.event or Event(Deed.UNKNOWN)
+    if deed is Deed.DELETES_PAGE:
+        return loss._replace(causes=[InputChange(REMOVED, pages)], need=Need.ANY)
+    if deed is Deed.CUTS_PAGE or (deed is Deed.EDITS_PAGE and isinstance(loss.change.cause, KeywordGone)):
+        return loss._replace(causes=[InputChange(EDITED, pages)], need=Need.ANY)
+    return loss
 
 
 def _effect(trials: Trials, undone: Undone, compared: Sequence[str], losses: Sequence[Loss]) -> Effect:
