@@ -96,7 +96,7 @@ class Tries:
     def _like_fixture(self) -> Reply | None:
         """The reply nearest to the fixture's merit, if that is within the replies' own spread."""
         old = self.old
-        if old is None or (not old.passed and 2 * self.failed < len(self.replies)):
+        if old is None or (not old.passed and 2 * self.failed <= len(self.replies)):
             return None
         alike = [reply for reply in self.replies if (reply.merit.passed, reply.merit.lacking) == old[:2]]
         if not alike:
@@ -239,9 +239,9 @@ class Repeater:
         is_named = tries.case.case_id in known.flaky
         if tries.old is None or not tries.is_steady:
             return True
-        if tries.is_flaky and not (is_named and tries.old.passed):  # One that failed may have been fixed.
+        if not tries.old.passed and (tries.is_flaky or known.flaky):  # It may have been mended, or just unlucky.
             return True
-        if is_named and self._changed and not tries.is_flaky:
+        if tries.is_flaky != is_named and (tries.is_flaky or self._changed):
             return True
         return not (tries.keeps_fixture(self._changed) or (self._changed and tries.merit == tries.old))
 

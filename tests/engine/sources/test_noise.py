@@ -82,6 +82,21 @@ def test_a_case_that_fails_every_try_is_red_until_it_is_mended(noisy):
     noisy.missing(0.2).run("loop").expect(0)
 
 
+def test_a_mended_case_is_not_left_failing_by_two_unlucky_tries(noisy):
+    search = noisy.missing(0.2).accepted().search
+    noisy.miss["c3"] = 1
+    noisy.run("loop").expect(1)
+    misses = [1, 1, 0, 1, 0, 1, 0, 0]
+
+    def unlucky(request):
+        if request.body["query"] == "c3":
+            noisy.miss["c3"] = misses.pop(0)
+        return search(request)
+
+    noisy.service.answer = unlucky
+    noisy.run("loop").expect(0)
+
+
 def test_a_noisier_pipeline_is_red_though_every_fixture_passes(noisy):
     noisy.missing(0.1).accepted().missing(0.45)
     noisy.run("snapshot", "--check").expect(2, "noisier")
