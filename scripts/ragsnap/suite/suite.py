@@ -17,55 +17,39 @@ SETTINGS_FILE = "ragsnap.toml"
 REPORTS_IGNORED = "*\n!.gitignore\n!baseline.*\n"
 
 
-class Suite(NamedTuple):
+class _Inside:
+    """A path that starts at the suite's folder."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, suite: "Suite", owner: type) -> Path:
+        return suite.root / self._name
+
+
+class _Fields(NamedTuple):
     root: Path
     settings: Settings
     # What was learned from the disk during this command, so that a loop need not read the corpus at each step.
     known: dict[Hashable, Any]
 
-    @property
-    def settings_file(self) -> Path:
-        return self.root / SETTINGS_FILE
 
-    @property
-    def golden(self) -> Path:
-        return self.root / "cases" / "golden.json"
-
-    @property
-    def accept_folder(self) -> Path:
-        return self.root / "cases" / "accept"
+class Suite(_Fields):
+    settings_file = _Inside(SETTINGS_FILE)
+    golden = _Inside("cases/golden.json")
+    drafted = _Inside("cases/drafted.json")
+    accept_folder = _Inside("cases/accept")
+    fixtures = _Inside("fixtures")
+    lock = _Inside("fixtures/snapshot.lock")
+    snapshot_marker = _Inside("fixtures/snapshot.incomplete")
+    reports = _Inside("reports")
+    baseline = _Inside("reports/baseline.json")
+    baseline_marker = _Inside("reports/baseline.incomplete")
+    blocked_record = _Inside("reports/refresh-blocked.md")
 
     @property
     def corpus(self) -> Path:
         return self.path_to(self.settings.corpus.path)
-
-    @property
-    def fixtures(self) -> Path:
-        return self.root / "fixtures"
-
-    @property
-    def lock(self) -> Path:
-        return self.fixtures / "snapshot.lock"
-
-    @property
-    def snapshot_marker(self) -> Path:
-        return self.fixtures / "snapshot.incomplete"
-
-    @property
-    def reports(self) -> Path:
-        return self.root / "reports"
-
-    @property
-    def baseline(self) -> Path:
-        return self.reports / "baseline.json"
-
-    @property
-    def baseline_marker(self) -> Path:
-        return self.reports / "baseline.incomplete"
-
-    @property
-    def blocked_record(self) -> Path:
-        return self.reports / "refresh-blocked.md"
 
     def path_to(self, written: str) -> Path:
         # A path written on Windows must also open in a Linux CI job.
