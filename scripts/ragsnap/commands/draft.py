@@ -9,7 +9,7 @@ from ragsnap.base.errors import PASSED, InputError
 from ragsnap.base.files import shown
 from ragsnap.commands.refresh import needing_extra
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.draft.wording import drafting_text, sending_text
+from ragsnap.tools.draft.wording import drafting_text
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -35,7 +35,7 @@ def run(suite: Suite, args: Namespace) -> int:
         suite, has_written = with_corpus(suite, args.corpus)
         if has_written:
             say(f"Wrote {shown(suite.settings_file)}, with the corpus at {suite.settings.corpus.path}.")
-        drafting = draft_cases(suite, args.count, lambda sending: say(sending_text(sending)))
+        drafting = draft_cases(suite, args.count, say)
     text = drafting_text(drafting, shown(suite.golden), suite.baseline.exists())
     if not drafting.drafts and (drafting.gave_up or not suite.golden.exists()):
         raise InputError(text)

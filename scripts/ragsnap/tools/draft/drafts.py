@@ -1,7 +1,7 @@
 """Drafted cases, and what came of a run of draft."""
 
 from collections.abc import Mapping, Sequence
-from enum import Enum, StrEnum, auto
+from enum import Enum, StrEnum
 from typing import NamedTuple
 
 from ragsnap.suite.cases.golden import EXTRACTED, GENERATED
@@ -43,25 +43,16 @@ class Draft(NamedTuple):
 
 
 class Flaw(Enum):
-    """Why a model's answer made no case."""
+    """Why a model's reply made no case. The value says what the reply did."""
 
-    REFUSED = auto()
-    CUT = auto()
-    UNREADABLE = auto()
-    COPIED = auto()
-    NEEDS_PASSAGE = auto()
-    NO_QUOTE = auto()
-    SHARED = auto()
-    REPEATED = auto()
-
-
-class Sending(NamedTuple):
-    """What is about to go to a model."""
-
-    address: str
-    model: str
-    most_cases: int
-    real_queries: int
+    REFUSED = "refused the passage, for its length or its content"
+    CUT = "ended at the model's length limit, and will be asked for again"
+    UNREADABLE = "held no question that could be read"
+    COPIED = "copied the passage"
+    NEEDS_PASSAGE = "meant nothing without the passage"
+    NO_QUOTE = "had no quote that is in the passage"
+    SHARED = "quoted text that other documents have too"
+    REPEATED = "repeated a query"
 
 
 class Drafting(NamedTuple):

@@ -28,22 +28,26 @@ from ragsnap.tools.draft.survey import Survey
 
 # A model that writes takes far longer than a search does, above all on a CPU.
 _TIMEOUT = 180.0
-_MOST_TOKENS = 2048
 _FILTERED = re.compile(r"(?i)content.?(?:filter|policy|management)|moderation")
 _MOST_EXAMPLES, _LONGEST_EXAMPLE = 5, 300
 _ATTEMPTS = 2
 # With fewer terms of its own, a passage is asked about only when its document has no better.
 _SUBSTANTIAL, _FEWEST_TERMS = 12, 3
 # A model that fails so often in a row will not do better on the rest of the corpus.
-GIVE_UP_AFTER = 20
+_GIVE_UP_AFTER = 20
 # Without a limit, a small model may repeat itself for minutes.
 _TEXT = {"type": "string", "maxLength": 400}
-REPLY_SCHEMA = {
+_REPLY = {
     "type": "object",
     "properties": {"question": _TEXT, "quote": _TEXT},
     "required": ["question", "quote"],
     "additionalProperties": False,
 }
+_SCHEMA = {"name": "case", "strict": True, "schema": _REPLY}
+_STEADY = {"temperature": 0, "max_tokens": 2048}
+_SHAPED = {"response_format": {"type": "json_schema", "json_schema": _SCHEMA}}
+# Some models refuse a temperature or a limit, and some servers a schema. The first set that is taken is kept.
+_OPTIONS: list[dict[str, Any]] = [_STEADY | _SHAPED, _SHAPED, _STEADY, {}]
 _INSTRUCTIONS = """You write test questions for the search of a knowledge base.
 You get one passage. Write one short question that it answers, as typed by someone who has the problem and has never \
 seen the passage. Use that person's own everyday words and the passage's language. Do not copy its phrases. Name the \
@@ -72,18 +76,13 @@ class ChatReply(NamedTuple):
 
 
 class ChatModel:
-    def __init__(self, settings: Settings, reply_schema: Mapping[str, Any], saved: Path) -> None:
+    def __init__(self, settings: Settings, saved: Path) -> None:
         remote = settings.remote
-        if "remote.timeout" not in {*settings.in_file, *settings.flagged}:
+        if "remote.timeout" not in settings.given_keys():
             remote = remote._replace(timeout=_TIMEOUT)
         url = endpoint(settings.draft.base_url, "/chat/completions")
         self._service = JsonService(remote, "draft.base-url", url, {}, secrets.DRAFT_API_KEY, limited_by_minute=True)
         self.address, self._model = self._service.name, settings.draft.model
-        steady = {"temperature": 0, "max_tokens": _MOST_TOKENS}
-        schema = {"name": "case", "strict": True, "schema": reply_schema}
-        shaped = {"response_format": {"type": "json_schema", "json_schema": schema}}
-        # Some models refuse a temperature or a limit, and some servers a schema. The first set that is taken is kept.
-        self._options: list[dict[str, Any]] = [steady | shaped, shaped, steady, {}]
         self._accepted = 0
         self._file, self._saving = saved, threading.Lock()
         self._replies = _read_saved(saved)
@@ -91,22 +90,19 @@ class ChatModel:
 
     def reply(self, messages: Sequence[Mapping[str, str]]) -> ChatReply | None:
         """None where the service refuses this text, as it would on every run, though it may take others."""
+        key = hashlib.sha256(json.dumps([self.address, self._model, messages]).encode()).hexdigest()[:32]
+        if text := self._replies.get(key):
+            with self._saving:
+                self.reused += 1
+            return ChatReply(text)
         try:
-            return self._saved_or_new(messages)
+            reply = self._ask(messages)
         except RefusedError as error:
             complaint = error.complaint
             is_filtered = complaint.is_about_content and _FILTERED.search(f"{complaint.code} {complaint.message}")
             if complaint.is_about_length or is_filtered:
                 return None
             raise
-
-    def _saved_or_new(self, messages: Sequence[Mapping[str, str]]) -> ChatReply:
-        key = hashlib.sha256(json.dumps([self.address, self._model, messages]).encode()).hexdigest()[:32]
-        if text := self._replies.get(key):
-            with self._saving:
-                self.reused += 1
-            return ChatReply(text)
-        reply = self._ask(messages)
         # One that is cut or empty says more of the server's state than of the passage, so it is asked for again.
         if reply.text.strip() and not reply.is_cut:
             with self._saving, self._file.open("a", encoding="ascii") as file:
@@ -120,10 +116,10 @@ class ChatModel:
         level = self._accepted
         while True:
             try:
-                reply = self._service.call("POST", {"model": self._model, "messages": messages} | self._options[level])
+                reply = self._service.call("POST", {"model": self._model, "messages": messages} | _OPTIONS[level])
             except RefusedError as error:
                 level += 1
-                if not error.complaint.is_about_content or level == len(self._options):
+                if not error.complaint.is_about_content or level == len(_OPTIONS):
                     raise
             else:
                 self._accepted = level
@@ -173,7 +169,7 @@ class Generator:
 
     @property
     def has_given_up(self) -> bool:
-        return self._flaws_in_a_row >= GIVE_UP_AFTER
+        return self._flaws_in_a_row >= _GIVE_UP_AFTER
 
     def next_drafts(self, doc_ids: Sequence[str]) -> Iterator[Draft | None]:
         for start in range(0, len(doc_ids), 2 * self._workers):
@@ -203,11 +199,10 @@ class Generator:
     def _draft(self, page: Page, passage: Passage, reply: ChatReply | None) -> Draft | Flaw:
         if reply is None:
             return Flaw.REFUSED
-        found = vetted(reply.text, page, passage)
+        found = _vetted(reply.text, page, passage)
         if isinstance(found, Flaw):
             return Flaw.CUT if reply.is_cut else found
-        draft = page.draft(Kind.MODEL, found.text, found.quote, passage, page.copies)
-        return Flaw.REPEATED if self._taken.has_query(draft) else draft
+        return Flaw.REPEATED if self._taken.has_query(found) else found
 
     def _page(self, doc_id: str) -> tuple[Page, list[Passage]]:
         if doc_id not in self._pages:
@@ -222,11 +217,6 @@ class Generator:
         return self._pages[doc_id]
 
 
-class Question(NamedTuple):
-    text: str
-    quote: str
-
-
 def prompt(title: str, passage: Passage, real_queries: Sequence[str]) -> list[dict[str, str]]:
     examples = _EXAMPLES + "\n".join(f"- {query}" for query in real_queries) if real_queries else ""
     section = f"Section: {passage.place}\n" if passage.place else ""
@@ -236,26 +226,27 @@ def prompt(title: str, passage: Passage, real_queries: Sequence[str]) -> list[di
     ]
 
 
-def vetted(reply: str, page: Page, passage: Passage) -> Question | Flaw:
-    found = next(_questions_in(reply.rpartition("</think>")[2]), None)
-    if not found or len(words(found.text)) > _MOST_QUESTION_WORDS:
+def _vetted(reply: str, page: Page, passage: Passage) -> Draft | Flaw:
+    question, quote = next(_questions_in(reply.rpartition("</think>")[2]), (None, ""))
+    if question is None or len(words(question)) > _MOST_QUESTION_WORDS:
         return Flaw.UNREADABLE
-    asked = terms(found.text)
-    if len(asked) < 2 or asked <= _OF_ANY_QUESTION or _NEEDS_THE_PASSAGE.search(found.text):
+    asked = terms(question)
+    if len(asked) < 2 or asked <= _OF_ANY_QUESTION or _NEEDS_THE_PASSAGE.search(question):
         return Flaw.NEEDS_PASSAGE
-    if _copies(found.text, prose.plain(passage.body)):
+    if _copies(question, prose.plain(passage.body)):
         return Flaw.COPIED
-    quote = _as_written(found.quote, passage.body)
+    quote = _as_written(quote, passage.body)
     if not terms(quote):
         return Flaw.NO_QUOTE
     if len(words(quote)) > _MOST_QUOTE_WORDS or not page.chunks_with(quote):
         quote = _shortened(quote, page)
     if not quote:
         return Flaw.NO_QUOTE
-    holders = [each for block in prose.blocks(passage.body) for each in prose.sentences(block) if _has(each, quote)]
+    sentences = (sentence for block in prose.blocks(passage.body) for sentence in prose.sentences(block))
+    holders = [sentence for sentence in sentences if normalize(quote) in normalize(sentence)]
     if holders and not page.own_sentences("\n\n".join(holders), besides=page.copies):
         return Flaw.SHARED
-    return Question(found.text, " ".join(quote.split()))
+    return page.draft(Kind.MODEL, question, " ".join(quote.split()), passage, page.copies)
 
 
 def _shortened(quote: str, page: Page) -> str:
@@ -266,12 +257,8 @@ def _shortened(quote: str, page: Page) -> str:
     return next((part for part in parts if len(page.chunks_with(part)) == 1), "")
 
 
-def _has(text: str, quote: str) -> bool:
-    return normalize(quote) in normalize(text)
-
-
-def _questions_in(reply: str) -> Iterator[Question]:
-    """Models wrap their JSON in prose, fences and lists, and some answer in labelled lines instead."""
+def _questions_in(reply: str) -> Iterator[tuple[str, str]]:
+    """Each with its quote. Models wrap their JSON in prose, fences and lists, and some answer in labelled lines."""
     decoder = json.JSONDecoder(strict=False)
     for brace in list(re.finditer(r'\{\s*"', reply))[:20]:
         with suppress(ValueError, RecursionError):
@@ -279,10 +266,10 @@ def _questions_in(reply: str) -> Iterator[Question]:
     yield from _question_of({name.lower(): text for name, text in _LABELLED_LINE.findall(reply)})
 
 
-def _question_of(fields: dict[str, Any]) -> Iterator[Question]:
+def _question_of(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
     text, quote = fields.get("question") or fields.get("query"), fields.get("quote") or fields.get("keyword") or ""
     if isinstance(text, str) and isinstance(quote, str):
-        yield Question(" ".join(text.encode(errors="ignore").decode().split()).strip('"'), quote)
+        yield " ".join(text.encode(errors="ignore").decode().split()).strip('"'), quote
 
 
 def _copies(question: str, passage: str) -> bool:

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ragsnap.base import jsonio
@@ -74,10 +73,6 @@ def save_drafts(suite: Suite, drafts: Sequence[Draft], renewals: Renewals) -> li
     return added
 
 
-def _ledger_path(suite: Suite) -> Path:
-    return suite.golden.with_name("drafted.json")
-
-
 def _new_id(doc_id: str, taken: set[str]) -> str:
     name = posixpath.basename(page_path(doc_id))
     stem = "-".join(["draft", *re.findall(r"[^\W_]+", folded(spelled_out(name))[:60])])
@@ -112,12 +107,12 @@ def _write_ledger(suite: Suite, ledger: Mapping[str, Draft | None]) -> None:
     document: dict[str, Any] = {"schemaVersion": 1, "drafts": records}
     if replaced := sorted(ledger.keys() - records.keys()):
         document["replaced"] = replaced
-    write_text(_ledger_path(suite), jsonio.layout(document, 2))
+    write_text(suite.drafted, jsonio.layout(document, 2))
 
 
 def _read_ledger(suite: Suite) -> dict[str, Draft | None]:
     """Every draft so far by its case id, with None for one that was replaced. A new golden set starts again."""
-    path = _ledger_path(suite)
+    path = suite.drafted
     if not (path.exists() and suite.golden.exists()):
         return {}
     document = jsonio.read_versioned(path)

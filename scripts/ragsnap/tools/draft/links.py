@@ -42,37 +42,33 @@ def _page_name(path: str) -> str:
     return page_path(path).lower()
 
 
-class Links:
-    def __init__(self) -> None:
-        # The linking document, the link's words, and the path that it leads to.
-        self._seen: set[tuple[str, str, str]] = set()
+def link_words(links: Iterable[tuple[str, str, str]], doc_ids: Iterable[str]) -> dict[str, dict[str, set[str]]]:
+    """The words that lead to each document and to no other, the most used first, each with who uses them.
 
-    def add(self, doc_id: str, found: Iterable[tuple[str, str]]) -> None:
-        for shown, address in found:
-            path = unquote(re.split("[#?]", address.strip("<>"))[0])
-            if path and ":" not in path and not path.startswith("//"):
-                self._seen.add((doc_id, prose.plain(shown), path))
-
-    def by_target(self, doc_ids: Iterable[str]) -> dict[str, dict[str, set[str]]]:
-        """The words that lead to each document and to no other, the most used first, each with who uses them."""
-        pages = {_page_name(doc_id): doc_id for doc_id in doc_ids}
-        by_last_part = defaultdict(list)
-        for name, doc_id in pages.items():
-            by_last_part[posixpath.basename(name)].append(doc_id)
-        uses: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        targets = defaultdict(set)
-        for source, shown, path in self._seen:
-            target = next((pages[name] for name in _readings(source, path) if name in pages), "")
-            if not target and "/" not in path and len(namesakes := by_last_part[_page_name(path)]) == 1:
-                target = namesakes[0]
-            if target and target != source:
-                uses[target, shown].add(source)
-                targets[query_key(shown)].add(target)
-        found: dict[str, dict[str, set[str]]] = {}
-        for target, shown in sorted(uses, key=lambda use: (-len(uses[use]), use)):
-            if len(targets[query_key(shown)]) == 1:
-                found.setdefault(target, {})[shown] = uses[target, shown]
-        return found
+    A link is its document, its words and its address.
+    """
+    pages = {_page_name(doc_id): doc_id for doc_id in doc_ids}
+    by_last_part = defaultdict(list)
+    for name, doc_id in pages.items():
+        by_last_part[posixpath.basename(name)].append(doc_id)
+    uses: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    targets = defaultdict(set)
+    for source, written, address in links:
+        path = unquote(re.split("[#?]", address.strip("<>"))[0])
+        if not path or ":" in path or path.startswith("//"):
+            continue
+        target = next((pages[name] for name in _readings(source, path) if name in pages), "")
+        if not target and "/" not in path and len(namesakes := by_last_part[_page_name(path)]) == 1:
+            target = namesakes[0]
+        if target and target != source:
+            shown = prose.plain(written)
+            uses[target, shown].add(source)
+            targets[query_key(shown)].add(target)
+    found: dict[str, dict[str, set[str]]] = {}
+    for target, shown in sorted(uses, key=lambda use: (-len(uses[use]), use)):
+        if len(targets[query_key(shown)]) == 1:
+            found.setdefault(target, {})[shown] = uses[target, shown]
+    return found
 
 
 def _readings(source: str, path: str) -> Iterator[str]:

@@ -11,10 +11,10 @@ from ragsnap.base.hints import command
 from ragsnap.base.jsonio import inline
 from ragsnap.base.limits import MEBIBYTE
 from ragsnap.suite.new_suite import write_new_suite
+from ragsnap.suite.settings.declarations import CORPUS_PATH
 from ragsnap.suite.settings.loading import parse_settings
 from ragsnap.suite.suite import Suite
 
-_PATH = "corpus.path"
 _TABLE = re.compile(r"(?m)^[ \t]*\[[ \t]*corpus[ \t]*\].*\n?")
 _PATH_LINE = re.compile(r"(?m)\A((?:(?![ \t]*\[).*\n)*?)[ \t]*path[ \t]*=.*\n?")
 
@@ -29,18 +29,17 @@ def with_corpus(suite: Suite, given: Path | None) -> tuple[Suite, bool]:
         raise InputError(f"{shown(corpus)}: not a corpus. Name the folder that holds it, or a .jsonl file.")
     path = _written_path(corpus, suite.root)
     is_begun = suite.golden.exists() or suite.fixtures.exists()
-    is_its_own = suite.corpus.exists() and suite.corpus.samefile(corpus)
     if not suite.settings_file.exists() and not is_begun:
         return write_new_suite(suite, {"path": path}), True
-    if is_its_own:
+    if suite.corpus.exists() and suite.corpus.samefile(corpus):
         return suite, False
-    if is_begun and (suite.corpus.exists() or _PATH in suite.settings.in_file):
+    if is_begun and (suite.corpus.exists() or CORPUS_PATH in suite.settings.in_file):
         raise InputError(
             f"This suite's corpus is {shown(suite.corpus)}, so cases for {shown(corpus)} could never pass. "
             f"Name another suite, or set corpus.path = {inline(path)} in {shown(suite.settings_file)}."
         )
     _write_path(suite, path)
-    return suite.with_values({_PATH: path}), True
+    return suite.with_values({CORPUS_PATH: path}), True
 
 
 def _written_path(corpus: Path, root: Path) -> str:
@@ -61,7 +60,7 @@ def _write_path(suite: Suite, path: str) -> None:
     else:
         text += ("\n" if text else "") + f"[corpus]\n{line}"
     try:
-        is_right = parse_settings(text.encode(), name).in_file == {**suite.settings.in_file, _PATH: path}
+        is_right = parse_settings(text.encode(), name).in_file == {**suite.settings.in_file, CORPUS_PATH: path}
     except InputError:
         is_right = False
     if not is_right:

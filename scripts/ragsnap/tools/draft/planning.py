@@ -3,13 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 
 from ragsnap.base.text import normalize
+from ragsnap.engine.progress import progress
 from ragsnap.suite.cases.golden import EXTRACTED, GENERATED, Case
-from ragsnap.tools.draft.drafts import Draft
+from ragsnap.tools.draft.drafts import Draft, Drafting
 from ragsnap.tools.draft.prose import digest, query_key
-from ragsnap.tools.draft.survey import Listed
+from ragsnap.tools.draft.survey import Listed, Survey
 
 DEFAULT_COUNT = 200
 # One case says little about a manual of forty pages. This is about two pages.
@@ -77,45 +78,44 @@ def most_cases(listed: Mapping[str, Listed], taken: Taken, count: int | None) ->
     return count or min(DEFAULT_COUNT, sum(math.ceil(size / _BYTES_FOR_A_CASE) for size in sizes))
 
 
-class Plan:
+def fill(drafter: Drafter, survey: Survey, taken: Taken, count: int | None) -> Drafting:
     """Asks for drafts, round by round, until there are enough."""
+    listed, wanted = survey.listed, count or DEFAULT_COUNT
+    covered = sum(map(taken.has_document, listed))
+    drafts: list[Draft] = []
+    # How many drafts each document got, and the documents that have no more to give.
+    given: Counter[str] = Counter()
+    used_up: set[str] = set()
 
-    def __init__(self, drafter: Drafter, count: int | None, advance: Callable[[], object]) -> None:
-        self._drafter, self._count, self._advance = drafter, count, advance
-        self.drafts: list[Draft] = []
-        # How many drafts each document got, and the documents that have no more to give.
-        self._given: Counter[str] = Counter()
-        self.used_up: set[str] = set()
-
-    def fill(self, listed: Mapping[str, Listed], taken: Taken) -> None:
-        """Gives each document that has no case one draft, then the long ones more.
-
-        A count goes on until it is met, in the other passages of every document that no person's case expects.
-        """
+    def rounds() -> Iterator[list[str]]:
+        """Each document that has no case gets one draft, then the long ones more."""
         bare = spread({doc_id: each for doc_id, each in listed.items() if not taken.has_document(doc_id)})
-        self._offer(bare)
-        while long := [doc for doc in self._open(bare) if listed[doc].size > self._given[doc] * _BYTES_FOR_A_CASE]:
-            self._offer(long)
-        if self._count:
+        yield bare
+        while long := [doc for doc in bare if doc not in used_up and listed[doc].size > given[doc] * _BYTES_FOR_A_CASE]:
+            yield long
+        if count:  # It goes on until it is met, in the other passages of every document that no person's case expects.
             further = spread({doc_id: each for doc_id, each in listed.items() if doc_id not in taken.by_people})
-            while doc_ids := self._open(further):
-                self._offer(doc_ids)
+            while doc_ids := [doc for doc in further if doc not in used_up]:
+                yield doc_ids
 
-    @property
-    def _wanted(self) -> int:
-        return (self._count or DEFAULT_COUNT) - len(self.drafts)
-
-    def _open(self, doc_ids: Iterable[str]) -> list[str]:
-        return [doc_id for doc_id in doc_ids if doc_id not in self.used_up] if self._wanted else []
-
-    def _offer(self, doc_ids: Sequence[str]) -> None:
-        start = 0
-        while batch := doc_ids[start : start + self._wanted]:
-            start += len(batch)
-            for doc_id, draft in zip(batch, self._drafter(batch), strict=True):
-                if draft is None:
-                    self.used_up.add(doc_id)
-                    continue
-                self.drafts.append(draft)
-                self._given.update(draft.docs)
-                self._advance()
+    with progress("Drafting", most_cases(listed, taken, count), "cases") as bar:
+        for waiting in map(iter, rounds()):
+            while batch := list(islice(waiting, wanted - len(drafts))):
+                for doc_id, draft in zip(batch, drafter(batch), strict=True):
+                    if draft is None:
+                        used_up.add(doc_id)
+                        continue
+                    drafts.append(draft)
+                    given.update(draft.docs)
+                    bar.update()
+            if len(drafts) == wanted:
+                break
+    without = {doc_id for doc_id in listed if not taken.has_document(doc_id)}
+    return Drafting(
+        drafts,
+        documents=len(listed),
+        covered=covered,
+        gave_none=sorted(without & used_up),
+        not_reached=sorted(without - used_up),
+        navigation=survey.navigation,
+    )

@@ -18,17 +18,18 @@ from ragsnap.suite.corpus.documents import Document
 from ragsnap.suite.reports import prepare_reports
 from ragsnap.suite.settings.rules import SEEDED
 from ragsnap.suite.suite import Suite
-from ragsnap.tools.draft.drafts import Drafting, Sending
+from ragsnap.tools.draft.drafts import Drafting
 from ragsnap.tools.draft.extraction import Extractor
-from ragsnap.tools.draft.generation import REPLY_SCHEMA, ChatModel, Generator, real_queries
+from ragsnap.tools.draft.generation import ChatModel, Generator, real_queries
 from ragsnap.tools.draft.ledger import read_stored, save_drafts
 from ragsnap.tools.draft.page import Chunker
-from ragsnap.tools.draft.planning import Drafter, Plan, Taken, most_cases
+from ragsnap.tools.draft.planning import Taken, fill, most_cases
 from ragsnap.tools.draft.renewal import drafts_to_renew
 from ragsnap.tools.draft.survey import Survey
+from ragsnap.tools.draft.wording import sending_text
 
 
-def draft_cases(suite: Suite, count: int | None, announce: Callable[[Sending], None]) -> Drafting:
+def draft_cases(suite: Suite, count: int | None, announce: Callable[[str], None]) -> Drafting:
     """Renews drafts and adds new ones to the golden set. `announce` is called before any text leaves this machine."""
     renewals = drafts_to_renew(suite)
     stored = read_stored(suite, renewals)
@@ -45,12 +46,12 @@ def draft_cases(suite: Suite, count: int | None, announce: Callable[[Sending], N
             model = opened.enter_context(_chat_model(suite))
             examples = real_queries(stored.cases)
             if most := most_cases(survey.listed, taken, count):
-                announce(Sending(model.address, suite.settings.draft.model, most, len(examples)))
+                announce(sending_text(model.address, suite.settings.draft.model, most, len(examples)))
             generator = Generator(survey, chunker, taken, model, examples, suite.settings.remote.concurrency)
-            drafting = _fill(generator.next_drafts, survey, taken, count)
+            drafting = fill(generator.next_drafts, survey, taken, count)
             drafting = drafting._replace(flaws=generator.flaws, reused=model.reused, gave_up=generator.has_given_up)
         else:
-            drafting = _fill(extractor.next_drafts, survey, taken, count)
+            drafting = fill(extractor.next_drafts, survey, taken, count)
     new += drafting.drafts
     if suite.settings.retrieval.kb_scope:  # Without a scope of its own, a case would be searched in that one.
         new = [draft._replace(scope=survey.listed[draft.doc_id].scope) for draft in new]
@@ -65,30 +66,14 @@ def refresh_drafts(suite: Suite) -> Drafting:
     """Keeps a suite's extracted drafts up with its pages, and asks no model. A suite that has none is left alone."""
     if not any(case.origin == EXTRACTED for case in load_cases(suite.golden)):
         return Drafting()
-    return draft_cases(suite.with_values({"draft.model": ""}), None, lambda sending: None)
-
-
-def _fill(drafter: Drafter, survey: Survey, taken: Taken, count: int | None) -> Drafting:
-    covered = sum(map(taken.has_document, survey.listed))
-    with progress("Drafting", most_cases(survey.listed, taken, count), "cases") as bar:
-        plan = Plan(drafter, count, bar.update)
-        plan.fill(survey.listed, taken)
-    without = {doc_id for doc_id in survey.listed if not taken.has_document(doc_id)}
-    return Drafting(
-        plan.drafts,
-        documents=len(survey.listed),
-        covered=covered,
-        gave_none=sorted(without & plan.used_up),
-        not_reached=sorted(without - plan.used_up),
-        navigation=survey.navigation,
-    )
+    return draft_cases(suite.with_values({"draft.model": ""}), None, lambda text: None)
 
 
 @contextmanager
 def _chat_model(suite: Suite) -> Iterator[ChatModel]:
     prepare_reports(suite)
     saved = suite.reports / "draft-replies.jsonl"
-    with closing(ChatModel(suite.settings, REPLY_SCHEMA, saved)) as model:
+    with closing(ChatModel(suite.settings, saved)) as model:
         try:
             yield model
         except (BlockedError, InputError) as error:

@@ -18,7 +18,7 @@ from ragsnap.engine.documents.chunking import title_of
 from ragsnap.engine.documents.markdown import Section, sections
 from ragsnap.suite.corpus.documents import Document
 from ragsnap.tools.draft import prose
-from ragsnap.tools.draft.links import Links, is_folder_page, links_in
+from ragsnap.tools.draft.links import is_folder_page, link_words, links_in
 from ragsnap.tools.draft.prose import is_content, query_key, spelled_out, terms, word_terms, words
 
 _KEPT_IN_MEMORY = 32 * MEBIBYTE
@@ -56,11 +56,11 @@ class Survey:
         self._paragraphs: defaultdict[str, array[int]] = defaultdict(lambda: array("I"))
         self._owners: list[str] = []
         self._titled: defaultdict[str, set[str]] = defaultdict(set)
-        self._links = Links()
+        self._links: set[tuple[str, str, str]] = set()
         self._normal_text = lru_cache(200)(self._read_normal_text)
         for document in documents:
             self._add(document)
-        self.link_words = self._links.by_target(self.listed)
+        self.link_words = link_words(self._links, self.listed)
         self.templates = Templates()
         for doc_id in sorted(self.listed)[:: len(self.listed) // _SAMPLE + 1]:
             document = self.document(doc_id)
@@ -71,7 +71,7 @@ class Survey:
         parts = list(sections(document.text, document.kind))
         size = sum(len(part.body.encode(errors="replace")) for part in parts)
         links = list(links_in(document.text))
-        self._links.add(document.doc_id, links)
+        self._links.update((document.doc_id, shown, address) for shown, address in links)
         if not size:
             self.empty.append(document.doc_id)
             return
@@ -193,18 +193,15 @@ class Templates:
         found: set[int] = set()
         half = _MOST_CHARACTERS // 2
         for block in prose.blocks(text[:half] + text[half:][-half:]):
-            masked = _masked(prose.plain(block), names)
-            found.update(
-                hash(masked[start : start + _TEMPLATE_WORDS]) for start in range(len(masked) - _TEMPLATE_WORDS + 1)
-            )
+            found.update(_runs(_masked(prose.plain(block), names)))
         self._uses.update(found)
 
     def hold(self, text: str, names: set[str]) -> bool:
         """Whether most of what the text says, apart from the names, is such wording."""
         masked = _masked(text, names)
         copied: set[int] = set()
-        for start in range(len(masked) - _TEMPLATE_WORDS + 1):
-            if self._uses[hash(masked[start : start + _TEMPLATE_WORDS])] >= _TEMPLATE_DOCUMENTS:
+        for start, run in enumerate(_runs(masked)):
+            if self._uses[run] >= _TEMPLATE_DOCUMENTS:
                 copied.update(range(start, start + _TEMPLATE_WORDS))
         telling = {index for index, word in enumerate(masked) if word != _NAME and is_content(word)}
         return len(telling & copied) > 0.6 * len(telling)
@@ -214,13 +211,13 @@ def _masked(text: str, names: set[str]) -> tuple[str, ...]:
     """The words, with one mark for each run of names."""
     masked: list[str] = []
     for word in words(text.lower()):
-        if not _is_name(word, names):
+        own = word_terms(word)
+        if not own or not own <= names:
             masked.append(word)
         elif masked[-1:] != [_NAME]:
             masked.append(_NAME)
     return tuple(masked)
 
 
-def _is_name(word: str, names: set[str]) -> bool:
-    own = word_terms(word)
-    return bool(own) and own <= names
+def _runs(masked: tuple[str, ...]) -> Iterator[int]:
+    return (hash(masked[start : start + _TEMPLATE_WORDS]) for start in range(len(masked) - _TEMPLATE_WORDS + 1))

@@ -4,7 +4,7 @@ from collections import Counter
 
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted, listed, printable, quoted, shorten
-from ragsnap.tools.draft.drafts import Draft, Drafting, Flaw, Kind, Sending
+from ragsnap.tools.draft.drafts import Draft, Drafting, Flaw, Kind
 
 _SOURCES = {
     Kind.QUESTION: "A question that the document asks",
@@ -17,16 +17,6 @@ _SOURCES = {
     Kind.TITLE: "The document's title",
     Kind.WORDS: "Telling words",
 }
-_FLAWS = {
-    Flaw.REFUSED: "refused the passage, for its length or its content",
-    Flaw.CUT: "ended at the model's length limit, and will be asked for again",
-    Flaw.UNREADABLE: "held no question that could be read",
-    Flaw.COPIED: "copied the passage",
-    Flaw.NEEDS_PASSAGE: "meant nothing without the passage",
-    Flaw.NO_QUOTE: "had no quote that is in the passage",
-    Flaw.SHARED: "quoted text that other documents have too",
-    Flaw.REPEATED: "repeated a query",
-}
 _SHOWN = 5
 
 
@@ -35,11 +25,11 @@ def draft_note(draft: Draft, model: str) -> str:
     return f'{source}, from "{shorten(draft.place)}".' if draft.place else f"{source}."
 
 
-def sending_text(sending: Sending) -> str:
-    queries = f", with {counted(sending.real_queries, 'real query', 'real queries')} as examples"
+def sending_text(address: str, model: str, most_cases: int, real_queries: int) -> str:
+    queries = f", with {counted(real_queries, 'real query', 'real queries')} as examples"
     return (
-        f"Passages of your documents will be sent to {sending.address}{queries if sending.real_queries else ''}. "
-        f"{printable(sending.model)} is asked for up to {counted(sending.most_cases, 'case')}."
+        f"Passages of your documents will be sent to {address}{queries if real_queries else ''}. "
+        f"{printable(model)} is asked for up to {counted(most_cases, 'case')}."
     )
 
 
@@ -76,7 +66,7 @@ def _left(drafting: Drafting) -> list[str]:
     if drafting.reused:
         lines.append(f"Used {counted(drafting.reused, 'saved reply', 'saved replies')} of an earlier run.")
     if drafting.flaws:
-        reasons = ", ".join(f"{drafting.flaws[flaw]:,} {why}" for flaw, why in _FLAWS.items() if flaw in drafting.flaws)
+        reasons = ", ".join(f"{drafting.flaws[flaw]:,} {flaw.value}" for flaw in Flaw if flaw in drafting.flaws)
         lines.append(f"Dropped {counted(sum(drafting.flaws.values()), 'reply', 'replies')}: {reasons}.")
     if drafting.gave_up:
         lines.append("Stopped early, since reply after reply was dropped. Set draft.model to a stronger model.")
