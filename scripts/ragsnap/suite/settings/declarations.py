@@ -16,6 +16,7 @@ from ragsnap.suite.settings.rules import (
     READ_ONLY,
     SEEDED,
     SHARED_STAGES,
+    Condition,
     Declared,
     LockForm,
     Rule,
@@ -35,49 +36,30 @@ Names = Sequence[str]
 _EMPTY: Table = {}
 
 
-def _with_rrf(settings: "Settings") -> bool:
-    return settings.retrieval.fusion == "rrf"
+def _with(key: str, value: str) -> Condition:
+    return lambda settings: settings.value(key) == value
 
 
-def _with_weights(settings: "Settings") -> bool:
-    return settings.retrieval.fusion == "weighted"
+def _with_any(key: str) -> Condition:
+    return lambda settings: bool(settings.value(key))
 
 
-def _with_onnx(settings: "Settings") -> bool:
-    return settings.embedding.provider == "onnx"
+def _with_source(source: str) -> Condition:
+    return lambda settings: settings.source == source
 
 
-def _with_api(settings: "Settings") -> bool:
-    return settings.embedding.provider == "openai"
+_with_onnx = _with("embedding.provider", "onnx")
+_with_api = _with("embedding.provider", "openai")
+_in_hybrid_mode = _with(SEARCH_MODE, "hybrid")
 
 
 def _with_local_model(settings: "Settings") -> bool:
     return not _with_api(settings)
 
 
-def _with_reranker(settings: "Settings") -> bool:
-    return bool(settings.rerank.model)
-
-
-def _in_hybrid_mode(settings: "Settings") -> bool:
-    return settings.retrieval.mode == "hybrid"
-
-
 def _with_two_legs_or_a_cap(settings: "Settings") -> bool:
     """With one leg, depth only says how far down a cap may look for other documents."""
     return _in_hybrid_mode(settings) or bool(settings.retrieval.blocks_per_doc)
-
-
-def _is_seeded(settings: "Settings") -> bool:
-    return settings.source == SEEDED
-
-
-def _is_read_only(settings: "Settings") -> bool:
-    return settings.source == READ_ONLY
-
-
-def _is_served(settings: "Settings") -> bool:
-    return bool(settings.lookup.serve)
 
 
 def _is_indexed_here(settings: "Settings") -> bool:
@@ -107,7 +89,7 @@ _LANGUAGES = """arabic armenian catalan czech danish dutch finnish french german
 italian norwegian persian polish portuguese romanian russian spanish swedish tamil turkish"""
 _ANALYZERS = ("auto", "english", "chinese", "standard", *_LANGUAGES.split())
 # These choose and decode the documents, so the corpus's fingerprint answers for them.
-_SELECTION = Rule(Stage.DOCUMENTS, lock=None, matters=_is_seeded)
+_SELECTION = Rule(Stage.DOCUMENTS, lock=None, matters=_with_source(SEEDED))
 _TERMS = Rule(Stage.TERMS, (SEEDED,), matters=_in_hybrid_mode)
 
 
@@ -134,8 +116,8 @@ class RetrievalSettings(NamedTuple):
     mode: Annotated[str, _MODE] = "hybrid"
     kb_scope: Annotated[str, Rule(Stage.SEARCH, lock=_from_file(KB_SCOPE))] = ""
     fusion: Annotated[str, _MIX._replace(choices=("rrf", "weighted"))] = "weighted"
-    rrf_k: Annotated[int, _MIX._replace(when=_with_rrf, least=1)] = 60
-    dense_weight: Annotated[float, _MIX._replace(when=_with_weights, most=1)] = 0.55
+    rrf_k: Annotated[int, _MIX._replace(when=_with("retrieval.fusion", "rrf"), least=1)] = 60
+    dense_weight: Annotated[float, _MIX._replace(when=_with("retrieval.fusion", "weighted"), most=1)] = 0.55
     # A leg is fetched twice as deep as top-k, and a Milvus server returns 16,384 hits at most.
     depth: Annotated[int, _MIX._replace(matters=_with_two_legs_or_a_cap, least=1, most=16000)] = 30
     top_k: Annotated[int, Rule(Stage.FUSION, least=1, most=8000)] = 10
@@ -145,7 +127,7 @@ class RetrievalSettings(NamedTuple):
 
 
 _FIELD = Rule(Stage.SEARCH, (READ_ONLY,))
-_PLACE = Rule(Stage.SEARCH, MILVUS, lock=_if_read_only, matters=_is_read_only)
+_PLACE = Rule(Stage.SEARCH, MILVUS, lock=_if_read_only, matters=_with_source(READ_ONLY))
 
 
 class MilvusSettings(NamedTuple):
@@ -189,7 +171,7 @@ class EmbeddingSettings(NamedTuple):
     batch_size: Annotated[int, Rule(Stage.CONNECTION, MILVUS, _with_api, lock=None, least=1)] = 64
 
 
-_RERANK = Rule(Stage.RERANK, MILVUS, _with_reranker)
+_RERANK = Rule(Stage.RERANK, MILVUS, _with_any("rerank.model"))
 _OF_RERANKER = _RERANK._replace(goes_with=("rerank.model", "rerank.provider"))
 
 
@@ -210,7 +192,7 @@ _PATH = Rule(Stage.SEARCH, lock=None)
 _FOR_HOST = Rule(Stage.SEARCH, (HTTP,), goes_with=("lookup.url",))
 # These check or explain a reply, and never change its ranking.
 _CHECK = Rule(Stage.SEARCH, OWN, lock=None, matters=lambda settings: False)
-_SERVED = Rule(Stage.SEARCH, (HTTP,), _is_served, lock=None)
+_SERVED = Rule(Stage.SEARCH, (HTTP,), _with_any("lookup.serve"), lock=None)
 
 
 class LookupSettings(NamedTuple):
