@@ -4,6 +4,7 @@ import argparse
 import gc
 import importlib
 import os
+import re
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -18,7 +19,7 @@ from ragsnap.base.hints import flag_for, set_invocation
 from ragsnap.base.secrets import remember_in
 from ragsnap.suite.settings.declarations import KB_SCOPE, SEARCH_MODE
 from ragsnap.suite.settings.loading import idle_warnings, parse_assignments, split_assignments
-from ragsnap.suite.suite import Suite, open_suite
+from ragsnap.suite.suite import open_suite
 
 # Verb -> its module in ragsnap.commands, and what it does. Only the module in use is imported.
 VERBS = {
@@ -123,21 +124,17 @@ def _dispatch(argv: list[str]) -> int:
     root = Path(getattr(args, "folder", None) or args.suite).expanduser()
     typed = run_choices if verb in _TRIALS else args.typed | run_choices
     try:
-        return _run_verb(verb, command, open_suite(root, typed, must_exist=verb not in _CREATING), args)
+        suite = open_suite(root, typed, must_exist=verb not in _CREATING)
+        remember_in(suite.settings)
+        if verb not in _TRIALS:
+            for warning in idle_warnings(suite.settings):
+                warn(warning)
+        return int(command.run(suite, args))
     except BaseException as error:
         from ragsnap.commands.unfinished import withdraw_reports
 
         withdraw_reports(verb, root, str(error) or "The command was interrupted.", getattr(args, "json", False))
         raise
-
-
-def _run_verb(verb: str, command: ModuleType, suite: Suite, args: argparse.Namespace) -> int:
-    remember_in(suite.settings)
-    if verb not in _TRIALS:
-        for warning in idle_warnings(suite.settings):
-            warn(warning)
-    code: int = command.run(suite, args)
-    return code
 
 
 def _usage() -> str:
@@ -167,8 +164,6 @@ def _parsed(parser: argparse.ArgumentParser, flags: list[str]) -> argparse.Names
     args, unknown = parser.parse_known_args(flags)
     if not unknown:
         return args
-    import re
-
     known = re.findall(r"--[a-z-]+", parser.format_usage())
     name, is_variable, _ = unknown[0].partition("=")
     if is_variable and flag_for(name) in known:

@@ -11,7 +11,7 @@ from ragsnap.base.limits import MEBIBYTE
 
 _BINARY = getattr(os, "O_BINARY", 0)
 _SAVE_AS_UTF8 = "Save it as UTF-8."
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 class LfsPointerError(InputError):
@@ -24,6 +24,12 @@ def shown(path: Path | str) -> str:
         return Path(path).absolute().relative_to(Path.cwd()).as_posix()
     except ValueError:
         return str(path)
+
+
+def checkout_of(folder: Path) -> Path | None:
+    """The nearest folder that has a .git, found without starting git."""
+    folder = folder.resolve()
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
 
 
 def read_bytes(path: Path | str, limit: int) -> bytes:
@@ -48,7 +54,7 @@ def read_bytes(path: Path | str, limit: int) -> bytes:
 
 
 def refuse_lfs_pointer(start: bytes, path: Path | str) -> None:
-    if start.startswith(_LFS_POINTER):
+    if start.startswith(LFS_POINTER):
         raise LfsPointerError(f"{shown(path)}: a git LFS pointer, not the file itself. Run `git lfs pull`.")
 
 
@@ -101,7 +107,7 @@ def stream_lines(path: Path, line_limit: int, encoding: str, option: str) -> Ite
     """The numbered, non-blank lines of a file of any size."""
     try:
         with path.open("rb") as raw:
-            refuse_lfs_pointer(raw.peek(len(_LFS_POINTER)), path)
+            refuse_lfs_pointer(raw.peek(len(LFS_POINTER)), path)
             chosen = marked_encoding(raw.peek(4)[:4]) or encoding or "utf-8"
             number = 0
             with io.TextIOWrapper(raw, chosen) as lines:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ragsnap.base.errors import InputError, bullets
-from ragsnap.base.files import LfsPointerError, refuse_lfs_pointer, shown
+from ragsnap.base.files import LFS_POINTER, checkout_of, shown
 from ragsnap.base.text import quoted
 
 # In place of a commit's id, this names git's index.
@@ -55,7 +55,7 @@ class Repository:
         if not _is_in_repository(folder):
             raise GitError(f"{shown(folder)}: not in a git repository. Commit the suite to one first.")
         self._environment = os.environ | {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0"}
-        if _dot_git(folder) and "GIT_WORK_TREE" not in os.environ:
+        if checkout_of(folder) and "GIT_WORK_TREE" not in os.environ:
             # A hook is given this, and git would then take the suite's folder for the top of the repository.
             self._environment.pop("GIT_DIR", None)
         self.top = folder
@@ -225,12 +225,12 @@ class Repository:
 
     def _beyond_lfs(self, file: GitFile, data: bytes, commit: str) -> bytes:
         """The file that an LFS pointer stands for."""
-        if not _is_pointer(data):
+        if not data.startswith(LFS_POINTER):
             return data
         # The second serves where the checkout no longer keeps that path in LFS.
         for words in (("cat-file", "--filters", f"--path={file.name}", file.object), ("lfs", "smudge")):
             done = self._run(*words, given=data, GIT_LFS_SKIP_SMUDGE="0")
-            if not done.returncode and not _is_pointer(done.stdout):
+            if not done.returncode and not done.stdout.startswith(LFS_POINTER):
                 return done.stdout
         raise _failure(
             f"{file.name} at {commit[:10]} is in git LFS, and this clone cannot get it",
@@ -285,12 +285,7 @@ def find_repository(folder: Path) -> Repository | None:
 
 
 def _is_in_repository(folder: Path) -> bool:
-    return bool(_dot_git(folder)) or "GIT_DIR" in os.environ
-
-
-def _dot_git(folder: Path) -> Path | None:
-    folder = folder.resolve()
-    return next((each / ".git" for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    return bool(checkout_of(folder)) or "GIT_DIR" in os.environ
 
 
 def _failure(what: str, done: subprocess.CompletedProcess[bytes], remedy: str) -> GitError:
@@ -303,12 +298,4 @@ def _holds_pointer(path: Path) -> bool:
     if path.is_symlink() or not path.is_file():
         return False
     with path.open("rb") as file:
-        return _is_pointer(file.read(100))
-
-
-def _is_pointer(data: bytes) -> bool:
-    try:
-        refuse_lfs_pointer(data, "")
-    except LfsPointerError:
-        return True
-    return False
+        return file.read(100).startswith(LFS_POINTER)

@@ -111,6 +111,13 @@ def read_versioned(path: Path, decoder: json.JSONDecoder = _DECODER) -> Any:
     return document
 
 
+def digest(value: Any) -> str:
+    """The same for equal values, in whatever order their keys stand."""
+    import hashlib
+
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
 def layout(value: Any, levels: int = limits.NESTING, levels_under: dict[str, int] | None = None) -> str:
     """JSON with one entry to a line for the first `levels` levels, and the rest inline.
 

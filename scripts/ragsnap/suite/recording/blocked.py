@@ -1,11 +1,10 @@
 """reports/refresh-blocked.md: the record of a refresh that could not run."""
 
-import json
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ragsnap.base import limits
+from ragsnap.base import jsonio, limits
 from ragsnap.base.atomic import write_text
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import read_text
@@ -54,14 +53,12 @@ def excuses(suite: Suite, stale: Sequence[Difference]) -> bool:
 
 def _state_line(suite: Suite) -> str:
     """A digest of all that a snapshot would have recorded in the lock."""
-    import hashlib
-
     lock = previous_lock(suite.lock)
     try:
         state = [current_inputs(suite), watched_digests(suite, lock.own_files if lock else ()), lock and lock.recording]
     except InputError:
         return _STATE + "unknown"
-    return _STATE + hashlib.sha256(json.dumps(state, sort_keys=True).encode()).hexdigest()[:32]
+    return _STATE + jsonio.digest(state)[:32]
 
 
 def _fixture_age(suite: Suite) -> str:

@@ -11,10 +11,11 @@ from ragsnap.base.atomic import exclusive, replace_together
 from ragsnap.base.conflicts import ConflictError, sides
 from ragsnap.base.errors import InputError
 from ragsnap.base.files import read_text, shown, unify_line_ends
+from ragsnap.base.schema import load_schema
 from ragsnap.suite.cases.golden import Case, params_text
 from ragsnap.suite.recording.blocks import BlockReader
 from ragsnap.suite.recording.fixture_names import fixture_names
-from ragsnap.suite.recording.fixtures import CASE_PARAMS, files_in, parse_document, read_document
+from ragsnap.suite.recording.fixtures import CASE_PARAMS, files_in, names_by_id, parse_document, read_document
 from ragsnap.suite.recording.lock import Lock, lock_document, previous_lock, read_lock, request_checksum, sealed
 from ragsnap.suite.recording.trace import Trace, trace_json
 from ragsnap.suite.suite import Suite
@@ -24,17 +25,8 @@ FixtureJson = dict[str, Any]
 Texts = dict[Path, str | None]
 # Takes the old fixture and the new one.
 SameTest = Callable[[FixtureJson, FixtureJson], bool]
-_OWN_KEYS = {
-    "schemaVersion",
-    "caseId",
-    "query",
-    "retrievedAt",
-    "searchMode",
-    "kbScope",
-    CASE_PARAMS,
-    "lookupResult",
-    "trace",
-}
+# An edit that is cut short only lacks a fixture or has one too many, which every reader names. So no snapshot is due.
+_EDIT_MARKER = "edit.incomplete"
 
 
 class Written(NamedTuple):
@@ -57,12 +49,6 @@ def same_request(old: FixtureJson, new: FixtureJson) -> bool:
     return same and params_text(old.get(CASE_PARAMS)) == params_text(new.get(CASE_PARAMS))
 
 
-class _Previous(NamedTuple):
-    document: FixtureJson
-    # Our side of a merge conflict stands in for such a file, which must be written whatever it says.
-    is_conflicted: bool
-
-
 def write_tree(
     suite: Suite,
     documents: Sequence[FixtureJson],
@@ -82,7 +68,8 @@ def write_tree(
             reader = BlockReader(suite.settings.lookup)
             rankings = {str(each["caseId"]): reader.read(each["lookupResult"]).doc_ids for each in standing}
             lock_text = _lock_text(lock, rankings)
-        if lock_text != _previous_lock_text(suite.lock):
+        is_damaged = suite.lock.exists() and not previous_lock(suite.lock)
+        if is_damaged or lock_text != _text(suite.lock):
             changes[suite.lock] = lock_text
         if changes or suite.snapshot_marker.exists():
             replace_together(changes, suite.snapshot_marker)
@@ -91,7 +78,7 @@ def write_tree(
 
 def drop_fixtures(suite: Suite, before: Sequence[Case], after: Sequence[Case]) -> Texts:
     """Follows an edit that took cases out of the golden set. Returns what `restore_fixtures` needs to undo it."""
-    old_names, new_names = (_names_by_id(cases) for cases in (before, after))
+    old_names, new_names = (names_by_id(cases) for cases in (before, after))
     if old_names.keys() <= new_names.keys() or not suite.fixtures.is_dir():
         return {}
     with exclusive(suite.fixtures):
@@ -107,24 +94,14 @@ def drop_fixtures(suite: Suite, before: Sequence[Case], after: Sequence[Case]) -
             if (lock := read_lock(suite.lock)) and lock.requests and lock.is_one_recording:
                 changes[suite.lock] = _lock_text(_narrowed(lock, after), _rankings(suite, after, old_names))
         undo = {path: _text(path) for path in changes}
-        _replace(suite, changes)
+        replace_together(changes, suite.fixtures / _EDIT_MARKER)
     return undo
 
 
 def restore_fixtures(suite: Suite, undo: Texts) -> None:
     if undo:
         with exclusive(suite.fixtures):
-            _replace(suite, undo)
-
-
-def _replace(suite: Suite, changes: Texts) -> None:
-    """A mixed state only lacks a fixture or has one too many, which every reader names. So no new snapshot is due."""
-    replace_together(changes, suite.fixtures / "edit.incomplete")
-
-
-def _names_by_id(cases: Sequence[Case]) -> dict[str, str]:
-    ids = [case.case_id for case in cases]
-    return dict(zip(ids, fixture_names(ids), strict=True))
+            replace_together(undo, suite.fixtures / _EDIT_MARKER)
 
 
 def _narrowed(lock: Lock, cases: Sequence[Case]) -> Lock:
@@ -170,20 +147,22 @@ def _plan(suite: Suite, documents: Sequence[FixtureJson], same: SameTest) -> tup
     added, changed, standing = [], [], []
     for name, new in zip(names, documents, strict=True):
         path = suite.fixtures / name
-        previous = _previous(path) if name in present else None
-        if previous is None:
+        old, is_conflicted = _previous(path) if name in present else (None, False)
+        if old is None:
             added.append(new["caseId"])
-        elif not previous.is_conflicted and same_request(previous.document, new) and same(previous.document, new):
-            standing.append(previous.document)
+        elif not is_conflicted and same_request(old, new) and same(old, new):
+            standing.append(old)
             continue
         else:
-            new = new | {key: value for key, value in previous.document.items() if key not in _OWN_KEYS}
-            changed.append((previous.document, new))
+            own_keys = load_schema("fixture")["properties"]
+            new = new | {key: value for key, value in old.items() if key not in own_keys}
+            changed.append((old, new))
         standing.append(new)
         changes[path] = _checked_text(new, path)
     removed = sorted(present.difference(names))
     for name in removed:
-        if _previous(suite.fixtures / name) is None:
+        old, _ = _previous(suite.fixtures / name)
+        if old is None:
             raise InputError(
                 f"{shown(suite.fixtures / name)}: belongs to no case and is not a fixture, so it was not deleted "
                 "and nothing was written. Move it away or delete it."
@@ -206,24 +185,23 @@ def recorded_fixtures(suite: Suite, documents: Sequence[FixtureJson]) -> list[Fi
     names = fixture_names([document["caseId"] for document in documents])
     found: list[FixtureJson | None] = []
     for name, new in zip(names, documents, strict=True):
-        previous = _previous(suite.fixtures / name)
-        found.append(previous.document if previous and same_request(previous.document, new) else None)
+        old, _ = _previous(suite.fixtures / name)
+        found.append(old if old and same_request(old, new) else None)
     return found
 
 
-def _previous(path: Path) -> _Previous | None:
-    """A broken fixture is simply recorded again, but one from a newer ragsnap is never overwritten."""
+def _previous(path: Path) -> tuple[FixtureJson | None, bool]:
+    """The fixture, and whether it is our side of a merge conflict, which must be written whatever it says.
+
+    A broken fixture is simply recorded again, but one from a newer ragsnap is never overwritten.
+    """
     try:
         text = read_text(path, limits.FIXTURE_BYTES)
         try:
-            return _Previous(parse_document(text, path), is_conflicted=False)
+            return parse_document(text, path), False
         except ConflictError:
-            return _Previous(parse_document(sides(text)[0], path), is_conflicted=True)
+            return parse_document(sides(text)[0], path), True
     except jsonio.NewerFormatError:
         raise
     except InputError:
-        return None
-
-
-def _previous_lock_text(path: Path) -> str | None:
-    return "" if path.exists() and not previous_lock(path) else _text(path)
+        return None, False

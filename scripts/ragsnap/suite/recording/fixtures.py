@@ -60,6 +60,11 @@ def files_in(folder: Path) -> set[str]:
         raise InputError(f"{shown(folder)}: cannot be listed ({error.strerror}). It must be a folder.") from None
 
 
+def names_by_id(cases: Sequence[Case]) -> dict[str, str]:
+    ids = [case.case_id for case in cases]
+    return dict(zip(ids, fixture_names(ids), strict=True))
+
+
 class FixtureTree:
     """The fixtures of a golden set. `mode` and `scope` are known once it has been read through."""
 
@@ -68,8 +73,7 @@ class FixtureTree:
         self.reader = BlockReader(suite.settings.lookup)
         self._folder = os.path.join(suite.fixtures, "")
         self._present = files_in(suite.fixtures)
-        ids = [case.case_id for case in cases]
-        self._names = dict(zip(ids, fixture_names(ids), strict=True))
+        self._names = names_by_id(cases)
         self._orphans = self._present.difference(self._names.values())
         # Another program may not have escaped the id.
         for case_id, name in self._names.items() if self._orphans else ():

@@ -1,6 +1,6 @@
 """fixtures/snapshot.lock: what produced the fixtures."""
 
-import json
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -127,20 +127,16 @@ def new_lock(suite: Suite, resolved: Parts, cases: Sequence[Case], previous: Loc
 
 
 def request_checksum(case: Case) -> str:
-    import zlib
-
     text = "\0".join((case.case_id, *case.request))
     return f"{zlib.crc32(text.encode(errors='surrogatepass')):08x}"
 
 
 def sealed(lock: Lock, rankings: Mapping[str, Sequence[str]]) -> Lock:
-    return lock._replace(recording=f"{_short_digest([lock.inputs, lock.requests])}-{_short_digest(rankings)}")
+    return lock._replace(recording=f"{_seal(lock.inputs, lock.requests)}-{jsonio.digest(rankings)[:16]}")
 
 
-def _short_digest(value: Any) -> str:
-    import hashlib
-
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+def _seal(inputs: Parts, requests: str) -> str:
+    return jsonio.digest([inputs, requests])[:16]
 
 
 def read_lock(path: Path) -> Lock | None:
@@ -171,27 +167,18 @@ def _parsed(text: str, path: Path) -> Lock:
         raise InputError(
             f"{shown(path)}: not a valid lock file: {problem}. Run `{command('snapshot')}` to write it again."
         )
-    seal = _short_digest([document["inputs"], document.get("requests", "")])
+    seal = _seal(document["inputs"], document.get("requests", ""))
     recording = document.get("recording")
     return lock_from(document)._replace(is_one_recording=not recording or recording.startswith(seal))
 
 
 def lock_from(stored: Mapping[str, Any]) -> Lock:
     fields = upgraded_lock(stored)
-    noise = None
+    as_stored = ("inputs", "resolved", "documents", "gone", "requests", "recording", "sketches")
+    lock = Lock(**{name: fields[name] for name in as_stored if name in fields})
     if "noise" in fields:
-        noise = Noise(*(fields["noise"][name] for name in Noise._fields))
-    return Lock(
-        inputs=fields["inputs"],
-        resolved=fields["resolved"],
-        documents=fields.get("documents", {}),
-        gone=fields.get("gone", {}),
-        requests=fields.get("requests", ""),
-        recording=fields.get("recording", ""),
-        noise=noise,
-        former_defaults=fields.get("formerDefaults", {}),
-        sketches=fields.get("sketches", {}),
-    )
+        lock = lock._replace(noise=Noise(*(fields["noise"][name] for name in Noise._fields)))
+    return lock._replace(former_defaults=fields.get("formerDefaults", {}))
 
 
 def lock_fields(lock: Lock) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ragsnap.base.errors import InputError
@@ -48,14 +48,9 @@ class Sketch(NamedTuple):
 
 
 def section_of(heading: str, text: str) -> Section:
-    sentences = list(_sentences(text))
+    sentences = [_WORD.findall(sentence.lower()) for sentence in SENTENCE_END.split(_LINK_TARGET.sub("", text))]
     runs = [_run_of(words) for words in sentences if len(words) >= _SHORTEST_SENTENCE]
     return Section(heading, sum(map(len, sentences)), list(dict.fromkeys(runs)))
-
-
-def _sentences(text: str) -> Iterator[list[str]]:
-    for sentence in SENTENCE_END.split(_LINK_TARGET.sub("", text)):
-        yield _WORD.findall(sentence.lower())
 
 
 def _run_of(words: list[str]) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ragsnap.base import globs
 from ragsnap.base.errors import InputError
+from ragsnap.base.files import checkout_of
 from ragsnap.base.text import quoted
 from ragsnap.suite.corpus import files as corpus
 from ragsnap.suite.settings.rules import SEEDED
@@ -50,7 +51,7 @@ def other_changed_files(suite: Suite, repository: "Repository", since: str) -> l
 def own_files(suite: Suite, paths: Iterable[Path]) -> list[str]:
     """Those of `paths` that lie in the suite or its repository, as names from the suite's folder."""
     root = suite.root.resolve()
-    repository = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    repository = checkout_of(root) or root
     names = set()
     for path in (path.resolve() for path in paths):
         top = root if path.is_relative_to(root) else repository

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import Any, NamedTuple
 
+from ragsnap.base.jsonio import digest
 from ragsnap.base.secrets import is_credential_field, is_credential_name
 
 
@@ -57,10 +58,7 @@ def as_written(value: Any, settings: object = None) -> Any:
 
 def as_digest(value: Any, settings: object) -> str:
     """For a value that may have a key in it."""
-    import hashlib
-    import json
-
-    return f"sha256:{hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()}" if value else ""
+    return f"sha256:{digest(value)}" if value else ""
 
 
 def address_digest(url: str, settings: object) -> str:
