@@ -33,7 +33,7 @@ def test_the_whole_loop(handbook, empty_cache):
 
     handbook.corpus({"ops/tls.md": HANDBOOK["ops/tls.md"].replace("Renew", "Replace")})
     handbook.run("diff").expect(2, "stale", "corpus: 1 edited (ops/tls.md)")
-    handbook.run("loop").expect(1, "(1 embedded", "content changed in ops/tls.md#", "1 newly failing")
+    handbook.run("loop", "--verbose").expect(1, "(1 embedded", "content changed in ops/tls.md#", "Newly failing (1)")
     handbook.cases(HANDBOOK_CASES[0]).run("snapshot", "--search-mode=dense").expect(0, "refund.json, tls.json")
     assert sorted(handbook.stored("fixtures/*")) == ["fixtures/disk.json", "fixtures/snapshot.lock"]
     assert handbook.json("fixtures/disk.json")["searchMode"] == "dense"
@@ -57,7 +57,7 @@ def test_staleness_names_what_changed(handbook):
     for name, data in handbook.stored("cases/**/*", "fixtures/*", "reports/*").items():
         handbook.write(name, data.replace(b"\n", b"\r\n"))
     handbook.run("diff").expect(0)
-    handbook.run("loop", "--set=retrieval.depth=10").expect(
+    handbook.run("loop", "--set=retrieval.depth=10", "--verbose").expect(
         0, "Nothing to seed", "Differs from the baseline: fusion: depth 30 -> 10"
     )
     (handbook.root / "fixtures/snapshot.lock").unlink()
@@ -125,7 +125,7 @@ def test_chinese(project, model):
     )
     project.settings('[corpus]\npath = "c.jsonl"\n[retrieval]\nfusion = "weighted"\ndense-weight = 0\n')
     run = project.spawn("loop").expect(0, "analyzer: chinese", "2 of 2", "cannot read this corpus", "multilingual")
-    assert len(run.err.splitlines()) == 1
+    assert [line.split()[0] for line in run.err.splitlines()] == ["Warning:", "Seeded", "Recorded"]
     assert project.docs("证书") == ["1"]
 
 

@@ -108,4 +108,4 @@ def test_the_http_extra_is_enough_for_a_service(installed, project, serve, tmp_p
         (tmp_path / name).symlink_to(Path(sysconfig.get_path("purelib"), name))
     from_wheel([installed, tmp_path], "loop", cwd=project.root).expect(0, "1 of 1")
     service.answer = lambda request: blocks(("a", "edited"))
-    from_wheel([installed, tmp_path], "loop", cwd=project.root).expect(0, "content changed in a")
+    from_wheel([installed, tmp_path], "loop", "--verbose", cwd=project.root).expect(0, "content changed in a")

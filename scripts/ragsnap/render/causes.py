@@ -17,7 +17,7 @@ _PASSED_OVER = {
     corpus.NOT_INCLUDED: "no pattern in corpus.include matches it",
     corpus.EXCLUDED: "corpus.exclude matches it",
 }
-_STAGES = {DENSE: "search by meaning", BM25: "keyword search", FUSED: "both together", RERANK: "the reranker"}
+_STAGES = {DENSE: "search by meaning", BM25: "keyword search", FUSED: "the combined search", RERANK: "the reranker"}
 HOW_TO_TRACE = "To see which step lost it, record it again, and have your own lookup return its stages (lookup.stages)"
 
 
@@ -150,7 +150,8 @@ def _ranking_wording(cause: causes.RankingCause, name: str) -> Wording:
             return Wording("lost-in-fusion", f"for {name}, {places}; {together}{_overtaken(cause.overtakers)}")
         case causes.LostInStage():
             is_own = not _STAGES.keys() >= cause.ranks.keys()
-            lost = f"{_stage_name(cause.stage, is_own)} pushed {name} down ({_places(cause.ranks, is_own)})"
+            deed = f"pushed {name} down" if cause.is_pushed_down else f"no longer lifts {name}"
+            lost = f"{_stage_name(cause.stage, is_own)} {deed} ({_places(cause.ranks, is_own)})"
             return Wording(f"lost-in-{printable(cause.stage)}", lost + _overtaken(cause.overtakers))
 
 

@@ -90,7 +90,9 @@ def test_why_lays_a_failure_at_the_reranker(handbook, invoices_first):
     handbook.run("snapshot").expect(0)
     handbook.run("eval").expect(1)
     assert handbook.results()["refund"]["causeCode"] == "lost-in-rerank"
-    handbook.run("why", "refund").expect(0, "billing/refund.md was lost in the rerank stage", "fused 1")
+    handbook.run("why", "refund").expect(
+        0, "the reranker pushed billing/refund.md down", "combined search ranks it 1st"
+    )
 
 
 def test_tune_asks_a_reranker_once_for_each_query_and_predicts_the_snapshot(handbook, invoices_first):

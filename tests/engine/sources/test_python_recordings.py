@@ -139,11 +139,10 @@ def test_the_langchain_example_from_first_snapshot_to_a_caught_regression(tmp_pa
     ingest = example.text("ingest.py")
     example.write("ingest.py", ingest.replace("chunk_size=220", "chunk_size=30"))
     example.run("diff").expect(2, "stale", "ingest.py")
-    example.spawn("loop").expect(1, "newly failing")
+    example.spawn("loop").expect(1, "no longer lifts refunds.md", "shrank")
     example.write("ingest.py", ingest)
     example.write("pipeline.py", example.text("pipeline.py").replace("hit: -len(", "hit: len("))
     example.run("diff").expect(2, "stale", "pipeline.py")
-    run = example.spawn("loop").expect(1, "5 cases newly failing")
-    causes = [line for line in run.out.splitlines() if "cause:" in line]
-    assert causes and all("rerank" in cause for cause in causes)
+    example.spawn("loop").expect(1, "5 of 5 questions", "the rerank stage pushed returns.md down")
+    assert [row["causeCode"] for row in example.json("reports/diff.json")["newlyFailing"]] == ["lost-in-rerank"] * 5
     assert example.json("fixtures/vat.json")["trace"]["docs"]["invoices.md"]["ranks"] == {"vector": 1, "rerank": 6}

@@ -99,6 +99,8 @@ class LostInStage(NamedTuple):
     # At every stage up to that one.
     ranks: Ranks
     overtakers: Sequence[str] = ()
+    # Otherwise the stage only stopped lifting it.
+    is_pushed_down: bool = True
 
 
 class KeywordBelowWindow(NamedTuple):

@@ -49,11 +49,11 @@ def ranking_cause(doc: str, traced: DocTrace, trace: Trace, result: Result, befo
     overtakers = _overtakers(doc, final, result, before.docs)
     is_cut = _within(final, window)
     # Where top-k ends the ranking above the window, falling past that end is the loss.
-    stage = _losing_stage(traced.ranks, trace, len(result.docs) if is_cut else window, before.ranks)
+    stage, given = _losing_stage(traced.ranks, trace, len(result.docs) if is_cut else window, before.ranks)
     if stage and (trace.is_own or stage != FUSED):
         stages = list(traced.ranks)
         so_far = {name: traced.ranks[name] for name in stages[: stages.index(stage) + 1]}
-        return causes.LostInStage(doc, stage, so_far, overtakers)
+        return causes.LostInStage(doc, stage, so_far, overtakers, not _within(traced.ranks[stage], given))
     if final and is_cut:
         return causes.CutByTopK(doc, final, legs, len(result.blocks.doc_ids), len(result.docs))
     in_window = [leg for leg, rank in legs.ranks.items() if _within(rank, window)]
@@ -74,8 +74,11 @@ def below_window(doc: str, rank: int, legs: LegRanks | None, result: Result, bef
     return causes.BelowWindow(doc, rank, legs, window, rank <= window + _JUST_BELOW, ahead, overtakers, recorded)
 
 
-def _losing_stage(ranks: Ranks, trace: Trace, window: int, before: Ranks) -> str:
-    """The last stage that was given a document in good standing, and passed it on below the window or not at all."""
+def _losing_stage(ranks: Ranks, trace: Trace, window: int, before: Ranks) -> tuple[str, int]:
+    """The last stage that was given a document in good standing, and passed it on below the window or not at all.
+
+    It comes with the rank at which it was given the document.
+    """
     later = [stage for stage in ranks if stage not in trace.legs]
     for at in reversed(range(len(later))):
         stage, feeders = later[at], later[at - 1 : at] or trace.legs
@@ -86,8 +89,8 @@ def _losing_stage(ranks: Ranks, trace: Trace, window: int, before: Ranks) -> str
         used_to_lift = given_before is not None and given <= given_before and _within(before.get(stage), window)
         dropped = trace.is_own and ranks[stage] is None and given <= (given_before or _last_near_rank(window))
         if given <= window or used_to_lift or dropped:
-            return stage
-    return ""
+            return stage, given
+    return "", 0
 
 
 def _best(ranks: Ranks) -> int | None:
