@@ -1,34 +1,27 @@
 """What long work tells its caller while it runs: notices, warnings and progress bars."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ragsnap.base.job_log import terminal
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-
-class Listener(NamedTuple):
-    on_notice: Callable[[str], object]
-    on_warning: Callable[[str], object]
-
-
-_listener = Listener(lambda notice: None, lambda warning: None)
+_listeners: dict[str, Callable[[str], object]] = {"notice": lambda text: None, "warning": lambda text: None}
 
 
 def listen(on_notice: Callable[[str], object], on_warning: Callable[[str], object]) -> None:
     """The entry point says where notices and warnings go."""
-    global _listener
-    _listener = Listener(on_notice, on_warning)
+    _listeners.update(notice=on_notice, warning=on_warning)
 
 
 def notify(message: str) -> None:
-    _listener.on_notice(message)
+    _listeners["notice"](message)
 
 
 def warn(message: str) -> None:
-    _listener.on_warning(message)
+    _listeners["warning"](message)
 
 
 def bar_style() -> dict[str, Any]:

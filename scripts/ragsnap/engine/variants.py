@@ -173,13 +173,11 @@ class Runner:
             self._scratch.with_documents(variant.suite, variant.replacements) if variant.replacements else variant.suite
         )
 
-    def untold_keys(self, suite: Suite) -> list[str]:
+    def untold_keys(self, suite: Suite) -> Sequence[str]:
         """The settings that a team's own lookup could be told, and has no place for."""
         if suite.settings.source in MILVUS:
             return []
-        retriever = self.session.retriever(as_ingested(suite))
-        is_told = {SEARCH_MODE: retriever.takes_mode, "retrieval.top-k": retriever.takes_top_k}
-        return [key for key, told in is_told.items() if not told]
+        return self.session.retriever(as_ingested(suite)).untold
 
     def _check_copies(self, suite: Suite, cases: Sequence[Case]) -> None:
         if not suite.settings.runs_in_a_copy:
@@ -220,7 +218,8 @@ def _problem_of(copy: CheckoutCopy, suite: Suite, cases: Sequence[Case]) -> str:
 
 
 def _ask(retriever: Retriever, cases: Sequence[Case], times: int) -> Answers:
-    return Answers([retriever.look_up(cases) for _ in range(times)], retriever.resolved, retriever.takes_mode)
+    rounds = [retriever.look_up(cases) for _ in range(times)]
+    return Answers(rounds, retriever.resolved, SEARCH_MODE not in retriever.untold)
 
 
 def _ask_in_new_session(suite: Suite, cases: Sequence[Case], times: int) -> Answers:

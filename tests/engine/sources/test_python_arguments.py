@@ -122,7 +122,7 @@ async def search(query, doc="a"):
     with Session() as session:
         lookups = [session.retriever(each).look_up(cases)[0] for each in variants]
         assert [lookup.result["blocks"][0]["docId"] for lookup in lookups] == ["x", "y", "z"]
-        assert not session.retriever(suite).takes_mode
+        assert "retrieval.search.mode" in session.retriever(suite).untold
 
 
 def test_what_the_code_prints_stays_out_of_the_output(coded):

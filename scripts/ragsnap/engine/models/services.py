@@ -53,9 +53,8 @@ class ApiModel:
 
     def __init__(self, settings: EmbeddingSettings, remote: RemoteSettings) -> None:
         url = endpoint(settings.base_url, "/embeddings")
-        headers = {name: str(value) for name, value in settings.headers.items()}
         self._service = JsonService(
-            remote, "embedding.base-url", url, headers, secrets.EMBEDDING_API_KEY, limited_by_minute=True
+            remote, "embedding.base-url", url, settings.headers, secrets.EMBEDDING_API_KEY, limited_by_minute=True
         )
         self._settings, self._workers = settings, remote.concurrency
         self._request: dict[str, Any] = {"model": settings.model}

@@ -77,7 +77,7 @@ class JsonService:
         remote: RemoteSettings,
         url_setting: str,
         url: str,
-        headers: Mapping[str, str],
+        headers: Mapping[str, Any],
         secret: str,
         limited_by_minute: bool = False,
     ) -> None:
@@ -92,7 +92,7 @@ class JsonService:
         self._limit, self._limited_by_minute = remote.max_reply_mb, limited_by_minute
         self._abandoned = threading.Event()
         self._logged: set[str] = set()
-        self._proxies: dict[str, str] = {}
+        self.proxies: Mapping[str, str] = {}
         self._session = requests.Session()
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=remote.concurrency))
@@ -100,9 +100,6 @@ class JsonService:
         self._session.headers.update(_with_token(headers, secret))
         if "Authorization" in self._session.headers:
             self._session.auth = lambda request: request  # Otherwise ~/.netrc would replace the header.
-
-    def bypass_proxies(self) -> None:
-        self._proxies = NO_PROXIES
 
     def close(self) -> None:
         self._abandoned.set()
@@ -148,7 +145,7 @@ class JsonService:
                 timeout=self._timeout,
                 stream=True,
                 allow_redirects=False,
-                proxies=dict(self._proxies),
+                proxies=dict(self.proxies),
                 **sent,
             ) as response:
                 body = bytearray()
@@ -251,10 +248,10 @@ def root_cause(error: BaseException) -> BaseException:
     return error
 
 
-def _with_token(headers: Mapping[str, str], secret: str) -> dict[str, str]:
+def _with_token(headers: Mapping[str, Any], secret: str) -> dict[str, str]:
     token = secrets.from_environment(secret)
-    templates = dict(headers)
-    if token and not any("{token}" in value for value in headers.values()):
+    templates = {name: str(value) for name, value in headers.items()}
+    if token and not any("{token}" in value for value in templates.values()):
         templates.setdefault("Authorization", "Bearer {token}")
     filled = {}
     for name, value in templates.items():

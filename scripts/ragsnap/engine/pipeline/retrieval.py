@@ -43,7 +43,7 @@ class _Run(NamedTuple):
 
 
 class Pipeline:
-    takes_mode = takes_top_k = True
+    untold = ()
 
     def __init__(self, index: Index, settings: Settings, block_scores: BlockScores | None = None) -> None:
         """With `block_scores`, it reranks."""

@@ -13,7 +13,6 @@ from ragsnap.engine.models.reranking import open_reranker
 from ragsnap.engine.pipeline.legs import Index, Origin
 from ragsnap.engine.pipeline.reranking import BlockScores
 from ragsnap.engine.pipeline.retrieval import Pipeline
-from ragsnap.engine.sources.lookup import Workload
 from ragsnap.engine.store.collection import Collection
 from ragsnap.engine.store.connection import Milvus, connect
 from ragsnap.engine.store.layout import foreign_layout
@@ -66,8 +65,8 @@ class Engine:
             mark = trial.update(last.scope if last and scope is None else scope, quiet)
         return trial.collection, mark
 
-    def workload(self, suites: Sequence[Suite]) -> Workload:
-        """What it takes to search all of these seeded suites."""
+    def workload(self, suites: Sequence[Suite]) -> tuple[int, int, int]:
+        """The collections that these seeded suites need built, their chunks, and how many of those have no vector."""
         unbuilt: dict[str, Suite] = {}
         for suite in suites:
             seeder = self.seeder(suite)
@@ -84,7 +83,7 @@ class Engine:
                 chunks += sum(entry.chunks for entry in corpus.documents)
             to_embed += embedder.count_uncached(list(new))
             seen |= new
-        return Workload(len(unbuilt), chunks, to_embed)
+        return len(unbuilt), chunks, to_embed
 
     def _milvus(self, suite: Suite) -> Milvus:
         return self._shared(_place(suite), lambda: connect(suite))
@@ -115,11 +114,8 @@ class Engine:
         return index
 
     def _read_only(self, suite: Suite) -> tuple[str, Index]:
-        milvus, name, params = (
-            self._milvus(suite),
-            suite.settings.milvus.collection,
-            suite.settings.milvus.search_params,
-        )
+        milvus, name = self._milvus(suite), suite.settings.milvus.collection
+        params = suite.settings.milvus.search_params
         own = OwnCollection(milvus, name)
         # Only its manifest says how to query a collection that another suite seeded.
         if (mark := own.stored_mark()) and mark.manifest_rows:

@@ -9,34 +9,33 @@ from typing import Any
 from ragsnap.base import secrets
 from ragsnap.base.errors import BlockedError, InputError
 from ragsnap.base.text import printable, quoted
-from ragsnap.engine.net.http import JsonService
+from ragsnap.engine.net.http import NO_PROXIES, JsonService
 from ragsnap.engine.sources.lookup import scope_of
-from ragsnap.engine.sources.own import MODE, SCOPE, TOP_K, OwnRetriever
+from ragsnap.engine.sources.own import TOP_K, OwnRetriever
 from ragsnap.engine.sources.service import PORT, Service
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import MISSING, follow
-from ragsnap.suite.settings.declarations import Settings
+from ragsnap.suite.settings.declarations import KB_SCOPE, SEARCH_MODE, Settings
 from ragsnap.suite.suite import Suite
 
 DEFAULT_REQUEST = {"query": "{query}", "searchMode": "{searchMode}", "topK": "{topK}", "kbScope": "{kbScope}"}
 _NAMES = (*DEFAULT_REQUEST, "token", "params")
 _PLACEHOLDER = re.compile(r'\{([A-Za-z_]+|params\.[^{}"]+)\}')
-
-_PLACES = {MODE: "searchMode", TOP_K: "topK", SCOPE: "kbScope"}
+_PLACES = {SEARCH_MODE: "searchMode", TOP_K: "topK", KB_SCOPE: "kbScope"}
 
 
 class HttpRetriever(OwnRetriever):
     def __init__(self, suite: Suite, served: Service) -> None:
         super().__init__(suite, suite.settings.remote.concurrency)
         self._served, self._template = served, RequestTemplate(suite.settings)
-        self._headers = {name: str(value) for name, value in suite.settings.lookup.headers.items()}
-        if any("{params." in text for text in (suite.settings.lookup.url, *self._headers.values())):
+        lookup = suite.settings.lookup
+        if any("{params." in str(text) for text in (lookup.url, *lookup.headers.values())):
             raise InputError("{params.name} is not filled in lookup.url or lookup.headers. Put it in lookup.request.")
-        if PORT in suite.settings.lookup.url and not suite.settings.lookup.serve:
+        if PORT in lookup.url and not lookup.serve:
             raise InputError(f"lookup.url has {PORT}, which only lookup.serve fills in. Set that, or give the port.")
 
-    def _lacks(self, what: str) -> str:
-        name = _PLACES[what]
+    def _lacks(self, key: str) -> str:
+        name = _PLACES[key]
         return "" if name in self._template.placeholders else f'lookup.request has no place for "{{{name}}}"'
 
     @contextmanager
@@ -52,9 +51,9 @@ class HttpRetriever(OwnRetriever):
                 raise
 
         with self._served.running(self._suite) if lookup.serve else nullcontext(lookup.url) as url:
-            service = JsonService(self._settings.remote, "lookup.url", url, self._headers, secrets.LOOKUP_TOKEN)
+            service = JsonService(self._settings.remote, "lookup.url", url, lookup.headers, secrets.LOOKUP_TOKEN)
             if lookup.serve:
-                service.bypass_proxies()
+                service.proxies = NO_PROXIES
             with closing(service):
                 yield call
 

@@ -38,23 +38,11 @@ class Retriever(Protocol):
         """What the lock records, beyond the settings."""
 
     @property
-    def takes_mode(self) -> bool:
-        """False where the source is not told the search mode: both modes give one result."""
-
-    @property
-    def takes_top_k(self) -> bool:
-        """False where the source is never told how many blocks to return."""
+    def untold(self) -> Sequence[str]:
+        """Which of the search mode and top-k, by their settings' keys, the source has no place for."""
 
     def look_up(self, cases: Sequence[Case]) -> list[Lookup]: ...
 
 
 def scope_of(case: Case, settings: RetrievalSettings) -> str:
     return case.scope or settings.kb_scope
-
-
-class Workload(NamedTuple):
-    """The collections that must be built, their chunks, and how many of those have no vector yet."""
-
-    indexes: int
-    chunks: int
-    to_embed: int

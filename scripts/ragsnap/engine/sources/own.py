@@ -20,11 +20,10 @@ from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import MISSING, BlockReader, follow, no_match
 from ragsnap.suite.recording.lock import INDEX, Parts
 from ragsnap.suite.recording.replies import accepted_result
-from ragsnap.suite.settings.declarations import SEARCH_MODE, Settings
+from ragsnap.suite.settings.declarations import KB_SCOPE, SEARCH_MODE, Settings
 from ragsnap.suite.suite import Suite
 
-# What a run may have to tell a lookup, beside the query.
-MODE, TOP_K, SCOPE = "mode", "top-k", "scope"
+TOP_K = "retrieval.top-k"
 
 
 class OwnRetriever(ABC):
@@ -40,8 +39,8 @@ class OwnRetriever(ABC):
         self.seconds: list[float] = []
 
     @abstractmethod
-    def _lacks(self, what: str) -> str:
-        """Says that the lookup has no place for MODE, TOP_K or SCOPE. Empty where it has one."""
+    def _lacks(self, key: str) -> str:
+        """Says that the lookup has no place for SEARCH_MODE, TOP_K or KB_SCOPE. Empty where it has one."""
 
     @abstractmethod
     def _caller(self, cases: Sequence[Case]) -> AbstractContextManager[Callable[[Case], Any]]:
@@ -52,12 +51,8 @@ class OwnRetriever(ABC):
         return {INDEX: self._index} if self._index else {}
 
     @property
-    def takes_mode(self) -> bool:
-        return not self._lacks(MODE)
-
-    @property
-    def takes_top_k(self) -> bool:
-        return not self._lacks(TOP_K)
+    def untold(self) -> Sequence[str]:
+        return [key for key in (SEARCH_MODE, TOP_K) if self._lacks(key)]
 
     def look_up(self, cases: Sequence[Case]) -> list[Lookup]:
         self._check_places(cases)
@@ -84,27 +79,27 @@ class OwnRetriever(ABC):
     def _check_places(self, cases: Sequence[Case]) -> None:
         settings, mode = self._settings, self._settings.retrieval.mode
         scoped = next((case for case in cases if scope_of(case, settings.retrieval)), None)
-        if scoped and (lack := self._lacks(SCOPE)):
+        if scoped and (lack := self._lacks(KB_SCOPE)):
             whose = f"case {printable(scoped.case_id)}" if scoped.scope else "this run"
             scope = quoted(scope_of(scoped, settings.retrieval))
             raise InputError(f"{lack}, and {whose} has the scope {scope}. Give it that place, or take the scope away.")
         is_chosen = SEARCH_MODE in settings.flagged and mode != settings.in_file.get(SEARCH_MODE)
-        if is_chosen and not settings.lookup.search_mode and (lack := self._lacks(MODE)):
+        if is_chosen and not settings.lookup.search_mode and (lack := self._lacks(SEARCH_MODE)):
             raise InputError(
                 f"{lack}, and this run asks for {mode} search. Give it that place. If it has only one kind of search, "
                 f"state that as {SEARCH_MODE} in ragsnap.toml, and leave the mode off the command line."
             )
-        if "retrieval.top-k" in settings.flagged and (lack := self._lacks(TOP_K)):
-            self._warn_once(f"{lack}, so retrieval.top-k does nothing.")
+        if TOP_K in settings.flagged and (lack := self._lacks(TOP_K)):
+            self._warn_once(f"{lack}, so {TOP_K} does nothing.")
 
     def _warn_of_assumed_mode(self, lookups: Sequence[Lookup]) -> None:
         settings = self._settings
         is_stated = SEARCH_MODE in settings.in_file or any(_mode_of(each.result, settings) for each in lookups)
-        if not is_stated and (lack := self._lacks(MODE)):
+        if not is_stated and (lack := self._lacks(SEARCH_MODE)):
             self._warn_once(
                 f'{lack}, so "{settings.retrieval.mode}" in the reports is only a label. To say what it does, set '
                 f'{SEARCH_MODE} to "dense" or "hybrid" in ragsnap.toml.',
-                topic=MODE,
+                topic=SEARCH_MODE,
             )
 
     def _warn_once(self, message: str, topic: str = "") -> None:

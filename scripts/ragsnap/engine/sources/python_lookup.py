@@ -5,6 +5,7 @@ import errno
 import importlib
 import inspect
 import os
+import re
 import sys
 import sysconfig
 import threading
@@ -12,9 +13,9 @@ import time
 import traceback
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from urllib.error import HTTPError
 
 from ragsnap.base.errors import BlockedError, InputError, suggestion
@@ -25,36 +26,23 @@ from ragsnap.base.text import printable
 from ragsnap.engine.net.waiting import TransientError, Worker, finishes, with_retries
 from ragsnap.engine.sources.framework_results import ResultWriter
 from ragsnap.engine.sources.lookup import Lookup, scope_of
-from ragsnap.engine.sources.own import MODE, SCOPE, TOP_K, OwnRetriever
+from ragsnap.engine.sources.own import TOP_K, OwnRetriever
 from ragsnap.engine.sources.python_target import RUN_KEYWORDS, Target
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording import watch
 from ragsnap.suite.recording.lock import CODE, Parts
+from ragsnap.suite.settings.declarations import KB_SCOPE, SEARCH_MODE
 from ragsnap.suite.suite import Suite
 
-_KEYWORDS = {MODE: "search_mode", TOP_K: "top_k", SCOPE: "kb_scope"}
+_KEYWORDS = {SEARCH_MODE: "search_mode", TOP_K: "top_k", KB_SCOPE: "kb_scope"}
 Value = TypeVar("Value")
 # An import may load a model or build an index, so it gets so many timeouts.
 _IMPORT_FACTOR = 15
 _CLOSING_SECONDS, _WATCH_SECONDS = 0.5, 0.05
-_OUTAGE_WORDS = (
-    "Connect",
-    "Timeout",
-    "Unavailable",
-    "URLError",
-    "RateLimit",
-    "NetworkError",
-    "RemoteProtocolError",
-    "gaierror",
-)
+_OUTAGE_NAME = re.compile("Connect|Timeout|Unavailable|URLError|RateLimit|NetworkError|RemoteProtocolError|gaierror")
 _GRPC_OUTAGES = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED")
 # Unavailable, too many requests, and rate limited.
 _MILVUS_OUTAGES = (2, 4, 8)
-
-
-class Imported(NamedTuple):
-    target: Target
-    files: list[Path]
 
 
 def name_of(suite: Suite) -> str:
@@ -67,25 +55,27 @@ class PythonHost:
     def __init__(self) -> None:
         self._worker, self._loop = Worker(), asyncio.new_event_loop()
         self._worker.submit(partial(asyncio.set_event_loop, self._loop))
-        self._imported: dict[str, Imported] = {}
+        self._imported: dict[str, Target] = {}
         # The code may change the current folder, from which ragsnap finds the suite's files.
         self._their_folder = os.getcwd()
         # When the call under way must have returned, and what to say if it has not.
         self._deadline: tuple[float, str] | None = None
-        # Set only on the worker's thread, while it has work. The event says that nobody waits for that any more.
-        self._work = threading.local()
+        # Says that nobody waits any more for the work under way.
+        self._abandoned = threading.Event()
 
     def close(self) -> None:
         self._worker.submit(self._loop.close)
         # A thread that is alive at exit keeps the code's objects, and files that it left open would not be written.
         self._worker.retire(_CLOSING_SECONDS)
 
-    def imported(self, suite: Suite) -> Imported:
+    def imported(self, suite: Suite) -> Target:
         function = suite.settings.lookup.function
         if function not in self._imported:
+            importing = partial(_import, suite, suite.root.absolute())
             try:
-                importing = partial(_import, suite, suite.root.absolute())
-                self._imported[function] = self.run(suite, importing, "on import", _IMPORT_FACTOR)
+                self._imported[function] = self.supervise(
+                    partial(self.run, suite, importing, "on import", _IMPORT_FACTOR)
+                )
             except InputError as error:
                 if watch.has_ingest(suite):
                     error.args = (f"{error}\nIf the index is missing, run `{command('seed', '--rebuild')}`.",)
@@ -100,7 +90,7 @@ class PythonHost:
         abandoned, our_folder = threading.Event(), os.getcwd()
 
         def start() -> Value:
-            self._work.abandoned = abandoned
+            self._abandoned = abandoned
             return work()
 
         running = self._worker.submit(start)
@@ -114,14 +104,12 @@ class PythonHost:
         return running.result()
 
     def run(self, suite: Suite, call: Callable[[], Value], during: str, timeouts: int = 1) -> Value:
-        abandoned = getattr(self._work, "abandoned", None)
-        if abandoned is None:
-            return self.supervise(partial(self.run, suite, call, during, timeouts))
+        """One call of the team's code, with retries. Only for use within `supervise`."""
         name, seconds = name_of(suite), suite.settings.remote.timeout * timeouts
         overdue = f"{name} did not return within {seconds:g} s (remote.timeout) {during}."
 
         def attempt() -> Value:
-            if abandoned.is_set():
+            if self._abandoned.is_set():
                 raise BlockedError(overdue)
             our_folder = os.getcwd()
             self._deadline = time.monotonic() + seconds, overdue
@@ -134,7 +122,7 @@ class PythonHost:
                 self._deadline, self._their_folder = None, os.getcwd()
                 os.chdir(our_folder)
 
-        return with_retries(attempt, suite.settings.remote.retries, name, abandoned)
+        return with_retries(attempt, suite.settings.remote.retries, name, self._abandoned)
 
     def finished(self, returned: Any) -> Any:
         """What async code gives in the end. Only for use within `run`."""
@@ -149,20 +137,17 @@ class PythonRetriever(OwnRetriever):
         self._host, self._name, self._writer = host, name_of(suite), ResultWriter(suite)
         if "remote.concurrency" in suite.settings.given_keys() and suite.settings.remote.concurrency > 1:
             self._warn_once("remote.concurrency does nothing for a Python lookup, whose calls run one at a time.")
+        self._target = host.imported(suite)
 
-    @property
-    def _target(self) -> Target:
-        return self._host.imported(self._suite).target
-
-    def _lacks(self, what: str) -> str:
-        return "" if self._target.takes(_KEYWORDS[what]) else f"{self._name} has no place for `{_KEYWORDS[what]}`"
+    def _lacks(self, key: str) -> str:
+        return "" if self._target.takes(_KEYWORDS[key]) else f"{self._name} has no place for `{_KEYWORDS[key]}`"
 
     def look_up(self, cases: Sequence[Case]) -> list[Lookup]:
         return self._host.supervise(partial(super().look_up, cases))
 
     @property
     def resolved(self) -> Parts:
-        own = watch.own_files(self._suite, self._host.imported(self._suite).files)
+        own = watch.own_files(self._suite, self._target.files)
         return super().resolved | ({CODE: {"own": own}} if own else {})
 
     @contextmanager
@@ -210,16 +195,13 @@ async def _collected(items: AsyncIterator[Any]) -> list[Any]:
     return [item async for item in items]
 
 
-def _import(suite: Suite, root: Path) -> Imported:
+def _import(suite: Suite, root: Path) -> Target:
     module_name, _, attribute = suite.settings.lookup.function.partition(":")
     if not module_name or not attribute:
         raise InputError('lookup.function must be "module:name". Set it in ragsnap.toml.')
     # As under `python -m`, the current folder can be imported from, after the suite's.
     sys.path[:0] = [path for path in (str(root), "") if path not in sys.path]
-    module = importlib.import_module(module_name)
-    target = Target(reduce(getattr, attribute.split("."), module), name_of(suite))
-    module_file = getattr(module, "__file__", None)
-    return Imported(target, [*([Path(module_file)] if module_file else []), *target.files()])
+    return Target(importlib.import_module(module_name), attribute, name_of(suite))
 
 
 def _explained(error: BaseException, name: str, during: str) -> Exception:
@@ -248,7 +230,7 @@ def _is_outage(error: BaseException | None) -> bool:
         return getattr(code(), "name", "") in _GRPC_OUTAGES
     if isinstance(error, OSError) and error.errno in (errno.ENETUNREACH, errno.ENETDOWN, errno.EHOSTUNREACH):
         return True
-    return any(word in kind for kind in kinds for word in _OUTAGE_WORDS)
+    return any(map(_OUTAGE_NAME.search, kinds))
 
 
 def _http_status(error: BaseException) -> int | None:

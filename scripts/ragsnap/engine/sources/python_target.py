@@ -5,9 +5,10 @@ import importlib
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from inspect import Parameter
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ragsnap.base.errors import InputError
@@ -23,17 +24,21 @@ _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 
 
 class Target:
-    def __init__(self, named: Any, name: str) -> None:
+    def __init__(self, module: ModuleType, attribute: str, name: str) -> None:
+        named: Any = reduce(getattr, attribute.split("."), module)
         self._retriever, self._method = _retriever_and_method(named, name)
         self._function = getattr(named, self._method) if self._retriever is named else named
         self._receiver = _behind_invoke(self._retriever) or self._function
         supplied = ("run_manager",) if self._receiver is self._function else ("run_manager", "config")
         self._parameters = [each for each in _parameters(self._receiver) if each.name not in supplied]
-        self._query = self._query_parameter(name)
         self._takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in self._parameters)
+        self._query = self._query_parameter(name)
+        self.query_name = self._query.name if self._query else "query"
         self._is_the_teams = not _is_a_frameworks(self._receiver)
         self.names = {each.name for each in self._parameters if each.kind in _BY_NAME and each is not self._query}
-        self.names |= _store_keywords(self._retriever)
+        if self._takes_any and self._receiver is not self._function:
+            self.names |= _store_keywords(self._retriever)
+        self.files = list(self._files(module))
 
     def _query_parameter(self, name: str) -> Parameter | None:
         """None where the query goes into **keywords."""
@@ -46,7 +51,7 @@ class Target:
             return named or first
         if alike := [each for each in self._parameters if each.name in _QUERY_NAMES and each.kind in _BY_NAME]:
             return alike[0]
-        if Parameter.VAR_KEYWORD in kinds and self._retriever is None:
+        if self._takes_any and self._retriever is None:
             return None
         if place := first or kinds.get(Parameter.VAR_POSITIONAL):
             return place
@@ -65,10 +70,6 @@ class Target:
     def takes_option(self, option: str) -> bool:
         is_passed_on = self._takes_any and (self._retriever is None or self._receiver != self._function)
         return self.takes(option) or self._is_attribute(option) or (is_passed_on and option != self.query_name)
-
-    @property
-    def query_name(self) -> str:
-        return self._query.name if self._query else "query"
 
     def required(self) -> list[str]:
         wanted = (each for each in self._parameters if each.default is Parameter.empty and each is not self._query)
@@ -105,12 +106,12 @@ class Target:
         """A decorator may pass on the first argument under a name of its own."""
         return self.query_name != "query" and self._query is self._parameters[0] and self._query.kind in _POSITIONAL
 
-    def files(self) -> Iterator[Path]:
-        """Where its code is defined, through any partials and decorators."""
+    def _files(self, module: ModuleType) -> Iterator[Path]:
+        """The module's file, and where the code is defined, through any partials and decorators."""
         function = self._receiver
         while isinstance(function, partial):
             function = function.func
-        for each in (function, inspect.unwrap(function), type(getattr(function, "__self__", function))):
+        for each in (module, function, inspect.unwrap(function), type(getattr(function, "__self__", function))):
             with suppress(TypeError, OSError):
                 yield Path(inspect.getfile(each))
 
@@ -161,12 +162,7 @@ def _parameters(function: Any) -> list[Parameter]:
 def _store_keywords(retriever: Any) -> set[str]:
     """A LangChain vector store's retriever hands its keywords, such as k and filter, to the store."""
     search = getattr(getattr(retriever, "vectorstore", None), "similarity_search", None)
-    if search is None or not hasattr(retriever, "search_type") or not _passes_keywords(retriever):
+    if search is None or not hasattr(retriever, "search_type"):
         return set()
     named = {each.name for each in _parameters(search)[1:] if each.kind in _BY_NAME}
     return (named | set(getattr(retriever, "search_kwargs", ()))) - set(RUN_KEYWORDS)
-
-
-def _passes_keywords(retriever: Any) -> bool:
-    receiver = getattr(retriever, "_get_relevant_documents", None)
-    return any(each.kind is Parameter.VAR_KEYWORD for each in _parameters(receiver))

@@ -1,5 +1,6 @@
 """Reads the stages that a team's own pipeline reports, and traces the expected documents through them."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,9 +12,9 @@ from ragsnap.suite.recording.blocks import MISSING, BlockReader, follow, no_matc
 from ragsnap.suite.recording.trace import DocTrace, Trace
 from ragsnap.suite.settings.declarations import LookupSettings
 
-_SEARCH_WORDS = ("bm25", "keyword", "sparse", "lexical", "fulltext", "splade", "dense", "vector", "knn")
+_SEARCH_WORDS = re.compile("bm25|keyword|sparse|lexical|fulltext|splade|dense|vector|knn")
 # These outweigh all other signs: "keyword_filter" does not search, nor does a fusion whose legs are listed in part.
-_REWORK_WORDS = ("rerank", "rescor", "filter", "fuse", "fusion", "rrf", "merge", "dedup", "mmr", "boost", "final")
+_REWORK_WORDS = re.compile("rerank|rescor|filter|fuse|fusion|rrf|merge|dedup|mmr|boost|final")
 
 
 class StagesError(Exception):
@@ -94,13 +95,9 @@ def _legs(stages: Sequence[Ranking]) -> list[str]:
         name = "".join(filter(str.isalnum, ranking.stage.lower()))
         earlier = set().union(*docs[:place])
         brings_new = not docs[place] <= earlier
-        if not _has_any(name, _REWORK_WORDS) and (brings_new or _has_any(name, _SEARCH_WORDS)):
+        if not _REWORK_WORDS.search(name) and (brings_new or _SEARCH_WORDS.search(name)):
             legs.append(ranking.stage)
     return legs
-
-
-def _has_any(name: str, words: Sequence[str]) -> bool:
-    return any(word in name for word in words)
 
 
 def _trace(case: Case, stages: Sequence[Ranking]) -> Trace | None:

@@ -106,11 +106,11 @@ def _announce_work(session: Session, found: Sequence[Contender], always: bool) -
     seeded = [setup.suite for setup in found if setup.suite.settings.source == SEEDED]
     if not seeded:
         return
-    work = session.engine.workload(seeded)
-    if work.indexes:
+    indexes, chunks, to_embed = session.engine.workload(seeded)
+    if indexes:
         notify(
-            f"{counted(work.indexes, 'index', 'indexes')} to build, with {counted(work.chunks, 'chunk')} in all. "
-            f"{work.to_embed:,} must be embedded; the cache covers the rest."
+            f"{counted(indexes, 'index', 'indexes')} to build, with {counted(chunks, 'chunk')} in all. "
+            f"{to_embed:,} must be embedded; the cache covers the rest."
         )
     elif always:
         notify("No index to build, and no chunk to embed.")
