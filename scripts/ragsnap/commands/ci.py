@@ -121,7 +121,7 @@ def _refresh(suite: Suite, args: Namespace) -> int:
             if (again := verdict_now()).objections:
                 return _conclude(suite, args, again, was_run)
             baseline_update.accept(suite, again)
-    of_cases = [suite.golden, suite.golden.with_name("drafted.json"), suite.accept_folder]
+    of_cases = [suite.golden, suite.drafted, suite.accept_folder]
     of_results = [suite.fixtures, suite.baseline, suite.baseline.with_suffix(".md"), suite.blocked_record]
     commit = repository.commit([*of_cases, *of_results], _COMMIT_MESSAGE)
     inform(f"Committed the suite as {commit[:10]}." if commit else "The suite is up to date: nothing to commit.")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ragsnap.base import limits
 from ragsnap.base.conflicts import sides
 from ragsnap.base.errors import InputError
-from ragsnap.base.files import read_bytes, shown
+from ragsnap.base.files import checkout_of, read_bytes, shown
 from ragsnap.suite.baseline.reviewed import Baseline
 from ragsnap.suite.baseline.stored import BaselineConflictError, load_baseline, parse_baseline
 from ragsnap.suite.suite import Suite
@@ -70,8 +70,10 @@ def _from_markers(suite: Suite) -> Sides:
 
 def is_merging(folder: Path) -> bool:
     """Looks without starting git, which most runs have no need of."""
-    folder = folder.resolve()
-    dot_git = next((each / ".git" for each in (folder, *folder.parents) if (each / ".git").exists()), None)
-    if dot_git and dot_git.is_file():  # A work tree or submodule: the file says where its state is kept.
-        dot_git = dot_git.parent / os.fsdecode(dot_git.read_bytes().removeprefix(b"gitdir:").strip())
-    return dot_git is not None and any((dot_git / sign).exists() for sign in _SIGNS_OF_A_MERGE)
+    checkout = checkout_of(folder)
+    if checkout is None:
+        return False
+    dot_git = checkout / ".git"
+    if dot_git.is_file():  # A work tree or submodule: the file says where its state is kept.
+        dot_git = checkout / os.fsdecode(dot_git.read_bytes().removeprefix(b"gitdir:").strip())
+    return any((dot_git / sign).exists() for sign in _SIGNS_OF_A_MERGE)
