@@ -5,8 +5,8 @@ import jsonschema
 import pytest
 
 from ragsnap.base.schema import load_schema
-from ragsnap.gate.weakening import case_edits
 from ragsnap.gate.score.checks import check
+from ragsnap.gate.weakening import case_edits
 from ragsnap.suite.cases.golden import Case, flaw
 from ragsnap.suite.recording.blocks import Blocks
 from ragsnap.suite.recording.lock import Lock, current_inputs, lock_document

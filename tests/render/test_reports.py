@@ -1,7 +1,7 @@
 import os
 import pty
-import subprocess
 import re
+import subprocess
 import sys
 from xml.etree import ElementTree
 
