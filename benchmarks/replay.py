@@ -51,6 +51,10 @@ class Manual:
         self.run("diff")
         git(self.repository, "switch", "-qC", "edit")
 
+    def use_small_chunks(self) -> None:
+        settings = self.suite / "ragsnap.toml"
+        settings.write_text(settings.read_text("utf-8").replace("[corpus]", "[corpus]\nchunk-tokens = 48"), "utf-8")
+
     def tested_pages(self) -> list[Path]:
         """Those whose case passes, the shortest first."""
         rows = json.loads((self.suite / "reports/baseline.json").read_bytes())["cases"]
@@ -151,6 +155,8 @@ def main() -> int:
         git(Path.cwd(), "clone", "-q", str(args.bundle), str(manual.repository))
         red = replay(manual, args.every)
         caught = [is_caught(manual, harm.__name__, harm(manual.tested_pages())) for harm in HARMS]
+        manual.use_small_chunks()
+        caught.append(is_caught(manual, "use_small_chunks", []))
         caught.append(a_moved_answer_is_still_guarded(manual))
     return 0 if red <= MOST_RED and all(caught) else 1
 

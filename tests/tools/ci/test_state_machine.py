@@ -23,7 +23,8 @@ def search(query, kb_scope):
         raise ConnectionRefusedError("down")
     here = pathlib.Path(__file__).parent
     tuning = json.loads((here / "tuning.json").read_text())
-    blocks = [{{"docId": f"ad{{n}}", "content": f"Advertisement {{n}}. " * 9}} for n in range(tuning["ads"].get(query, 0))]
+    ads = range(tuning["ads"].get(query, 0))
+    blocks = [{{"docId": f"ad{{n}}", "content": f"Advertisement {{n}}. " * 9}} for n in ads]
     for page in sorted((here / "cases/corpus").iterdir()):
         parts = [part for part in page.read_text().split("\\n\\n") if query in part.split() and query not in BLOCKED]
         blocks += [{{"docId": page.name, "content": part[: tuning["length"]]}} for part in parts]
