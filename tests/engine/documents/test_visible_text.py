@@ -142,3 +142,11 @@ def test_an_inline_image_is_not_text(image, kind):
 )
 def test_text_that_is_easily_lost(text, expected):
     assert [chunk.text for chunk in chunks(text)] == expected
+
+
+@pytest.mark.parametrize(
+    "cells", ["<td rowspan=99999>kept" * 100 + "<tr>" * 11_000, "<td>" + "<b>" * 3000 + "kept"], ids=["vast", "deep"]
+)
+def test_an_html_table_that_cannot_be_laid_out_keeps_its_words(cells):
+    [chunk] = whole_chunk(Document("a.md", "", f"<table><tr>{cells}</table>\n\nEnd", "markdown", "", "a.md"))
+    assert chunk.text.split() == ["kept"] * cells.count("kept") + ["End"]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 
 from ragsnap.engine.documents import converted
-from ragsnap.engine.documents.converted import Heading, Replacement, names
+from ragsnap.engine.documents.converted import Heading, Replacement, UnreadableError, names
 
 _VALUE = r"""(?:"[^"]*"|'[^']*'|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}|[^\s"'=<>`{]+)"""
 _ATTRIBUTE = rf"\s++[A-Za-z_:@][\w:.-]*+(?:\s*+=\s*+{_VALUE})?"
@@ -145,7 +145,10 @@ def _pipe_table(html: str) -> str:
     from ragsnap.engine.documents.readers.elements import write_elements
     from ragsnap.engine.documents.readers.html import visible_fragment
 
-    return write_elements(visible_fragment(html), with_links=False)
+    try:
+        return write_elements(visible_fragment(html), with_links=False)
+    except UnreadableError:  # It is too vast or too deep to be laid out, and is read cell after cell.
+        return ""
 
 
 def script_edits(text: str) -> Iterator[Replacement]:
