@@ -46,10 +46,10 @@ class ChunkedCorpus:
         # In corpus order.
         self.entries: list[CorpusEntry] = []
         listing = corpus.listing(suite)
+        self.omissions = Omissions(listing)
         with progress("Reading", len(listing.chosen), "documents") as bar:
             for _ in read_each(suite, self._read):
                 bar.update()
-        self.omissions = _omissions(listing, self.entries)
         # The entries that gave a chunk.
         self.documents = [entry for entry in self.entries if entry.chunks]
         self.unchanged = [entry for entry in self.documents if entry.digest in self._known]
@@ -68,6 +68,7 @@ class ChunkedCorpus:
                 digest = _digest(digest, repr(document._replace(origin="", warnings=())))
         entry = self._known.get(digest) or self._chunk(document, digest)
         self.entries.append(entry)
+        self._note_omissions(entry)
         # Enough to check its id against the others.
         return Document(entry.doc_id, "", "", "text", entry.scope, content.origin)
 
@@ -78,6 +79,15 @@ class ChunkedCorpus:
             pickle.dump(fitted, self._spool)
         omitted = (document.unreadable, document.warnings, fitted != chunks)
         return CorpusEntry(digest, document.doc_id, document.scope, len(chunks), *omitted)
+
+    def _note_omissions(self, entry: CorpusEntry) -> None:
+        self.omissions.warnings += entry.warnings
+        if entry.unreadable:
+            self.omissions.unreadable[entry.unreadable].append(entry.doc_id)
+        elif not entry.chunks:
+            self.omissions.empty.append(entry.doc_id)
+        elif entry.is_cut:
+            self.omissions.cut.append(entry.doc_id)
 
     def by_document(self) -> Iterator[list[Chunk]]:
         """The chunks of each changed document."""
@@ -93,19 +103,6 @@ class ChunkedCorpus:
 
 def _digest(name: str, content: str) -> str:
     return hashlib.sha256(f"{name}\0{content}".encode(errors="surrogatepass")).hexdigest()[:20]
-
-
-def _omissions(listing: corpus.Listing, entries: list[CorpusEntry]) -> Omissions:
-    omissions = Omissions(listing)
-    for entry in entries:
-        omissions.warnings += entry.warnings
-        if entry.unreadable:
-            omissions.unreadable[entry.unreadable].append(entry.doc_id)
-        elif not entry.chunks:
-            omissions.empty.append(entry.doc_id)
-        elif entry.is_cut:
-            omissions.cut.append(entry.doc_id)
-    return omissions
 
 
 def chunker_for(settings: CorpusSettings, model: Model, prefix: str) -> Callable[[Document], list[Chunk]]:

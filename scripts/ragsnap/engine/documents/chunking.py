@@ -24,13 +24,6 @@ CHUNKER_REVISION = 2
 HEADER_END = "\n\n"
 
 
-class Piece(NamedTuple):
-    start: int
-    end: int
-    # Of the table in which the piece starts, to be put before it.
-    table_header: str = ""
-
-
 class _Table(NamedTuple):
     start: int
     header: str
@@ -58,13 +51,14 @@ class Cutter:
     def __init__(self, text: str, count: Callable[[str], int], room: int, overlap: int) -> None:
         self._text, self._count, self._room = text, count, max(room, 1)
         self._overlap = min(overlap, room // 2)
+        self._reach = _MOST_CHARACTERS_PER_TOKEN * self._room
         tables = _TABLE.finditer(text) if "|" in text else ()
         self._tables = [_Table(found.start(), found["header"], found.end()) for found in tables]
         fences = _FENCE.finditer(text) if "```" in text or "~~~" in text else iter(())
         self._after_opening_fence = {found.end() + 1 for found in list(fences)[::2]}
 
-    def pieces(self, stops: Sequence[int] = ()) -> Iterator[Piece]:
-        """No piece runs over one of the `stops`. What has no word, such as a lone closing fence, is no piece."""
+    def pieces(self, stops: Sequence[int] = ()) -> Iterator[tuple[int, str]]:
+        """Each with its start. None runs over a stop. What has no word, such as a lone closing fence, is no piece."""
         start = 0
         for stop in [*stops, len(self._text)]:
             repeated_from = start
@@ -72,20 +66,15 @@ class Cutter:
                 header = self._header_to_repeat(start)
                 end = self._end(header + self._text[repeated_from:start], start, stop)
                 if has_word(self._text[start:end]):
-                    yield self._stripped(repeated_from, end, header)
+                    text = self._text[repeated_from:end]
+                    yield end - len(text.lstrip()), header + text.strip()
                 repeated_from, start = self._overlap_start(start, end), end
-
-    def _stripped(self, start: int, end: int, header: str) -> Piece:
-        text = self._text[start:end]
-        return Piece(end - len(text.lstrip()), start + len(text.rstrip()), header)
 
     def _table_around(self, position: int) -> _Table | None:
         index = bisect_right(self._tables, position, key=lambda table: table.start) - 1
-        return (
-            self._tables[index]
-            if index >= 0 and self._tables[index].start < position < self._tables[index].end
-            else None
-        )
+        if index >= 0 and self._tables[index].start < position < self._tables[index].end:
+            return self._tables[index]
+        return None
 
     def _header_to_repeat(self, start: int) -> str:
         table = self._table_around(start)
@@ -101,10 +90,6 @@ class Cutter:
         length = longest_start(text[::-1], lambda tail: self._count(tail[::-1]) <= self._overlap)
         word_break = re.compile(r"\s|[。！？，；、]").search(self._text, max(end - length - 1, 0), end - 1)
         return word_break.end() if word_break else end - length
-
-    @property
-    def _reach(self) -> int:
-        return _MOST_CHARACTERS_PER_TOKEN * self._room
 
     def _end(self, repeated: str, start: int, stop: int) -> int:
         ahead = self._text[start : min(stop, start + self._reach + 1)]
@@ -213,17 +198,15 @@ class SectionChunker:
         header, is_whole = self._header(title, part)
         if not is_whole:
             # A paragraph above "---" is a heading too. What the header has no room for is indexed as text.
-            for piece in self._cutter("", name).pieces():
-                yield name[piece.start : piece.end], part.page
+            for _, piece in self._cutter("", name).pieces():
+                yield piece, part.page
         if has_word(part.body):
-            for piece in self._cutter(header, part.body).pieces(part.page_starts):
-                text = header + piece.table_header + part.body[piece.start : piece.end]
-                yield text, part.page + bisect_right(part.page_starts, piece.start)
+            for start, piece in self._cutter(header, part.body).pieces(part.page_starts):
+                yield header + piece, part.page + bisect_right(part.page_starts, start)
         elif is_whole and has_word(name):
             # Signs such as a tick say something, and a rule does not.
-            signs = part.body if re.search(r"[^\s\-_*=~`|+:>#]", part.body) and self._fits(header + part.body) else ""
-            if signs:
-                yield header + signs, part.page
+            if re.search(r"[^\s\-_*=~`|+:>#]", part.body) and self._tokens(header + part.body) <= self._limit:
+                yield header + part.body, part.page
             elif next_level <= level:  # Or else a section within this one carries its heading.
                 yield header.strip(), part.page
 
@@ -235,9 +218,6 @@ class SectionChunker:
         # A runaway heading must leave room for the text.
         length = longest_start(header[:TITLE_BYTES], lambda start: self._count(start) <= self._limit // 2)
         return header[:length] + HEADER_END if length else "", length == len(header)
-
-    def _fits(self, text: str) -> bool:
-        return self._tokens(text) <= self._limit
 
     def _tokens(self, text: str) -> int:
         """A text that Milvus cannot store counts as too long, however few its tokens."""

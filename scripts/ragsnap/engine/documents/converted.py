@@ -130,13 +130,13 @@ def write_link(text: str, address: str) -> str:
     return link if _LINK.fullmatch(link) else text
 
 
-def write_row(cells: Sequence[str]) -> str:
+def _write_row(cells: Sequence[str]) -> str:
     return "|" + "".join(" " + cell.replace("|", r"\|") + " |" if cell else " |" for cell in cells)
 
 
 def write_table(rows: Sequence[Sequence[str]]) -> str:
     """The first row is the header."""
-    return "\n".join(map(write_row, [rows[0], ["---"] * len(rows[0]), *rows[1:]]))
+    return "\n".join(map(_write_row, [rows[0], ["---"] * len(rows[0]), *rows[1:]]))
 
 
 def read_structure(text: str) -> tuple[list[Heading], list[Replacement]]:

@@ -197,9 +197,8 @@ def _attributes(text: str, position: int) -> tuple[int, str]:
 
 def _statement_end(text: str, start: int) -> int | None:
     """The first blank line or heading outside all brackets and strings."""
-    return next(
-        (token.start() for token, depth in _tokens(text, start) if token.lastgroup == "end" and depth <= 0), None
-    )
+    ends = (token.start() for token, depth in _tokens(text, start) if token.lastgroup == "end" and depth <= 0)
+    return next(ends, None)
 
 
 def _tokens(text: str, start: int) -> Iterator[tuple[re.Match[str], int]]:
@@ -277,8 +276,8 @@ def _read_structure(text: str, kind: str) -> tuple[list[Heading], list[Replaceme
             continue
         start, end = line_starts[token.map[0]], min(line_starts[token.map[1]], len(text))
         if token.type == "heading_open" and not token.level and scanner.position <= start:
-            source = text[start:end]
-            name = _heading_name(_restored(tokens[index + 1].content, source), kind)
+            source, written = text[start:end], tokens[index + 1].content
+            name = _heading_name(written.replace("<<--", "<!--") if "<!--" in source else written, kind)
             headings.append(Heading(start, end - source.endswith("\n"), int(token.tag[1]), name))
         elif token.type in ("paragraph_open", "heading_open"):
             edits += _prose_edits(scanner, text, start, end)
@@ -291,10 +290,6 @@ def _read_structure(text: str, kind: str) -> tuple[list[Heading], list[Replaceme
         elif token.type == "definition" and not token.meta["label"].startswith("^"):  # With ^ it is a footnote.
             edits.append(Replacement(start, end))
     return headings, edits
-
-
-def _restored(content: str, source: str) -> str:
-    return content.replace("<<--", "<!--") if "<!--" in source else content
 
 
 def _prose_edits(scanner: MarkupScanner, text: str, start: int, end: int) -> Iterator[Replacement]:

@@ -99,12 +99,20 @@ def read_document(suite: Suite, content: Content) -> Document:
 
 
 def _as_converted(document: Document, file: _File, kind: str) -> Document:
-    try:
-        converted = _convert(file, kind)
-    except UnfinishedError as error:
-        raise InputError(f"{document.origin}: {error}") from None
-    except UnreadableError as error:
-        return document._replace(text="", kind="converted", unreadable=str(error))
+    from ragsnap.engine.documents.conversion_cache import CacheEntry
+
+    entry = CacheEntry(file.data, kind, file.encoding)
+    converted = entry.get()
+    if not converted:
+        try:
+            converted = checked(kind, partial(_read, file, kind))
+        except UnfinishedError as error:
+            raise InputError(f"{document.origin}: {error}") from None
+        except UnreadableError as error:
+            return document._replace(text="", kind="converted", unreadable=str(error))
+        converted = converted._replace(warnings=file.warnings + converted.warnings)
+        if not file.has_includes:
+            entry.put(converted)
     file.warnings = converted.warnings
     return document._replace(
         title=converted.title,
@@ -114,19 +122,6 @@ def _as_converted(document: Document, file: _File, kind: str) -> Document:
         description=converted.description,
         pages=converted.pages,
     )
-
-
-def _convert(file: _File, kind: str) -> Converted:
-    from ragsnap.engine.documents.conversion_cache import CacheEntry
-
-    entry = CacheEntry(file.data, kind, file.encoding)
-    if cached := entry.get():
-        return cached
-    converted = checked(kind, partial(_read, file, kind))
-    converted = converted._replace(warnings=file.warnings + converted.warnings)
-    if not file.has_includes:
-        entry.put(converted)
-    return converted
 
 
 def why_passed_over(suite: Suite, doc_id: str) -> str:

@@ -7,15 +7,14 @@ within it would not hold on macOS, and a library that is refused memory may go o
 import atexit
 import os
 import pickle
+import selectors
 import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from pkgutil import resolve_name
-from typing import BinaryIO
 
 from ragsnap.base.limits import MEBIBYTE
 from ragsnap.engine.documents.converted import Converted, UnreadableError, checked
@@ -29,6 +28,8 @@ _READERS = {
     "pptx": "slides:read_pptx",
     "workbook": "workbooks:read_workbook",
 }
+_TOO_LARGE = "it takes more than {:,} MiB of memory to read. Split it"
+_TOO_SLOW = "not read within {} seconds. Split it, or name it in corpus.exclude."
 _WATCH_SECONDS = 0.02
 # SIGILL, SIGTRAP, SIGABRT, SIGBUS on Linux, SIGFPE, SIGBUS on macOS and SIGSEGV. Any other end came from outside.
 _CRASHES = (-4, -5, -6, -7, -8, -10, -11)
@@ -47,18 +48,16 @@ class Worker:
         atexit.register(self.stop)
 
     def convert(self, kind: str, data: bytes) -> Converted:
-        with self._busy, ThreadPoolExecutor(1) as thread:
+        with self._busy:
             process = self._process = self._process or _start()
             try:
-                reply = _watch(process, thread.submit(_ask, process, kind, data))
+                reply = _ask(process, kind, data)
             except BaseException:
                 self.stop()
                 raise
             # What one file leaves behind must not count against the next.
             if _memory_of(process) > MOST_MEMORY // 4:
                 self.stop()
-        if isinstance(reply, MemoryError):
-            raise _too_large()
         if isinstance(reply, Exception):
             raise reply
         return reply
@@ -82,21 +81,18 @@ def _start() -> subprocess.Popen[bytes]:
 
 def _ask(process: subprocess.Popen[bytes], kind: str, data: bytes) -> Converted | Exception:
     assert process.stdin and process.stdout
-    pickle.dump((kind, data), process.stdin)
-    process.stdin.flush()
-    reply: Converted | Exception = pickle.load(process.stdout)
-    return reply
-
-
-def _watch(process: subprocess.Popen[bytes], reply: Future[Converted | Exception]) -> Converted | Exception:
     deadline = time.monotonic() + MOST_SECONDS
-    while not wait([reply], _WATCH_SECONDS).done:
-        if _memory_of(process) > MOST_MEMORY:
-            raise _too_large()
-        if time.monotonic() > deadline:
-            raise UnfinishedError(f"not read within {MOST_SECONDS} seconds. Split it, or name it in corpus.exclude.")
     try:
-        return reply.result()
+        pickle.dump((kind, data), process.stdin)
+        process.stdin.flush()
+        with selectors.DefaultSelector() as replies:
+            replies.register(process.stdout, selectors.EVENT_READ)
+            while not replies.select(_WATCH_SECONDS):
+                if _memory_of(process) > MOST_MEMORY:
+                    raise UnreadableError(_TOO_LARGE.format(MOST_MEMORY // MEBIBYTE))
+                if time.monotonic() > deadline:
+                    raise UnfinishedError(_TOO_SLOW.format(MOST_SECONDS))
+        reply: Converted | Exception = pickle.load(process.stdout)
     except (EOFError, OSError, pickle.UnpicklingError):
         if process.wait() in _CRASHES:
             raise UnreadableError("it is damaged, and its reader crashed on it") from None
@@ -104,6 +100,7 @@ def _watch(process: subprocess.Popen[bytes], reply: Future[Converted | Exception
             f"the process that read it was ended (status {process.returncode}). "
             "Check that the machine has memory to spare, and run the command again."
         ) from None
+    return reply
 
 
 def _memory_of(process: subprocess.Popen[bytes]) -> int:
@@ -115,20 +112,13 @@ def _memory_of(process: subprocess.Popen[bytes]) -> int:
         return 0
 
 
-def _too_large() -> UnreadableError:
-    return UnreadableError(f"it takes more than {MOST_MEMORY // MEBIBYTE:,} MiB of memory to read. Split it")
-
-
-def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
-    while True:
-        kind, data = pickle.load(requests)
-        reply: Converted | Exception
-        try:
-            reply = checked(kind, partial(resolve_name(f"{__package__}.readers.{_READERS[kind]}"), data))
-        except (UnreadableError, MemoryError, ImportError) as error:
-            reply = error
-        pickle.dump(reply, replies)
-        replies.flush()
+def _answer(kind: str, data: bytes) -> Converted | Exception:
+    try:
+        return checked(kind, partial(resolve_name(f"{__package__}.readers.{_READERS[kind]}"), data))
+    except MemoryError:
+        return UnreadableError(_TOO_LARGE.format(MOST_MEMORY // MEBIBYTE))
+    except (UnreadableError, ImportError) as error:
+        return error
 
 
 def _end_with(parent: int) -> None:
@@ -143,4 +133,6 @@ if __name__ == "__main__":
     # What a library prints must not get among the replies.
     own_output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    _serve(sys.stdin.buffer, own_output)
+    while True:
+        pickle.dump(_answer(*pickle.load(sys.stdin.buffer)), own_output)
+        own_output.flush()

@@ -16,11 +16,8 @@ _ID_LINE = re.compile(r"""(?m)^["']?docId["']?[ \t]*[:=].*\n""")
 
 def document_digests(suite: Suite) -> Digests:
     """Reads the corpus at most once in a command, and learns its fingerprint on the way."""
-
-    def read() -> Digests:
-        return dict(sorted(filter(None, map(id_and_digest, corpus.contents(suite)))))
-
-    return suite.once(("digests", *corpus.selection(suite)), read)
+    pairs = map(id_and_digest, corpus.contents(suite))
+    return suite.once(("digests", *corpus.selection(suite)), lambda: dict(sorted(filter(None, pairs))))
 
 
 def id_and_digest(content: Content) -> tuple[str, str] | None:

@@ -61,7 +61,13 @@ def read_each(suite: Suite, read: Callable[[Content], Document]) -> Iterator[Doc
     for content in corpus.contents(suite):
         try:
             document = read(content)
-            _check_names(document, origins)
+            check_name("docId", document.doc_id, document.origin)
+            check_name("kbScope", document.scope, document.origin)
+            if origins.setdefault(document.doc_id, document.origin) != document.origin:
+                raise InputError(
+                    f"{document.origin}: docId {quoted(document.doc_id)} is also that of {origins[document.doc_id]}. "
+                    "Give each document its own id."
+                )
         except InputError as error:
             problems.append(str(error))
         else:
@@ -70,16 +76,6 @@ def read_each(suite: Suite, read: Callable[[Content], Document]) -> Iterator[Doc
         raise InputError(f"The corpus has {len(problems):,} problems:\n{bullets(problems)}")
     if problems:
         raise InputError(problems[0])
-
-
-def _check_names(document: Document, origins: dict[str, str]) -> None:
-    for what, name in (("docId", document.doc_id), ("kbScope", document.scope)):
-        check_name(what, name, document.origin)
-    if origins.setdefault(document.doc_id, document.origin) != document.origin:
-        raise InputError(
-            f"{document.origin}: docId {quoted(document.doc_id)} is also that of {origins[document.doc_id]}. "
-            "Give each document its own id."
-        )
 
 
 def document_of(content: Content, scope_from_folder: bool, read_yaml: Parser) -> Document:

@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ragsnap.base import globs, limits
@@ -95,7 +94,7 @@ def contents(suite: Suite) -> Iterator[Content]:
     import hashlib
 
     digest, kept, size = hashlib.sha256(), [], 0
-    for content in _lines(suite) if _is_jsonl(suite) else _files(suite):
+    for content in _lines(suite) if suite.corpus.is_file() else _files(suite):
         name = f"{content.name}\n" if content.name else ""
         encoded = (name + (content.own_text or content.comparable)).encode(errors="surrogatepass")
         digest.update(b"%d\n%b" % (len(encoded), encoded))
@@ -116,22 +115,18 @@ def selection(suite: Suite) -> tuple[object, ...]:
     return "corpus", suite.corpus, settings.encoding, settings.include, settings.exclude
 
 
-def _is_jsonl(suite: Suite) -> bool:
-    if not suite.corpus.exists():
-        raise InputError(f"{shown(suite.corpus)}: no corpus there. Set corpus.path to a folder or a .jsonl file.")
-    if suite.corpus.is_file() and suite.corpus.suffix.lower() not in (".jsonl", ".ndjson"):
-        raise InputError(f"{shown(suite.corpus)}: not a corpus. Set corpus.path to a folder or a .jsonl file.")
-    return suite.corpus.is_file()
-
-
 def _lines(suite: Suite) -> Iterator[Content]:
     path, encoding = suite.corpus, suite.settings.corpus.encoding
     name = shown(path)
+    if path.suffix.lower() not in (".jsonl", ".ndjson"):
+        raise InputError(f"{name}: not a corpus. Set corpus.path to a folder or a .jsonl file.")
     for number, line in stream_lines(path, limits.DOCUMENT_BYTES, encoding, ENCODING_OPTION):
         yield Content("", RECORD, line, name, number)
 
 
 def _files(suite: Suite) -> Iterator[Content]:
+    if not suite.corpus.exists():
+        raise InputError(f"{shown(suite.corpus)}: no corpus there. Set corpus.path to a folder or a .jsonl file.")
     found, site = listing(suite), None
     for name, path in found.chosen.items():
         content = read_file(name, path, suite.settings.corpus.encoding)
@@ -168,20 +163,6 @@ def kind_of(name: str) -> str:
     return KINDS.get(os.path.splitext(name)[1].lower(), "")
 
 
-def is_readable(name: str, include: Sequence[str]) -> bool:
-    """A file of no known kind is plain text if a pattern names its suffix, as `**/*.py` does and `**/*` does not."""
-    if kind_of(name):
-        return True
-    stem, suffix = os.path.splitext(name.rpartition("/")[2])
-    return any(map(_names_type(tuple(include)), (stem + suffix, stem + suffix.lower())))
-
-
-@lru_cache
-def _names_type(include: tuple[str, ...]) -> Callable[[str], bool]:
-    endings = [globs.plain(pattern).rpartition("/")[2] for pattern in include]
-    return globs.matcher([ending for ending in endings if not ending.endswith("*")])
-
-
 def listing(suite: Suite) -> Listing:
     """That of a JSONL corpus is empty."""
     found = Listing({}, {})
@@ -191,16 +172,18 @@ def listing(suite: Suite) -> Listing:
 
     include = suite.settings.corpus.include
     is_included, is_excluded = globs.matcher(include), globs.matcher(suite.settings.corpus.exclude)
+    # A file of no known kind is plain text if a pattern names its suffix, as `**/*.py` does and `**/*` does not.
+    endings = [globs.plain(pattern).rpartition("/")[2] for pattern in include]
+    is_named = globs.matcher([ending for ending in endings if not ending.endswith("*")])
     # A corpus at the suite's root must not take in the suite's own files.
-    cases = suite.golden.parent
-    own = (suite.reports, suite.settings_file, cases / "accept", *cases.glob("*.json"))
+    own = (suite.reports, suite.settings_file, suite.accept_folder, *suite.golden.parent.glob("*.json"))
     barred = set(map(os.path.realpath, own))
     for name, path in sorted(_walk(shown(suite.corpus), "", barred)):
         stem, suffix = os.path.splitext(name)
         spellings = {name, stem + suffix.lower()}
         if any(map(is_excluded, spellings)):
             found.passed_over[name] = EXCLUDED
-        elif not is_readable(name, include):
+        elif not kind_of(name) and not any(is_named(each.rpartition("/")[2]) for each in spellings):
             found.passed_over[name] = OTHER_TYPE
         elif not any(map(is_included, spellings)):
             found.passed_over[name] = NOT_INCLUDED

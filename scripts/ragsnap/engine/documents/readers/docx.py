@@ -6,7 +6,7 @@ The XML is rewritten first, so that mammoth reads all that Word shows, and nothi
 import posixpath
 import re
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import mammoth
 from lxml import etree
@@ -169,11 +169,11 @@ def read_docx(data: bytes) -> Converted:
         html = mammoth.convert_to_html(
             office.pack(parts | texts),
             style_map="\n".join(_STYLE_MAP),
-            convert_image=_described_image,
+            convert_image=mammoth.images.img_element(lambda image: {}),
             include_embedded_style_map=False,
             external_file_access=False,
         ).value
-        properties = office.parse_xml(parts.get("docProps/core.xml", b""))
+        properties = parse_xml(parts.get("docProps/core.xml", b""))
     root = parse(html)
     for back_link in root.iterfind(".//li//a[@href]"):
         if back_link.text == "↑":
@@ -199,12 +199,8 @@ def _take_title(root: Element) -> str:
     return title
 
 
-def _described_image(image: Any) -> list[Any]:
-    return [mammoth.html.element("img", {"alt": image.alt_text or ""})]
-
-
 def _as_shown(name: str, parts: dict[str, bytes]) -> bytes:
-    root, styles = office.parse_xml(parts[name]), Styles(parts.get("word/styles.xml", b""))
+    root, styles = parse_xml(parts[name]), Styles(parts.get("word/styles.xml", b""))
     for part in list(root.iter(f"{WORD}sdt")):
         if value_at(part, "w:sdtPr/w:docPartObj/w:docPartGallery") == "Table of Contents":
             part.clear()
@@ -267,7 +263,7 @@ def _rewrite_run(run: Element, styles: Styles) -> None:
 
 def _lift_drawings(root: Element, name: str, parts: dict[str, bytes]) -> None:
     """The text of a text box, SmartArt or chart follows the paragraph to which it is anchored."""
-    links = office.parse_xml(parts.get(f"word/_rels/{posixpath.basename(name)}.rels", b""))
+    links = parse_xml(parts.get(f"word/_rels/{posixpath.basename(name)}.rels", b""))
     targets = {link.get("Id"): posixpath.join("/word", link.get("Target", "")) for link in links}
     for drawing in reversed(list(root.iter(f"{WORD}txbxContent", f"{office.DRAWING}graphicData"))):
         paragraphs = list(drawing) if drawing.tag == f"{WORD}txbxContent" else []

@@ -31,6 +31,10 @@ def text_of(element: Element) -> str:
     return etree.tostring(element, method="text", encoding="unicode", with_tail=False)
 
 
+def holds(element: Element, *tags: str) -> bool:
+    return next(element.iterdescendants(*tags), None) is not None
+
+
 def empty(element: Element) -> None:
     """Takes an element out of the text, and leaves what follows it."""
     element.clear(keep_tail=True)  # type: ignore[call-arg]
@@ -123,7 +127,7 @@ class _Writer:
         elif tag == "a" and self._with_links and (address := _address(element)):
             text = text_of(element)
             self._add(text.replace(text.strip(), converted.write_link(one_line(text), address)))
-        elif tag in ("sup", "sub") and next(element.iterdescendants("img", "br", *_BLOCKS), None) is None:
+        elif tag in ("sup", "sub") and not holds(element, "img", "br", *_BLOCKS):
             self._add(self._raised_or_lowered(element))
         else:
             return False
@@ -218,17 +222,13 @@ def _shown_in_box(element: Element) -> str:
 
 def _holds_blocks(heading: Element) -> bool:
     """A heading that was never closed takes in what follows it."""
-    return next(heading.iterdescendants("p", "ul", "ol", "table", "pre", *_HEADINGS), None) is not None and (
-        len(text_of(heading)) > 200
-    )
+    return holds(heading, "p", "ul", "ol", "table", "pre", *_HEADINGS) and len(text_of(heading)) > 200
 
 
 def _address(link: Element) -> str:
     """Where a plain link to another document leads."""
     address = link.get("href", "").strip()
-    is_plain = (
-        next(link.iterdescendants("br", "pre", "sup", "sub", *_STRUCK, *_BOXES, *_HEADINGS, *_BLOCKS), None) is None
-    )
+    is_plain = not holds(link, "br", "pre", "sup", "sub", *_STRUCK, *_BOXES, *_HEADINGS, *_BLOCKS)
     is_elsewhere = not address.lower().startswith(("#", "data:", "javascript:"))
     return address if is_plain and is_elsewhere and text_of(link).strip() else ""
 
@@ -249,7 +249,7 @@ def _flat_text(element: Element, with_links: bool = False) -> str:
 
 def _data_rows(table: Element, with_links: bool) -> list[list[str]]:
     """Nothing for a table that only lays out the page."""
-    if table.get("role") == "presentation" or next(table.iterdescendants("table"), None) is not None:
+    if table.get("role") == "presentation" or holds(table, "table"):
         return []
     rows = [list(row.iterchildren("td", "th")) for row in table.iter("tr")]
     has_columns = any(sum(bool(text_of(cell).strip()) for cell in row) > 1 for row in rows)
@@ -286,18 +286,15 @@ def _grid(rows: list[list[Element]], with_links: bool) -> Iterator[list[str]]:
             text = _flat_text(cell, with_links)
             repeated = text if len(text) <= LONGEST_REPEATED_CELL else ""
             further_columns = repeated if cell.tag == "th" and len(row) > 1 else ""
-            for step in range(max(min(_span(cell, "colspan"), _MOST_COLUMNS - column), 1)):
+            further_rows = _whole_number(cell, "rowspan", 1) - 1
+            for step in range(max(min(_whole_number(cell, "colspan", 1), _MOST_COLUMNS - column), 1)):
                 while column in texts:
                     column += 1
                 texts[column] = further_columns if step else text
-                if _span(cell, "rowspan") > 1 and column < _MOST_COLUMNS:
-                    hanging[column] = (repeated if texts[column] else "", _span(cell, "rowspan") - 1)
+                if further_rows > 0 and column < _MOST_COLUMNS:
+                    hanging[column] = (repeated if texts[column] else "", further_rows)
         width = max(texts, default=-1) + 1
         cells, length = cells + width, length + sum(map(len, texts.values()))
         converted.check_elements(cells)
         converted.check_length(length)
         yield [texts.get(column, "") for column in range(width)]
-
-
-def _span(cell: Element, name: str) -> int:
-    return max(_whole_number(cell, name, 1), 1)

@@ -19,7 +19,7 @@ from ragsnap.engine.documents.converted import (
     one_line,
     operand,
 )
-from ragsnap.engine.documents.readers.elements import Element, empty, text_of, write_elements
+from ragsnap.engine.documents.readers.elements import Element, empty, holds, text_of, write_elements
 
 _CDATA = re.compile(r"<!\[CDATA\[((?:[^\]<]++|\](?!\]>)|<(?!!\[CDATA\[))*+)\]\]>")
 # React sends a slow part of a page at its end, as S:1, for the place marked B:1 or P:1.
@@ -73,12 +73,7 @@ _QUESTION_MARK = re.compile(r"\S\s?[?？؟]")
 _FOLDING = re.compile(r"(?i)accordion|collaps|faq|question|disclosure|expander")
 
 
-def with_cdata_as_text(page: str) -> str:
-    """The parser would take it for a comment. XHTML and Confluence keep code there."""
-    return _CDATA.sub(lambda found: html.escape(found[1], quote=False), page)
-
-
-def finish_streaming(root: Element) -> None:
+def _finish_streaming(root: Element) -> None:
     places = {each.get("id"): each for each in root.iterfind(".//template[@id]")}
     for part in root.findall(".//*[@id]") if places else ():
         streamed = _STREAMED_ID.fullmatch(part.get("id", ""))
@@ -107,7 +102,7 @@ def _drop_fallback(place: Element) -> None:
         sibling.tail = None
 
 
-def render(root: Element, parse: Callable[[str], Element]) -> None:
+def _render(root: Element) -> None:
     """Inner elements come first, so that an outer one finds their text complete."""
     sheet = " ".join(style.text or "" for style in root.iter("style"))
     boxes, rows = _BOX_CLASSES | _classes_with(_BOX_STYLE, sheet), _ROW_CLASSES | _classes_with(_ROW_STYLE, sheet)
@@ -116,7 +111,7 @@ def render(root: Element, parse: Callable[[str], Element]) -> None:
         if element.tag.startswith("ac:"):
             _render_confluence(element)
         else:
-            _render_element(element, parse)
+            _render_element(element)
         if element not in in_code:
             _set_apart(element, boxes, rows)
 
@@ -148,7 +143,7 @@ def _show(element: Element, text: str) -> None:
     element.text = legible(text)
 
 
-def _render_element(element: Element, parse: Callable[[str], Element]) -> None:
+def _render_element(element: Element) -> None:
     tag = element.tag
     if tag == "select":
         options = element.findall(".//option")
@@ -181,8 +176,7 @@ def _render_confluence(element: Element) -> None:
 
 
 def read_html(data: bytes, decode: Callable[[bytes], str]) -> Converted:
-    html = _declared_text(data) or decode(data)
-    root = parse(html, as_a_browser=True)
+    root = parse(_declared_text(data) or decode(data), as_a_browser=True)
     _show_answers(root)
     hidden = (each for each in root.iterfind("body/*") if each.tag not in ("script", "style") and _is_unseen(each))
     hidden_length = sum(len(text_of(each)) for each in hidden)
@@ -213,21 +207,23 @@ def visible_fragment(html: str) -> Element:
     return root
 
 
-def parse(html: str, as_a_browser: bool = False) -> Element:
-    check_elements(html.count("<") - html.count("</"))
+def parse(page: str, as_a_browser: bool = False) -> Element:
+    check_elements(page.count("<") - page.count("</"))
     parser = etree.HTMLParser(encoding="utf-8", remove_pis=True, no_network=True, huge_tree=True)
+    # The parser would take CDATA for a comment. XHTML and Confluence keep code there.
+    page = _CDATA.sub(lambda found: html.escape(found[1], quote=False), page)
     # The parser stops at an end tag of the page, where a browser reads on.
-    html = re.sub(r"(?i)</(?:body|html)\s*>", "", with_cdata_as_text(html))
-    root = etree.fromstring(html.encode(errors="replace") or b" ", parser)
+    page = re.sub(r"(?i)</(?:body|html)\s*>", "", page)
+    root = etree.fromstring(page.encode(errors="replace") or b" ", parser)
     if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):
         raise UnreadableError("its elements are nested too deeply to be read")
     if root is None:
         return etree.Element("html")
     if as_a_browser:
-        finish_streaming(root)
+        _finish_streaming(root)
     etree.strip_tags(root, etree.Comment)
     if as_a_browser:
-        render(root, parse)
+        _render(root)
     return root
 
 
@@ -288,7 +284,7 @@ def _is_within_content(element: Element) -> bool:
 def _main_content(root: Element) -> Element:
     """What the page marks as its main part, with the top heading if that stands outside."""
     marked = [each for each in root.iter() if each.tag == "main" or each.get("role") == "main"]
-    if not marked or not any(text_of(each).strip() for each in marked):
+    if not any(text_of(each).strip() for each in marked):
         return root
     among_marked = set(marked)
     outermost = [each for each in marked if among_marked.isdisjoint(each.iterancestors())]
@@ -311,7 +307,7 @@ def _surrounds_content(element: Element) -> bool:
         return True
     # Within an article, a header or a footer is its byline or its notes.
     if tag == "header":
-        has_heading = next(element.iter(*_SUBHEADINGS), None) is not None or any(map(_asks, element.iter("button")))
+        has_heading = holds(element, *_SUBHEADINGS) or any(map(_asks, element.iter("button")))
         return (not has_heading or _leads_away(element)) and not _is_within_content(element)
     if _is_footer(element):
         return not _is_within_content(element)

@@ -73,10 +73,7 @@ _LABELS = {
     "deprecated-removed": "Deprecated, and then removed, in versions",
     "seealso": "See also:",
     "availability": "Availability:",
-    **{
-        name: f"{name.title()}:"
-        for name in ["attention", "caution", "danger", "error", "hint", "important", "note", "tip", "warning"]
-    },
+    **{name: f"{name.title()}:" for name in names("attention caution danger error hint important note tip warning")},
 }
 _OPTION = re.compile(r":([\w-]+):(?:\s+(.*)|$)")
 _SHOWN_OPTIONS = ("caption", "alt")
@@ -88,10 +85,11 @@ def read_rst(text: str, include: Callable[[str], str | None]) -> Converted:
     """`include` gives the text of the file at a path, or None where that may not be read."""
     if any(len(line) > _LONGEST_LINE for line in text.split("\n")):
         raise UnreadableError(f"it has a line of more than {_LONGEST_LINE:,} characters")
-    includes, root = Includes(include), etree.Element("div")
+    includes, root = _Includes(include), etree.Element("div")
+    settings = _SETTINGS | {"includes": includes}
     try:
-        with own_directives_and_roles(includes):
-            document = publish_doctree(includes.counted(text), reader=LimitedReader(), settings_overrides=_SETTINGS)
+        with _own_directives_and_roles():
+            document = publish_doctree(includes.counted(text), reader=_LimitedReader(), settings_overrides=settings)
         for node in document.children:
             _append(root, node, 0)
     except UnreadableError:
@@ -101,8 +99,8 @@ def read_rst(text: str, include: Callable[[str], str | None]) -> Converted:
     except Exception as error:  # docutils reports most faults in the tree, and raises what it did not foresee.
         raise UnreadableError(f"docutils cannot parse it ({type(error).__name__}: {str(error)[:100]})") from None
     descriptions = (meta["content"] for meta in document.findall(nodes.meta) if meta.get("name") == "description")
-    warning = f"includes that are not documents of the corpus were not read: {listed(includes.refused)}"
-    warnings = (warning,) if includes.refused else ()
+    refused = listed(list(dict.fromkeys(includes.refused)))
+    warnings = (f"includes that are not documents of the corpus were not read: {refused}",) if includes.refused else ()
     return Converted(write_elements(root), description=next(descriptions, ""), warnings=warnings)
 
 
@@ -163,7 +161,7 @@ def _attributes(node: nodes.Element) -> dict[str, str]:
     return {"href": legible(node["refuri"])} if "refuri" in node else {}
 
 
-class Includes:
+class _Includes:
     def __init__(self, read: Callable[[str], str | None]) -> None:
         self._read, self._followed = read, 0
         self._lines = self._length = 0
@@ -175,7 +173,7 @@ class Includes:
         text = self._read(path) if self._followed <= _MOST_INCLUDES else ""
         # <isonum.txt> and its like are docutils' own lists of characters.
         if text is None and not path.startswith("<"):
-            self.refuse(path)
+            self.refused.append(path)
         return self.counted(text or "")
 
     def counted(self, text: str) -> str:
@@ -185,16 +183,11 @@ class Includes:
             raise UnreadableError(f"it has more than {limits.RST_LINES:,} lines, with what it includes. Split it")
         return text
 
-    def refuse(self, path: str) -> None:
-        if path not in self.refused:
-            self.refused.append(path)
-
 
 class _StandIn(Directive):
     """Takes any arguments and options, and shows what a reader of the built page would see."""
 
     has_content = True
-    includes: Includes
 
     def run(self) -> list[nodes.Node]:
         name = self.name.lower().rpartition(":")[2]
@@ -204,7 +197,7 @@ class _StandIn(Directive):
         if name == "date":  # A chunk must not change from one day to the next.
             return [nodes.inline()]
         if name == "raw" and (source := options.get("file") or options.get("url")):
-            self.includes.refuse(source)
+            self.state.document.settings.includes.refused.append(source)
         if name in ("include", "literalinclude"):
             return self._included(argument, options, is_code=name == "literalinclude")
         if name == "raw":
@@ -248,15 +241,15 @@ class _StandIn(Directive):
     def _signature(self, text: str) -> nodes.Element:
         return self._paragraph(text) if "`" in text else nodes.paragraph("", text.replace("\\\n", " "))
 
-    def _parsed(self, lines: StringList, with_sections: bool = False) -> nodes.Element:
+    def _parsed(self, lines: StringList) -> nodes.Element:
         container = nodes.container()
-        self.state.nested_parse(lines, self.content_offset, container, match_titles=with_sections)
+        self.state.nested_parse(lines, self.content_offset, container)
         return container
 
     def _included(self, path: str, options: dict[str, str], is_code: bool) -> list[nodes.Node]:
         within = str(self.state_machine.get_source_and_line(self.lineno)[0])
         path = posixpath.join(posixpath.dirname(within), path)
-        text = self.includes.text(path)
+        text = self.state.document.settings.includes.text(path)
         if after := options.get("start-after"):
             text = text.partition(after)[2]
         if before := options.get("end-before"):
@@ -270,11 +263,9 @@ class _StandIn(Directive):
 class _CsvTable(CSVTable):
     """docutils is told to read no file, and would answer with the directive's source."""
 
-    includes: Includes
-
     def run(self) -> Sequence[nodes.table | nodes.system_message]:
         if source := self.options.get("file") or self.options.get("url"):
-            self.includes.refuse(source)
+            self.state.document.settings.includes.refused.append(source)
             return []
         return super().run()
 
@@ -305,7 +296,7 @@ class _SubstitutionLimit(Transform):
             check_length(length)
 
 
-class LimitedReader(Reader):  # type: ignore[type-arg]
+class _LimitedReader(Reader):  # type: ignore[type-arg]
     def get_transforms(self) -> list[type[Transform]]:
         return [*super().get_transforms(), _SubstitutionLimit]
 
@@ -329,23 +320,18 @@ def _role(name: str, source: str, text: str, *_: Any, **__: Any) -> tuple[list[n
 
 
 @contextmanager
-def own_directives_and_roles(includes: Includes) -> Iterator[None]:
+def _own_directives_and_roles() -> Iterator[None]:
     """docutils keeps both in globals, so its look-ups are replaced for one parse, as Sphinx does it."""
-    stand_in = type("StandIn", (_StandIn,), {"includes": includes})
-    csv_table = type("CsvTable", (_CsvTable,), {"includes": includes})
     find_directive, find_role = directives.directive, roles.role
     replaced = {"include", "raw", "figure", "class", "date", *_UNSEEN_DIRECTIVES, *_CODE, *_WRAPPERS, *_LABELS}
 
     def directive(name: str, language: Any, document: nodes.document) -> tuple[Any, list[Any]]:
         if name.lower() == "csv-table":
-            return csv_table, []
+            return _CsvTable, []
         known = None if name.lower() in replaced else find_directive(name, language, document)[0]
-        return known or stand_in, []
+        return known or _StandIn, []
 
-    def role(name: str, *_: Any) -> tuple[Any, list[Any]]:
-        return _role, []
-
-    directives.directive, roles.role = directive, role  # type: ignore[assignment]
+    directives.directive, roles.role = directive, lambda *_: (_role, [])  # type: ignore[assignment]
     try:
         yield
     finally:

@@ -42,7 +42,8 @@ def write_pages(pages: list[list[Line]], bookmarks: list[Bookmark]) -> tuple[str
         turned = before is not None and before.page != block.page
         gap, text, carried = "\n\n" if written else "", _write(block, words), 0
         if turned and isinstance(before, Table) and isinstance(block, Table) and _goes_on(before, block):
-            gap, text = "\n", _write_further_rows(block, words)
+            first_row, _dashes, *rows = text.split("\n")
+            gap, text = "\n", "\n".join([first_row, *rows])
         elif turned and _runs_on(before, block):
             # A sentence belongs to the page on which it began.
             gap, carried = "\n", next(_SENTENCE_END.finditer(text)).end()
@@ -102,10 +103,6 @@ def _write(block: _Block, words: "_WordJoiner") -> str:
 def _goes_on(before: Table, table: Table) -> bool:
     """A table at the top of a page that has its own header, or other columns, stands alone."""
     return len(before.rows[0]) == len(table.rows[0]) and before.rows[0] != table.rows[0]
-
-
-def _write_further_rows(table: Table, words: "_WordJoiner") -> str:
-    return "\n".join(converted.write_row([one_line(words.join(cell)) for cell in row]) for row in table.rows)
 
 
 def _runs_on(before: _Block | None, block: _Block) -> bool:
