@@ -13,7 +13,7 @@ from ragsnap.suite.suite import open_suite
 from support import ROOT, case
 
 _LIST = (ROOT / "docs/gate.md").read_text().split("### Settings that cannot change a result")[1].split("\n## ")[0]
-FREE = {key for cell in re.findall(r"(?m)^\| ([^|]*)", _LIST) for key in re.findall(r"`([^`]+)`", cell)}
+FREE = set(re.findall(r"`([^`]+)`", _LIST))
 HELD_WHEN_READ_ONLY = {"milvus.database", "milvus.collection"}
 LIMITS = {"gate.max-tag-drop": 0.1, "gate.max-changed": 0.1, "lookup.version": "index", "corpus.encoding": "latin-1"}
 LIMITS |= {"gate.drafts-follow-edits": False}
