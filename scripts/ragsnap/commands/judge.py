@@ -37,15 +37,12 @@ def add_flags(parser: ArgumentParser) -> None:
 @needing_packages()
 def run(suite: Suite, args: Namespace) -> int:
     if args.source:
-        _merge_sheet(suite, table_source(args.source, args), args.accept_reworded)
+        source = table_source(args.source, args)
+        changes = merge_answers(suite, source, args.accept_reworded)
+        say(merge_text(changes, source.remarks, weakened(changes, _baseline(suite)), suite.golden))
     else:
         _write_sheet(suite, table_source(args.to or suite.reports / "judge.csv", args))
     return PASSED
-
-
-def _merge_sheet(suite: Suite, source: Source, accept_reworded: bool) -> None:
-    changes = merge_answers(suite, source, accept_reworded)
-    say(merge_text(changes, source.remarks, weakened(changes, _baseline(suite)), suite.golden))
 
 
 def _write_sheet(suite: Suite, target: Source) -> None:

@@ -75,13 +75,6 @@ def grade_of(value: Any, source: Source, place: str) -> int | None:
     return math.floor(number + 0.5)
 
 
-def flag_of(value: Any, source: Source, place: str) -> bool:
-    text = text_of(value, source, place)
-    if not is_yes(text) and not is_no(text):
-        raise source.error(place, f"{quoted(text, 40)} is neither true nor false. Write one of them.")
-    return is_yes(text)
-
-
 def items_of(value: Any, separators: str, source: Source, place: str) -> list[Any] | dict[str, Any]:
     """A list, a list literal of JSON or Python, or text to split at any of `separators`."""
     if isinstance(value, list | dict):

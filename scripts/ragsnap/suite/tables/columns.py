@@ -33,11 +33,10 @@ def squeezed(name: str) -> str:
     return re.sub(r"[\W_]+", "", folded(name))
 
 
-def assign_roles(header: Iterable[str], names: Names, chosen: Mapping[str, str]) -> dict[str, str]:
-    """Role -> the header's own spelling. A role that the user has `chosen` a name for takes no other."""
-    free = {squeezed(name): name for name in reversed(list(header))}
-    roles = {role: free.pop(squeezed(name)) for role, name in chosen.items() if squeezed(name) in free}
+def assign_roles(header: Iterable[str], names: Names) -> dict[str, str]:
+    """Role -> the header's own spelling."""
+    free, roles = {squeezed(name): name for name in reversed(list(header))}, {}
     for role, usual in names.items():
-        if role not in chosen and (found := next((name for name in usual.split() if name in free), "")):
+        if found := next((name for name in usual.split() if name in free), ""):
             roles[role] = free.pop(found)
     return roles

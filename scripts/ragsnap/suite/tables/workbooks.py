@@ -61,8 +61,7 @@ def read_sheets(data: bytes) -> list[Sheet]:
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self._cells = 0
+    _cells = 0
 
     def sheets(self, data: bytes) -> list[Sheet]:
         if data.startswith(COMPOUND_FILE):

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -39,12 +38,12 @@ def read_dataset(
     """With its corpus, which is a JSONL file or its text. Whatever is not laid out so is taken for TREC's two files."""
     if topics or not source.path.is_dir():
         return trec.read_pair(source, topics, qrels), None
-    files, named_qrels = _data_files(source.path), qrels
-    if qrels := qrels or _qrels_beside(source.path, files):
-        files = [file for file in files if file.part != QRELS] + _qrels_in(source, qrels)
+    files = _data_files(source.path)
+    if elsewhere := qrels or _qrels_beside(source.path, files):
+        files = [file for file in files if file.part != QRELS] + _qrels_in(source, elsewhere)
     files = _of_subset(source, files, subset)
     if not files or _is_trec(source.path, files):
-        return trec.read_pair(source, None, named_qrels), None
+        return trec.read_pair(source, None, qrels), None
     split = _chosen_split(source, {file.split for file in files if file.part == QRELS}, split)
     queries, labels, corpus = (_paths(files, part, split) for part in (QUERIES, QRELS, CORPUS))
     return trec.labelled_topics(source, queries, labels, True), _corpus(source, corpus) if corpus else None
@@ -136,25 +135,16 @@ def _corpus_text(source: Source) -> str:
 
 def _data_files(folder: Path, unnamed: str = "") -> list[_DataFile]:
     """`unnamed` is the part that a file is, if its path does not say."""
-    files = (_classified(path, path.relative_to(folder).parts, unnamed) for path in _walk(folder, _DEEPEST))
+    paths = sorted(path for depth in range(_DEEPEST + 1) for path in folder.glob("*/" * depth + "*"))
+    files = (_classified(path, path.relative_to(folder).parts, unnamed) for path in paths)
     return [file for file in files if file]
-
-
-def _walk(folder: Path, depth: int) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "__")):
-            continue
-        if path.is_file():
-            yield path
-        elif depth and path.is_dir():
-            yield from _walk(path, depth - 1)
 
 
 def _classified(path: Path, steps: tuple[str, ...], unnamed: str) -> _DataFile | None:
     """qrels/test.tsv, qrels_test.tsv and en-qrels/test-00000-of-00001.parquet are all qrels of the split `test`."""
     *folders, file_name = (step.lower() for step in steps)
     found = _FILE.fullmatch(file_name)
-    if not found:
+    if not found or any(step.startswith((".", "__")) for step in steps) or not path.is_file():
         return None
     # The hub's own conversion has qrels/test/0000.parquet.
     name = folders.pop() if folders and found["name"].isdigit() else found["name"]

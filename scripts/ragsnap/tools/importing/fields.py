@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -39,10 +39,30 @@ _LONGEST_LOGGED = 2000
 
 
 class Row(NamedTuple):
+    source: Source
     place: str
     # The record's value, and its path, for each role that it has.
     values: dict[str, Any]
     paths: dict[str, str]
+
+    def text(self, role: str) -> str:
+        return cells.text_of(self.values.get(role), self.source, self.place)
+
+    def error(self, problem: str) -> InputError:
+        return self.source.error(self.place, problem)
+
+    def remark(self, what: str) -> None:
+        self.source.remark(what, self.place)
+
+    def tags(self) -> list[str]:
+        tags = cells.items_of(self.values.get("tags"), ",;|\n", self.source, self.place)
+        if isinstance(tags, dict):
+            return [f"{name}:{value}" for name, value in tags.items() if not name.startswith("mlflow.")]
+        return list(filter(None, (cells.text_of(tag, self.source, self.place) for tag in tags)))
+
+
+def names_labels(source: Source) -> bool:
+    return any(source.columns.get(role, "none") != "none" for role in ("docs", "keywords", "grade"))
 
 
 def flattened(source: Source, records: Records) -> Records:
@@ -55,9 +75,6 @@ def flattened(source: Source, records: Records) -> Records:
             for key, item in value.items():
                 yield from fields(f"{path}.{key}", item)
             return
-        if not isinstance(value, list | dict):
-            yield path, value
-            return
         if isinstance(value, list) and parent_and_name(path)[1] in ("args", "input", "inputs"):
             # The arguments of a call. Its only text is what it was asked.
             yield from (each for item in value if isinstance(item, dict) for each in fields(path, item))
@@ -65,7 +82,7 @@ def flattened(source: Source, records: Records) -> Records:
             yield from fields(path, texts[0]) if len(texts) == 1 else [(path, value)]
         else:
             yield path, value
-        for step, item in _steps_into(value) if chosen else ():
+        for step, item in _steps_into(value) if chosen and isinstance(value, list | dict) else ():
             if any(name.startswith(squeezed(f"{path}.{step}")) for name in chosen):
                 yield from fields(f"{path}.{step}", item)
 
@@ -151,11 +168,11 @@ def find_roles(source: Source, records: Records, names: Names) -> Roles:
     return roles
 
 
-def by_role(records: Records, roles: Roles) -> list[Row]:
+def by_role(source: Source, records: Records, roles: Roles) -> list[Row]:
     rows = []
     for place, record in records:
         paths = {role: path for role, each in roles.items() for path in reversed(each) if path in record}
-        rows.append(Row(place, {role: record[path] for role, path in paths.items()}, paths))
+        rows.append(Row(source, place, {role: record[path] for role, path in paths.items()}, paths))
     return rows
 
 
@@ -164,12 +181,12 @@ def rows_with_plain_queries(source: Source, records: Records, roles: Roles) -> l
     advice = "Name the field of the queries with --query-column."
     if records and not roles["query"]:
         raise refusal(source, records, "no field has a name that is known for the query", advice)
-    rows, plain = by_role(records, roles), []
+    rows, plain = by_role(source, records, roles), []
     for row in rows:
         if _is_plain(row.values.get("query"), is_logged="docs" not in roles):
             plain.append(row)
         else:
-            source.remark("Not imported, since the query is JSON or a model's prompt", row.place)
+            row.remark("Not imported, since the query is JSON or a model's prompt")
     if 2 * len(plain) < len(rows):
         problem = f"{quoted(roles['query'][0])} holds mostly JSON or a model's prompts, and not plain queries"
         raise refusal(source, records, problem, advice)
@@ -201,10 +218,3 @@ def _sample(path: str, value: Any) -> str:
     if looks_private(path):
         return "(looks private)"
     return f"{printable(path)}: {'(looks private)' if looks_private(text[:1000]) else quoted(text, 70)}"
-
-
-def tags_of(source: Source, place: str, cell: Any) -> list[str]:
-    tags = cells.items_of(cell, ",;|\n", source, place)
-    if isinstance(tags, Mapping):
-        return [f"{name}:{value}" for name, value in tags.items() if not name.startswith("mlflow.")]
-    return list(filter(None, (cells.text_of(tag, source, place) for tag in tags)))

@@ -193,9 +193,6 @@ class QuoteSearch:
         """The document's own, if the passage differs from it or does not show where its blocks may end."""
         written, stripped = self._forms[passage]
         quote = self._quotes.get(stripped, "")
-        hides_ends = len(keywords_of(quote)) > len(keywords_of(passage)) or _headings(quote) > _headings(passage)
+        has_more_headings = len(_NOT_IN_A_BLOCK.findall(quote)) > len(_NOT_IN_A_BLOCK.findall(passage))
+        hides_ends = has_more_headings or len(keywords_of(quote)) > len(keywords_of(passage))
         return quote if written in self._as_written.missing or hides_ends else ""
-
-
-def _headings(text: str) -> int:
-    return sum(1 for _ in _NOT_IN_A_BLOCK.finditer(text))

@@ -13,7 +13,7 @@ from ragsnap.suite.cases.editing import Entry
 from ragsnap.suite.cases.golden import EXTRACTED, GENERATED, case_from, expected_docs, flaw, params_text
 from ragsnap.suite.tables import cells
 from ragsnap.suite.tables.source import Source
-from ragsnap.tools.importing.fields import Row, tags_of
+from ragsnap.tools.importing.fields import Row
 from ragsnap.tools.importing.label_cells import NO_DOCUMENT, NO_VALUE, labels_of, passages_of
 from ragsnap.tools.importing.label_paths import Corpus
 
@@ -67,21 +67,19 @@ def imported_cases(source: Source, rows: list[Row], corpus: Corpus) -> list[Impo
     """The usable cases. Every row that gives none is named in the source's remarks."""
     cases: dict[tuple[str, ...], ImportedCase] = {}
     for row in rows:
-        place, values = row.place, row.values
-        _blank_placeholders(source, row)
-        case_id, query, scope = (cells.text_of(values.get(role), source, place) for role in ("id", "query", "scope"))
-        query, params = cells.tidy_query(query), _params(source, place, values.get("params"))
-        key = (case_id,) if case_id else (query, scope, params_text(params))
+        _blank_placeholders(row)
+        case_id, query, params = row.text("id"), cells.tidy_query(row.text("query")), _params(row)
+        key = (case_id,) if case_id else (query, row.text("scope"), params_text(params))
         if key not in cases and not query:
-            source.remark("Not imported, since there is no query", place)
+            row.remark("Not imported, since there is no query")
             continue
-        case = cases.setdefault(key, ImportedCase(place, query, case_id))
+        case = cases.setdefault(key, ImportedCase(row.place, query, case_id))
         if query and query != case.query:
-            raise source.error(place, f"the id {quoted(case_id)} has another query in {case.place}. Make them agree.")
-        _add_labels(source, row, case, corpus)
-        _add_options(source, place, values, case)
+            raise row.error(f"the id {quoted(case_id)} has another query in {case.place}. Make them agree.")
+        _add_labels(row, case, corpus)
+        _add_options(row, case)
         if params:
-            _set_option(source, place, case, "params", params)
+            _set_option(row, case, "params", params)
     # An id column may number the rows and not the queries, which makes each row a case of its own.
     first: dict[tuple[str, ...], ImportedCase] = {}
     for case in cases.values():
@@ -90,35 +88,36 @@ def imported_cases(source: Source, rows: list[Row], corpus: Corpus) -> list[Impo
     return [case for case in cases.values() if _is_usable(source, case)]
 
 
-def _blank_placeholders(source: Source, row: Row) -> None:
+def _blank_placeholders(row: Row) -> None:
     for role in ("keywords", "grade", "tags", *_OPTION_KEYS):
         value = row.values.get(role)
         is_placeholder = isinstance(value, str) and NO_VALUE.fullmatch(value.strip())
         if is_placeholder or (role == "window" and value is cells.NAN):
-            source.remark(f"Read as blank in {row.paths[role]}", f"{row.place} {quoted(value or 'NaN')}")
+            row.source.remark(f"Read as blank in {row.paths[role]}", f"{row.place} {quoted(value or 'NaN')}")
             row.values[role] = None
 
 
-def _params(source: Source, place: str, value: Any) -> dict[str, Any]:
+def _params(row: Row) -> dict[str, Any]:
+    value = row.values.get("params")
     if isinstance(value, str) and value.lstrip().startswith("{"):
         try:
             value = jsonio.parse(value, "params", jsonio.EDITED)
         except InputError:
-            raise source.error(place, "params is not valid JSON. Check its quotes and commas.") from None
+            raise row.error("params is not valid JSON. Check its quotes and commas.") from None
     if not isinstance(value, dict):
         if not cells.is_blank(value):
-            source.remark("params was left out, since it is not an object", place)
+            row.remark("params was left out, since it is not an object")
         return {}
     try:
         jsonio.inline(value)
     except (TypeError, ValueError):
-        raise source.error(place, "params has a value that JSON cannot hold, such as NaN. Write it as text.") from None
+        raise row.error("params has a value that JSON cannot hold, such as NaN. Write it as text.") from None
     return value
 
 
-def _add_labels(source: Source, row: Row, case: ImportedCase, corpus: Corpus) -> None:
-    place, values, paths = row
-    labels, passages = list(labels_of(source, row)), list(passages_of(source, row))
+def _add_labels(row: Row, case: ImportedCase, corpus: Corpus) -> None:
+    source, place, values, paths = row
+    labels, passages = list(labels_of(row)), list(passages_of(row))
     # Passages stand in for documents where, as in Ragas, there are none.
     given = str(values.get("docs", values.get("keywords")))
     is_unanswerable = cells.is_no(values.get("answerable")) or cells.is_yes(values.get("unanswerable"))
@@ -137,46 +136,51 @@ def _add_labels(source: Source, row: Row, case: ImportedCase, corpus: Corpus) ->
             source.remark("Unjudged, since the grade is blank", place)
         elif case.grades.setdefault(doc, grade) != grade:
             both = f"{case.grades[doc]} and {grade}"
-            raise source.error(place, f"{quoted(doc)} has the grades {both} for one query. Keep one of them.")
+            raise row.error(f"{quoted(doc)} has the grades {both} for one query. Keep one of them.")
 
 
-def _add_options(source: Source, place: str, row: dict[str, Any], case: ImportedCase) -> None:
-    case.tags += tags_of(source, place, row.get("tags"))
-    if not cells.is_blank(row.get("unlabelled")) and cells.flag_of(row["unlabelled"], source, place):
+def _add_options(row: Row, case: ImportedCase) -> None:
+    case.tags += row.tags()
+    if row.text("unlabelled") and _flag(row, "unlabelled"):
         case.options["unlabelled"] = True
-    if row.get("origin") in (EXTRACTED, GENERATED):
-        case.options["origin"] = row["origin"]
-    elif not cells.is_blank(row.get("origin")):
-        source.remark(f"origin was left out, since it is neither {EXTRACTED} nor {GENERATED}", place)
+    if (origin := row.values.get("origin")) in (EXTRACTED, GENERATED):
+        case.options["origin"] = origin
+    elif not cells.is_blank(origin):
+        row.remark(f"origin was left out, since it is neither {EXTRACTED} nor {GENERATED}")
     for role, key in _OPTION_KEYS.items():
-        if text := cells.text_of(row.get(role), source, place):
-            _set_option(source, place, case, key, _option_value(source, place, key, text))
-    note, earlier = cells.text_of(row.get("note"), source, place), case.options.get("note", "")
+        if text := row.text(role):
+            _set_option(row, case, key, _option_value(row, role, text))
+    note, earlier = row.text("note"), case.options.get("note", "")
     if note not in earlier:
         case.options["note"] = f"{earlier}\n{note}".strip()
 
 
-def _option_value(source: Source, place: str, key: str, text: str) -> Any:
-    if key == "expectFound":
-        return cells.flag_of(text, source, place)
-    if key == "match":
+def _flag(row: Row, role: str) -> bool:
+    text = row.text(role)
+    if not cells.is_yes(text) and not cells.is_no(text):
+        raise row.error(f"{quoted(text, 40)} is neither true nor false. Write one of them.")
+    return cells.is_yes(text)
+
+
+def _option_value(row: Row, role: str, text: str) -> Any:
+    if role == "found":
+        return _flag(row, role)
+    if role == "match":
         if text.lower() not in ("any", "all"):
-            raise source.error(place, f"match must be any or all, not {quoted(text, 40)}. Change it there.")
+            raise row.error(f"match must be any or all, not {quoted(text, 40)}. Change it there.")
         return text.lower()
-    if key == "maxRank":
+    if role == "window":
         number = cells.number_of(text)
         # 1,000 could be one or a thousand.
         if number is None or number < 1 or not number.is_integer() or text.endswith(",000"):
-            raise source.error(
-                place, f"maxRank must be a whole number from 1, not {quoted(text, 40)}. Change it there."
-            )
+            raise row.error(f"maxRank must be a whole number from 1, not {quoted(text, 40)}. Change it there.")
         return int(number)
     return text
 
 
-def _set_option(source: Source, place: str, case: ImportedCase, key: str, value: Any) -> None:
+def _set_option(row: Row, case: ImportedCase, key: str, value: Any) -> None:
     if case.options.setdefault(key, value) != value:
-        raise source.error(place, f"{key} differs from that in {case.place}, for one case. Make them agree.")
+        raise row.error(f"{key} differs from that in {case.place}, for one case. Make them agree.")
 
 
 def _is_usable(source: Source, case: ImportedCase) -> bool:

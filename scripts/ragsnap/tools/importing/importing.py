@@ -2,7 +2,8 @@
 
 import filecmp
 import os
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ragsnap.base.atomic import copy_file, write_text
@@ -12,17 +13,23 @@ from ragsnap.base.hints import command
 from ragsnap.base.jsonio import inline
 from ragsnap.base.text import counted, listed
 from ragsnap.suite.cases.editing import editing
-from ragsnap.suite.cases.golden import load_cases, parse_cases
+from ragsnap.suite.cases.golden import parse_cases
 from ragsnap.suite.new_suite import write_new_suite
 from ragsnap.suite.recording.fixture_writer import write_tree
 from ragsnap.suite.settings.rules import SEEDED
 from ragsnap.suite.suite import Suite
+from ragsnap.suite.tables.records import Records
 from ragsnap.suite.tables.source import Remarks, Source
+from ragsnap.tools.importing.fields import Row, by_role
 from ragsnap.tools.importing.fitting import fit_cases
-from ragsnap.tools.importing.formats import CaseImport, FixtureImport, ImportOptions, Reader
+from ragsnap.tools.importing.formats import CASES, FIXTURES, QUERIES, ImportOptions, read_content
+from ragsnap.tools.importing.imported_cases import ImportedCase, imported_cases
+from ragsnap.tools.importing.label_columns import labelled_rows
 from ragsnap.tools.importing.label_paths import Corpus
 from ragsnap.tools.importing.merging import ADDED, CHANGED, REPLACED, UNCHANGED, Merge
-from ragsnap.tools.importing.queries import TOP, Queries
+from ragsnap.tools.importing.queries import DEFAULT_LIMIT, sampled_queries
+from ragsnap.tools.importing.results import fixtures_in
+from ragsnap.tools.importing.traces import current_records
 
 _IMPORTED_CORPUS = "cases/corpus.jsonl"
 
@@ -40,35 +47,37 @@ class Import:
     warnings: list[str] = field(default_factory=list)
 
     def run(self) -> None:
-        corpus = self._coming_corpus()
-        content = Reader(self.source, self.options, corpus).read()
-        if isinstance(content, CaseImport):
-            self._cases(content, corpus)
-        elif isinstance(content, Queries):
-            self._queries(content)
+        suite, source, options = self.suite, self.source, self.options
+        coming = suite.with_values({"corpus.path": str(options.corpus.absolute())}) if options.corpus else suite
+        corpus = Corpus(coming, source, suite.settings.source == SEEDED and not options.keep_labels)
+        kind, records, own_corpus = read_content(source, options)
+        # Results can be imported only for cases that are there. Otherwise a log's records give its queries.
+        if kind == FIXTURES and (not records or (suite.golden.exists() and not options.limit)):
+            self._fixtures()
+        elif kind == CASES and options.kind == QUERIES:
+            self._queries(replace(source, columns={"id": "id"}), records)
+        elif kind == CASES:
+            roles = {role: [role] for role in ("id", "query", "docs") if source.columns.get(role) != "none"}
+            self._cases(by_role(source, records, roles), corpus, None if options.corpus else own_corpus)
         else:
-            self._fixtures(content)
-        self.account |= self.source.remarks
+            records = current_records(source, records)
+            may_be_cases = kind != FIXTURES and options.kind != QUERIES
+            if may_be_cases and (rows := labelled_rows(source, records, corpus, options.kind == CASES)):
+                self._cases(rows, corpus, None)
+            else:
+                self._queries(source, records)
+        self.account |= source.remarks
 
-    def _is_new(self) -> bool:
-        return not self.suite.settings_file.exists() and not self.suite.golden.exists()
-
-    def _coming_corpus(self) -> Corpus:
-        suite = self.suite
-        if self.options.corpus:
-            suite = suite.with_values({"corpus.path": str(self.options.corpus.absolute())})
-        return Corpus(suite, self.source, suite.settings.source == SEEDED and not self.options.keep_labels)
-
-    def _cases(self, content: CaseImport, corpus: Corpus) -> None:
+    def _cases(self, rows: list[Row], corpus: Corpus, own_corpus: Path | str | None) -> None:
+        cases = imported_cases(self.source, rows, corpus)
         if self.options.limit:
             raise self.source.error("", "has labels, and --limit is for queries. Leave it out, or add --as queries.")
-        own_corpus = None if self.options.corpus else content.corpus
         if own_corpus:
             corpus.files = {}  # A corpus that came with the labels needs no check.
-        strays = fit_cases(self.source, content.cases, corpus)
-        outcomes = self._write(content, own_corpus)
-        read = counted(len(content.cases), "case")
-        if off_topic := sum(case.entry().get("expectFound") is False for case in content.cases):
+        strays = fit_cases(self.source, cases, corpus)
+        outcomes = self._write(Merge.add_cases, cases, own_corpus)
+        read = counted(len(cases), "case")
+        if off_topic := sum(case.entry().get("expectFound") is False for case in cases):
             read += f" ({off_topic:,} off-topic)"
         self.summary.insert(
             0,
@@ -87,16 +96,11 @@ class Import:
                 "Mend the source and import it again, or check corpus.path."
             )
 
-    def _queries(self, queries: Queries) -> None:
-        asked, golden = counted(queries.asked, "query", "queries"), shown(self.suite.golden)
-        self.summary.append(f"Read {asked} with no labels, {queries.distinct:,} of them distinct.")
-        if len(queries.cases) < queries.distinct:
-            share = queries.covered / max(queries.asked, 1)
-            which = "the most frequent" if self.options.sample == TOP else "drawn by how often each was asked"
-            self.summary.append(
-                f"Took {len(queries.cases):,}, {which}. They are {share:.0%} of all. --limit takes more."
-            )
-        outcomes = self._write(queries, None)
+    def _queries(self, source: Source, records: Records) -> None:
+        options, golden = self.options, shown(self.suite.golden)
+        limit = options.limit or DEFAULT_LIMIT
+        cases, self.summary = sampled_queries(source, records, limit, options.sample, options.keep_private)
+        outcomes = self._write(Merge.add_queries, cases, None)
         present = f", which already had {len(outcomes[UNCHANGED]):,} of these" if outcomes[UNCHANGED] else ""
         self.summary.append(f"Added {counted(len(outcomes[ADDED]), 'unlabelled case')} to {golden}{present}.")
         if outcomes[ADDED]:
@@ -105,17 +109,14 @@ class Import:
                 "delete any that is private: it will not come back at the next import."
             )
 
-    def _write(self, content: CaseImport | Queries, own_corpus: Path | str | None) -> Remarks:
-        """Returns the case ids by what became of them."""
-        if not content.cases:
+    def _write(self, add: Callable[..., None], cases: list[ImportedCase], own_corpus: Path | str | None) -> Remarks:
+        """`add` is the way in which a Merge takes them. Returns the case ids by what became of them."""
+        if not cases:
             reasons = [f"{what}: {listed(places, 10)}" for what, places in self.source.remarks.items()]
             raise self.source.error("", f"gives no case, so nothing was written.\n{bullets(reasons)}".strip())
         with editing(self.suite.golden, may_be_new=True) as golden:
             merge = Merge(golden, self.source, self.options.overwrite)
-            if isinstance(content, Queries):
-                merge.add_queries(content.cases)
-            else:
-                merge.add_cases(content.cases)
+            add(merge, cases)
             parse_cases({"schemaVersion": 1, "cases": list(golden.entries.values())}, golden.path)
             # The cases are valid, and go last: once they are there, a second attempt would not see a new suite.
             self._write_settings(own_corpus)
@@ -134,7 +135,7 @@ class Import:
             self._store(own_corpus, suite.root / _IMPORTED_CORPUS)
             corpus = {"path": _IMPORTED_CORPUS, "chunking": "none"}
         table = "[corpus]\n" + "".join(f"{name} = {inline(value)}\n" for name, value in corpus.items())
-        if self._is_new():
+        if not suite.settings_file.exists() and not suite.golden.exists():
             place = write_new_suite(suite, corpus).settings.corpus.path
             self.summary.append(f"Wrote {path}, with the corpus at {place}.")
         elif corpus and not suite.settings_file.exists():
@@ -159,9 +160,9 @@ class Import:
         else:
             write_text(target, corpus)
 
-    def _fixtures(self, convert: FixtureImport) -> None:
+    def _fixtures(self) -> None:
         suite = self.suite
-        documents = convert(load_cases(suite.golden), suite)
+        documents = fixtures_in(self.source, suite, self.options.by_score)
         # No lock is written: ragsnap cannot know what produced these results.
         written = write_tree(
             suite, documents, None, lambda old, new: old["lookupResult"] == new["lookupResult"] and "trace" not in old

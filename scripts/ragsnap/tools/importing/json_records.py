@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ragsnap.base import jsonio
@@ -26,6 +27,8 @@ def parse_json(source: Source, decoder: Any = NUMBERS_AS_TEXT) -> Any:
     """One document, or Lines. Kibana's console puts a request line above a rank_eval body."""
     text = re.sub(r"\A\s*(?:GET|POST) \S*_rank_eval\S*", lambda line: "\n" * line[0].count("\n"), source.text)
     lines = list(numbered_lines(text))
+    if not lines:
+        raise source.error("", "gives no case, since it is empty. Check that it was saved.")
     is_named_so = source.suffix in (".jsonl", ".ndjson")
     try:
         first = jsonio.parse(lines[0][1], source.path, decoder) if is_named_so or len(lines) > 1 else None
@@ -48,6 +51,11 @@ def records_in(source: Source, document: Any) -> Records:
     if all(isinstance(item, str) for _, item in placed):
         return [(place, {"query": item}) for place, item in placed]
     return objects(source, placed)
+
+
+def typed_records(source: Source, decoder: Any) -> Records:
+    """Results and params are stored whole, so there numbers stay numbers."""
+    return records_in(replace(source, remarks={}), parse_json(source, decoder))
 
 
 def placed_items(items: Any, noun: str) -> Records:
@@ -111,12 +119,16 @@ def _only_list(document: Any) -> Any:
     return lists[0] if len(lists) == 1 else document
 
 
-def llama_index(source: Source, dataset: dict[str, Any]) -> Records:
-    queries, labels = dataset["queries"], dataset["relevant_docs"]
+def llama_index(source: Source, dataset: dict[str, Any]) -> tuple[Records, str]:
+    """With its corpus, which has the text of each node by its id, as JSONL."""
+    queries, labels, nodes = dataset["queries"], dataset["relevant_docs"], dataset.get("corpus")
     if not isinstance(labels, dict):
         raise source.error("relevant_docs", "must map each query's id to a list of ids. Save the dataset again.")
     ids = dict.fromkeys([*queries, *labels])
-    return [(f"query {key}", {"id": key, "query": queries.get(key), "docs": labels.get(key)}) for key in ids]
+    records = [(f"query {key}", {"id": key, "query": queries.get(key), "docs": labels.get(key)}) for key in ids]
+    if not isinstance(nodes, dict) or not all(isinstance(text, str) for text in nodes.values()):
+        return records, ""
+    return records, "".join(jsonio.inline({"_id": key, "text": text}) + "\n" for key, text in nodes.items())
 
 
 def rank_eval(source: Source, requests: list[Any]) -> Iterator[tuple[str, dict[str, Any]]]:

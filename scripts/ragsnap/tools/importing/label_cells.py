@@ -7,7 +7,6 @@ from typing import Any
 from ragsnap.base.text import composed, listed
 from ragsnap.suite.tables import cells
 from ragsnap.suite.tables.columns import CASE_NAMES, Names, assign_roles, squeezed
-from ragsnap.suite.tables.source import Source
 from ragsnap.tools.importing.fields import UNUSED, Row
 from ragsnap.tools.importing.names import DOCUMENT_KEYS
 
@@ -26,27 +25,27 @@ NO_DOCUMENT = re.compile(
 _FILE_NAME = re.compile(r"\S.*\.[A-Za-z]\w{0,4}")
 
 
-def labels_of(source: Source, row: Row) -> Iterator[tuple[str, Any]]:
+def labels_of(row: Row) -> Iterator[tuple[str, Any]]:
     """Each document with its grade as written."""
-    place, values, paths = row
-    labels: Any = cells.items_of(values.get("docs"), _separators(source, row), source, place)
+    source, place, values, _ = row
+    labels: Any = cells.items_of(values.get("docs"), _separators(row), source, place)
     if isinstance(labels, dict):
         # {"file": "a.md", "page": 3} is one label, and not a grade for each of two documents.
-        named = labels.get(assign_roles(labels, _LABEL_NAMES, {}).get("id", ""))
+        named = labels.get(assign_roles(labels, _LABEL_NAMES).get("id", ""))
         labels = [labels] if isinstance(named, str) and not re.fullmatch(r"-?\d{1,2}", named) else labels.items()
     for label in labels:
         doc, grade = label if isinstance(label, tuple) else (label, values.get("grade", "1"))
         if isinstance(doc, dict):
-            parts = _parts(source, doc, _LABEL_NAMES, paths["docs"])
+            parts = _parts(row, "docs", doc, _LABEL_NAMES)
             if "id" not in parts:
-                raise source.error(place, f"a document has no `id` among its keys {listed(list(doc))}. Add one.")
+                raise row.error(f"a document has no `id` among its keys {listed(list(doc))}. Add one.")
             doc, grade = parts["id"], parts.get("grade", grade)
         if doc_id := cells.text_of(doc, source, place):
             yield composed(doc_id), grade
 
 
-def _separators(source: Source, row: Row) -> str:
-    cell = row.values.get("docs")
+def _separators(row: Row) -> str:
+    source, cell = row.source, row.values.get("docs")
     if source.list_separator or "grade" in row.values or not isinstance(cell, str):
         return source.list_separator.replace("none", "")
     if cell.startswith(("[", "{")) or NO_DOCUMENT.fullmatch(cell) or not re.search("[,;|]", cell):
@@ -54,24 +53,24 @@ def _separators(source: Source, row: Row) -> str:
     # An id may have a comma of its own, so a comma splits only where a list is plainly meant.
     plural = squeezed(row.paths["docs"]).endswith("s") and not re.search("[;|\n]", cell)
     if "," not in cell or plural or all(_FILE_NAME.fullmatch(part.strip()) for part in re.split("[,;|\n]", cell)):
-        source.remark("Read as several documents (--list-separator none reads one id)", row.place)
+        row.remark("Read as several documents (--list-separator none reads one id)")
         return ",;|\n"
-    source.remark("A comma was read as part of an id (--list-separator , splits there)", row.place)
+    row.remark("A comma was read as part of an id (--list-separator , splits there)")
     return ";|\n"
 
 
-def passages_of(source: Source, row: Row) -> Iterator[str]:
-    cell = row.values.get("keywords")
+def passages_of(row: Row) -> Iterator[str]:
+    source, cell = row.source, row.values.get("keywords")
     separators = source.list_separator or ("" if _MARKDOWN_BLOCKS.search(str(cell)) else ";|\n")
     for phrase in cells.items_of(cell, separators.replace("none", ""), source, row.place):
-        parts = _parts(source, phrase, _PASSAGE_NAMES, row.paths["keywords"]) if isinstance(phrase, dict) else {}
+        parts = _parts(row, "keywords", phrase, _PASSAGE_NAMES) if isinstance(phrase, dict) else {}
         if text := cells.text_of(parts.get("text", phrase), source, row.place):
             yield text
 
 
-def _parts(source: Source, item: dict[str, Any], names: Names, column: str) -> dict[str, Any]:
+def _parts(row: Row, holder: str, item: dict[str, Any], names: Names) -> dict[str, Any]:
     """What an object in a list has for each role. Its other keys are named, once each."""
-    roles = assign_roles(item, names, {})
+    source, column, roles = row.source, row.paths[holder], assign_roles(item, names)
     known = [*source.columns.values(), *source.remarks.get(UNUSED, ())]
     for key, value in item.items():
         if key not in roles.values() and not cells.is_blank(value) and f"{column}.{key}" not in known:

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from urllib.parse import unquote
 
@@ -29,7 +29,8 @@ class LabelPaths:
         self._whole: dict[str, set[str]] = {}
         self._ending: dict[str, set[str]] = {}
         for doc, name in files.items():
-            for steps in _spellings({doc, name}):
+            stems = {posixpath.splitext(each)[0] for each in (doc, name) if kind_of(each)}
+            for steps in map(_steps, {doc, name, *stems}):
                 self._whole.setdefault("/".join(steps), set()).add(doc)
                 for start in range(len(steps)):
                     self._ending.setdefault("/".join(steps[start:]), set()).add(doc)
@@ -104,10 +105,3 @@ def _readings(label: str) -> Iterator[str]:
 def _steps(path: str) -> list[str]:
     folded = composed(path).casefold().replace("\\", "/")
     return [step for step in posixpath.normpath(folded).split("/") if step not in ("", ".", "..")]
-
-
-def _spellings(names: Iterable[str]) -> Iterator[list[str]]:
-    for name in names:
-        yield _steps(name)
-        if kind_of(name):
-            yield _steps(posixpath.splitext(name)[0])

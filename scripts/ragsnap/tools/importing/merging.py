@@ -65,14 +65,15 @@ class Merge:
         reserved = {case.given_id for case in cases}
         for case in cases:
             request = _loosely(case.request)
+            digest = _short_digest(request, 16)
             if request in known:
                 self.outcomes[UNCHANGED].append(known[request].case_id)
-            elif self._ledger.had_query(request) and not self._overwrite:
+            elif digest in self._ledger.queries and not self._overwrite:
                 self.outcomes[DELETED].append(case.given_id)
             else:
                 self._take(case.entry() | {"caseId": self._unused_id(case.given_id, reserved)}, case.given_id, ADDED)
             if request not in known or known[request].unlabelled:
-                self._ledger.note_query(request)
+                self._ledger.queries.add(digest)
 
     def save(self) -> None:
         # The golden set goes first: if the ledger is then lost, cases are only kept more carefully.
@@ -164,7 +165,8 @@ class _Ledger:
                 f"{shown(path)}: not a record of imports. Restore it, or delete it: all cases then count as edited."
             )
         self.records: dict[str, dict[str, Any]] = document["cases"]
-        self._queries = set(map(str, document.get("queries", [])))
+        # Digests of the logged queries. Their words must go when someone deletes the case as private.
+        self.queries = set(map(str, document.get("queries", [])))
 
     def last_digest(self, case_id: str) -> str | None:
         return self.records.get(case_id, {}).get("digest")
@@ -208,17 +210,10 @@ class _Ledger:
             record["id"] = own_id
         self.records[entry["caseId"]] = record
 
-    def had_query(self, request: Sequence[str]) -> bool:
-        return _short_digest(request, 16) in self._queries
-
-    def note_query(self, request: Sequence[str]) -> None:
-        """Not under its id, which has its words. Those must go when someone deletes the case as private."""
-        self._queries.add(_short_digest(request, 16))
-
     def write(self) -> None:
         document = {"schemaVersion": 1, "cases": dict(sorted(self.records.items()))}
-        if self._queries:
-            document["queries"] = sorted(self._queries)
+        if self.queries:
+            document["queries"] = sorted(self.queries)
         write_text(self._path, jsonio.layout(document, 2))
 
 

@@ -14,6 +14,7 @@ def _joined(*parts: str) -> list[str]:
     return ["".join(words).replace("-", "") for words in product(*map(str.split, parts))]
 
 
+COLUMN_ADVICE = "Name the columns with --query-column and --docs-column (or --keywords-column)."
 QUERY = CASE_NAMES["query"].split()
 # These count only in a file that has none of the above, at the top or within a request.
 LOOSE_QUERY = ["text", "prompt", "search", "term", "message", "inputs", "request", "messages", "args"]
@@ -121,7 +122,3 @@ def label_kind(path: str) -> tuple[Kind, int] | None:
             return Kind.VAGUE, at
         return Kind.OUTPUT_DOCUMENT if parent in _OUTPUTS else Kind.EXPECTED, at
     return Kind.TRUTH if parent in _EXPECTATIONS and kind is Kind.OUTPUT else kind, at
-
-
-def is_expectation(path: str) -> bool:
-    return squeezed(path).startswith(("expect", "reference", "groundtruth", "gold"))

@@ -5,15 +5,14 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
-from ragsnap.base.text import composed, quoted
+from ragsnap.base.text import composed, counted, quoted
 from ragsnap.suite.cases.golden import query_key
 from ragsnap.suite.tables import cells
 from ragsnap.suite.tables.columns import CASE_NAMES
 from ragsnap.suite.tables.records import Records
 from ragsnap.suite.tables.source import Source
-from ragsnap.tools.importing.fields import Row, find_roles, rows_with_plain_queries, tags_of
+from ragsnap.tools.importing.fields import Row, find_roles, rows_with_plain_queries
 from ragsnap.tools.importing.imported_cases import ImportedCase
 from ragsnap.tools.importing.label_cells import NO_VALUE
 from ragsnap.tools.importing.private import looks_private
@@ -34,15 +33,6 @@ _TAKEN_AS = {
     "scope": "Taken as each query's scope (--scope-column none leaves it out)",
 }
 _PRIVATE = "Left out, since they look private (--keep-private takes them)"
-
-
-class Queries(NamedTuple):
-    # The most frequent first.
-    cases: list[ImportedCase]
-    asked: int
-    distinct: int
-    # How many of those asked were one of those taken.
-    covered: int
 
 
 @dataclass
@@ -69,7 +59,10 @@ class _Repeats:
         return -math.log(chance) / (self.spellings.total() or 1e-9)
 
 
-def sampled_queries(source: Source, records: Records, limit: int, sample: str, keep_private: bool) -> Queries:
+def sampled_queries(
+    source: Source, records: Records, limit: int, sample: str, keep_private: bool
+) -> tuple[list[ImportedCase], list[str]]:
+    """The most frequent first, and the lines that say how they were chosen."""
     roles = find_roles(source, records, _NAMES)
     for role, remark in _TAKEN_AS.items():
         for path in roles[role]:
@@ -88,23 +81,27 @@ def sampled_queries(source: Source, records: Records, limit: int, sample: str, k
     ids = [case_id for repeats in groups for case_id in repeats.ids]
     has_own_ids = all(ids) and len(set(ids)) == len(ids) == len(groups)
     asked, covered = (sum(repeats.spellings.total() for repeats in each) for each in (groups, taken))
-    return Queries([_case(repeats, has_own_ids, keep_private) for repeats in taken], asked, len(groups), covered)
+    summary = [f"Read {counted(asked, 'query', 'queries')} with no labels, {len(groups):,} of them distinct."]
+    if len(taken) < len(groups):
+        which = "the most frequent" if sample == TOP else "drawn by how often each was asked"
+        share = covered / max(asked, 1)
+        summary.append(f"Took {len(taken):,}, {which}. They are {share:.0%} of all. --limit takes more.")
+    return [_case(repeats, has_own_ids, keep_private) for repeats in taken], summary
 
 
 def _merged(source: Source, rows: list[Row]) -> list[_Repeats]:
     groups: dict[tuple[str, str], _Repeats] = {}
-    for place, row, _ in rows:
-        query, scope, case_id = (cells.text_of(row.get(role), source, place) for role in ("query", "scope", "id"))
-        query = " ".join(cells.tidy_query(query).split())
+    for row in rows:
+        query, scope = " ".join(cells.tidy_query(row.text("query")).split()), row.text("scope")
         if not re.search(r"\w", query):
-            source.remark("Not imported, since there is no query", place)
+            row.remark("Not imported, since there is no query")
             continue
         key = query_key(query), "" if NO_VALUE.fullmatch(scope) else composed(scope)
         repeats = groups.get(key) or groups.setdefault(key, _Repeats(*key))
-        repeats.places.append(place)
-        repeats.spellings[query] += _count(source, place, row.get("count"))
-        repeats.ids.add(case_id)
-        repeats.tags |= dict.fromkeys(tags_of(source, place, row.get("tags")))
+        repeats.places.append(row.place)
+        repeats.spellings[query] += _count(row)
+        repeats.ids.add(row.text("id"))
+        repeats.tags |= dict.fromkeys(row.tags())
     for key in groups.keys() & {("total", ""), ("grand total", ""), ("sum", "")}:
         # The last row of a report, and not a query that was asked as often as all the others together.
         if 2 * groups[key].spellings.total() >= sum(repeats.spellings.total() for repeats in groups.values()) > 2:
@@ -112,8 +109,8 @@ def _merged(source: Source, rows: list[Row]) -> list[_Repeats]:
     return list(groups.values())
 
 
-def _count(source: Source, place: str, value: Any) -> int:
-    text = cells.text_of(value, source, place)
+def _count(row: Row) -> int:
+    text = row.text("count")
     if not text or NO_VALUE.fullmatch(text):
         return 1
     if re.fullmatch(r"\d(?:\.\d+)?[eE]\+?\d\d?", text):
@@ -121,9 +118,7 @@ def _count(source: Source, place: str, value: Any) -> int:
     # 1,204 and 1.204 and 1 204 are thousands, since a count is whole.
     found = re.fullmatch(r"(\d{1,3}(?:[,.'’\s]\d{3})+|\d{1,15})(?:[.,]0{1,2})?", text)
     if not found:
-        raise source.error(
-            place, f"the count {quoted(text, 40)} is not a whole number. Mend it, or pass --count-column none."
-        )
+        raise row.error(f"the count {quoted(text, 40)} is not a whole number. Mend it, or pass --count-column none.")
     return int(re.sub(r"\D", "", found[1]))
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from ragsnap.base import jsonio
 from ragsnap.base.errors import InputError
 from ragsnap.base.schema import is_date_time
 from ragsnap.base.text import composed, listed, quoted
-from ragsnap.suite.cases.golden import Case, id_text, params_text, query_key
+from ragsnap.suite.cases.golden import Case, id_text, load_cases, params_text, query_key
 from ragsnap.suite.recording.blocks import BlockReader, follow, lookup_result
 from ragsnap.suite.recording.fixture_writer import FixtureJson, fixture_document
 from ragsnap.suite.recording.replies import accepted_result
@@ -19,7 +20,9 @@ from ragsnap.suite.tables.cells import tidy_query
 from ragsnap.suite.tables.columns import CASE_NAMES, assign_roles, squeezed
 from ragsnap.suite.tables.records import Records
 from ragsnap.suite.tables.source import Source
+from ragsnap.tools.importing import trec
 from ragsnap.tools.importing.fields import by_role, find_roles, flattened
+from ragsnap.tools.importing.json_records import typed_records
 from ragsnap.tools.importing.names import Kind, keyword_fields, label_kind, query_fields
 
 _NAMES = {
@@ -44,13 +47,26 @@ class _Line(NamedTuple):
     # The record's values by role.
     row: dict[str, Any]
     # Whether the log named the case, or has its query letter for letter.
-    is_exact: bool = True
+    is_exact: bool
 
 
-def from_run(
-    source: Source, run: dict[str, list[tuple[str, float]]], cases: Sequence[Case], suite: Suite
-) -> list[FixtureJson]:
-    ids = {case.case_id for case in cases}
+def fixtures_in(source: Source, suite: Suite, by_score: bool) -> list[FixtureJson]:
+    """Refuses those in which the suite's paths find no blocks."""
+    cases, reader = load_cases(suite.golden), BlockReader(suite.settings.lookup)
+    if trec.is_run(source.text):
+        documents = _from_run(source, by_score, cases, suite)
+    else:
+        documents = _from_log(source, cases, suite)
+    for document in documents:
+        try:
+            reader.read(document["lookupResult"])
+        except InputError as error:
+            raise source.error(f"case {document['caseId']}", str(error)) from None
+    return documents
+
+
+def _from_run(source: Source, by_score: bool, cases: Sequence[Case], suite: Suite) -> list[FixtureJson]:
+    run, ids = trec.read_run(source, by_score), {case.case_id for case in cases}
     if not ids & run.keys():
         raise source.error("", f"none of its topics ({listed(list(run))}) is a caseId. Import the cases first.")
     for topic in (topic for topic in run if topic not in ids):
@@ -61,11 +77,9 @@ def from_run(
             source.remark("Not in the run, so recorded as finding nothing", case.case_id)
         if case.keywords:
             source.remark("A run has no text, so these cases' keywords will fail", case.case_id)
-        blocks = [{"docId": doc, "content": "", "score": score} for doc, score in run.get(case.case_id, [])]
-        documents.append(
-            fixture_document(case, retrieval.mode, case.scope or retrieval.kb_scope, lookup_result(blocks))
-        )
-    return _readable(source, documents, suite)
+        result = lookup_result(run.get(case.case_id, []))
+        documents.append(fixture_document(case, retrieval.mode, case.scope or retrieval.kb_scope, result))
+    return documents
 
 
 def is_log(records: Records) -> bool:
@@ -75,13 +89,13 @@ def is_log(records: Records) -> bool:
         kinds = [kind[0] for key in record if squeezed(key) != "sourcedocuments" and (kind := label_kind(key))]
         if min(kinds, default=Kind.VAGUE) < Kind.VAGUE or keyword_fields(record) or "expectFound" in record:
             return False
-        if name := assign_roles(record, _NAMES, {}).get("results"):
+        if name := assign_roles(record, _NAMES).get("results"):
             return isinstance(record[name], list | dict | None)
     return bool(records) and all(record.get("error") for _, record in records)
 
 
-def from_log(source: Source, records: Records, cases: Sequence[Case], suite: Suite) -> list[FixtureJson]:
-    lines = _lines_by_case(source, records, cases)
+def _from_log(source: Source, cases: Sequence[Case], suite: Suite) -> list[FixtureJson]:
+    lines = _lines_by_case(source, typed_records(source, jsonio.EDITED), cases)
     if missing := [case.case_id for case in cases if case.case_id not in lines]:
         raise source.error(
             "", f"has no result for {listed(missing, 50)}. Log every case; an empty list is a result. {_QUERIES_ALONE}"
@@ -97,7 +111,7 @@ def from_log(source: Source, records: Records, cases: Sequence[Case], suite: Sui
         documents.append(_fixture(source, lines[case.case_id], case, result, suite))
     if len(modes := {document["searchMode"] for document in documents}) > 1:
         raise source.error("", f"mixes the search modes {listed(sorted(modes))}. Import one of them.")
-    return _readable(source, documents, suite)
+    return documents
 
 
 def _lines_by_case(source: Source, records: Records, cases: Sequence[Case]) -> dict[str, _Line]:
@@ -107,10 +121,13 @@ def _lines_by_case(source: Source, records: Records, cases: Sequence[Case]) -> d
         by_query.setdefault(query_key(case.query), []).append(case)
     source = replace(source, columns={role.replace("docs", "results"): path for role, path in source.columns.items()})
     # A result is stored as it is, so the record's own values go before its unwrapped ones.
-    pairs = zip(records, flattened(source, records), strict=True)
-    fields = [(place, flat | _without_requests(record)) for (place, record), (_, flat) in pairs]
+    fields = flattened(source, records)
+    for (_, record), (_, flat) in zip(records, fields, strict=True):
+        requests = query_fields(record)
+        flat.update({key: value for key, value in record.items() if key not in requests})
     lines: dict[str, _Line] = {}
-    for (place, record), (_, row, _) in zip(records, by_role(fields, find_roles(source, fields, _NAMES)), strict=True):
+    rows = by_role(source, fields, find_roles(source, fields, _NAMES))
+    for (place, record), (_, _, row, _) in zip(records, rows, strict=True):
         named = by_id.get(id_text(row["id"])) if isinstance(row.get("id"), str | int) else None
         if not isinstance(row.get("query"), str | int | float):
             row["query"] = named.query if named else ""
@@ -131,11 +148,6 @@ def _lines_by_case(source: Source, records: Records, cases: Sequence[Case]) -> d
                 source.remark("Logged more than once, and the last one counts", case.case_id)
             lines[case.case_id] = line
     return lines
-
-
-def _without_requests(record: dict[str, Any]) -> dict[str, Any]:
-    requests = query_fields(record)
-    return {key: value for key, value in record.items() if key not in requests}
 
 
 def _cases_asked(row: dict[str, Any], named: Case | None, with_query: list[Case]) -> list[Case]:
@@ -180,17 +192,6 @@ def _fixture(source: Source, line: _Line, case: Case, result: Any, suite: Suite)
     if is_date_time(str(row.get("time"))):
         document["retrievedAt"] = row["time"]
     return document
-
-
-def _readable(source: Source, documents: list[FixtureJson], suite: Suite) -> list[FixtureJson]:
-    """Refuses fixtures in which the suite's paths find no blocks."""
-    reader = BlockReader(suite.settings.lookup)
-    for document in documents:
-        try:
-            reader.read(document["lookupResult"])
-        except InputError as error:
-            raise source.error(f"case {document['caseId']}", str(error)) from None
-    return documents
 
 
 def _by_rank(source: Source, place: str, hits: list[Any]) -> list[Any]:

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 
 from ragsnap.base.text import listed, quoted
 from ragsnap.gate.run import Result
-from ragsnap.suite.tables.cells import grade_of, text_of
+from ragsnap.suite.tables.cells import grade_of
 from ragsnap.suite.tables.columns import CASE_NAMES, Names, assign_roles
 from ragsnap.suite.tables.records import Records, read_table
 from ragsnap.suite.tables.source import Source, numbered_lines
@@ -77,12 +77,8 @@ def labelled_topics(
     # Only ragsnap's own export has escaped ids. In anyone else's, %20 is part of the id.
     is_own = any(is_own_run(path.with_name(RUN_FILE)) for path in qrels_files)
     restore: Callable[[str], str] = unquote if is_own else str
-    topics: dict[str, str] = {}
-    for path in topic_files:
-        _add_topics(replace(source, path=path), topics)
-    qrels: dict[str, dict[str, int]] = {}
-    for path in qrels_files:
-        _add_qrels(replace(source, path=path), qrels)
+    topics = _topics([replace(source, path=path) for path in topic_files])
+    qrels = _qrels([replace(source, path=path) for path in qrels_files])
     records: Records = []
     for topic in qrels if only_labelled else {**topics, **qrels}:
         grades = {restore(doc): grade for doc, grade in qrels.get(topic, {}).items()}
@@ -97,28 +93,50 @@ def is_own_run(path: Path) -> bool:
         return file.readline(100_000).split()[-1:] == [_TAG.encode()]
 
 
-def _add_topics(source: Source, topics: dict[str, str]) -> None:
-    if (records := _records(source, _TOPIC_NAMES)) is not None:
-        rows = _named_rows(source, records, _TOPIC_NAMES)
-    else:
-        rows = _tagged_topics(source) if is_tagged_topics(source.text) else _plain_topics(source)
-    for place, topic, query in rows:
-        if topics.setdefault(topic, query) != query:
-            raise source.error(place, f"the topic {quoted(topic)} stands twice, with two texts. Keep one.")
+def _topics(files: list[Source]) -> dict[str, str]:
+    topics: dict[str, str] = {}
+    for file in files:
+        for place, topic, query in _rows(file, _TOPIC_NAMES, _plain_topics):
+            if topics.setdefault(topic, query) != query:
+                raise file.error(place, f"the topic {quoted(topic)} stands twice, with two texts. Keep one.")
+    return topics
 
 
-def _records(source: Source, names: Names) -> Records | None:
+def _qrels(files: list[Source]) -> dict[str, dict[str, int]]:
+    qrels: dict[str, dict[str, int]] = {}
+    for file in files:
+        for place, topic, doc, written in _rows(file, _QRELS_NAMES, _plain_qrels):
+            grade = grade_of(written, file, place) or 0
+            if qrels.setdefault(topic, {}).setdefault(doc, grade) != grade:
+                raise file.error(place, f"{quoted(doc)} has two grades for topic {topic}. Keep one.")
+    return qrels
+
+
+def _rows(source: Source, names: Names, plain: Callable[[Source], Iterator[Any]]) -> Iterator[Any]:
+    """The place of each record, and its text for each role. A pair with no grade is relevant."""
+    advice = f"It needs fields such as {listed([usual.split()[0] for usual in names.values()])}."
+    if (records := _records(source, names, advice)) is None:
+        yield from plain(source)
+        return
+    for row in by_role(source, records, find_roles(replace(source, columns={}), records, names)):
+        if names.keys() - row.values.keys() - {"grade"}:
+            raise row.error(f"a field is missing. {advice}")
+        row.values.setdefault("grade", "1")
+        yield row.place, *map(row.text, names)
+
+
+def _records(source: Source, names: Names, advice: str) -> Records | None:
     """None for TREC's own formats."""
     if source.suffix == ".parquet":
         return read_parquet(source)
     start = source.text[:1000].lstrip()
     if ".json" not in source.suffix and not start.startswith(("{", "[")):
         first_cells = re.split("[\t,;]", start.partition("\n")[0])
-        if source.suffix != ".csv" and assign_roles(first_cells, names, {}).keys() < names.keys():
+        if source.suffix != ".csv" and assign_roles(first_cells, names).keys() < names.keys():
             return None
-        return read_table(source, lambda header: len(assign_roles(header, names, {})) > 1, _needed(names))
+        return read_table(source, lambda header: len(assign_roles(header, names)) > 1, advice)
     document = parse_json(source)
-    if isinstance(document, dict) and len(assign_roles(document, names, {})) < 2:
+    if isinstance(document, dict) and len(assign_roles(document, names)) < 2:
         # As BEIR holds them in memory: {topic: text}, or {topic: {document: grade}}.
         if "grade" not in names:
             return [(f"topic {key}", {"id": key, "text": value}) for key, value in document.items()]
@@ -126,18 +144,6 @@ def _records(source: Source, names: Names) -> Records | None:
             triples = ((key, *pair) for key, grades in document.items() for pair in grades.items())
             return [(f"topic {key}", {"qid": key, "docid": doc, "score": grade}) for key, doc, grade in triples]
     return objects(source, placed_items(document, "item"))
-
-
-def _named_rows(source: Source, records: Records, names: Names) -> Iterator[Any]:
-    """The place of each record, and its text for each role. A pair with no grade is relevant."""
-    for place, values, _ in by_role(records, find_roles(replace(source, columns={}), records, names)):
-        if names.keys() - values.keys() - {"grade"}:
-            raise source.error(place, f"a field is missing. {_needed(names)}")
-        yield place, *(text_of(values.get(role, "1"), source, place) for role in names)
-
-
-def _needed(names: Names) -> str:
-    return f"It needs fields such as {listed([usual.split()[0] for usual in names.values()])}."
 
 
 def _tagged_topics(source: Source) -> Iterator[tuple[str, str, str]]:
@@ -150,20 +156,14 @@ def _tagged_topics(source: Source) -> Iterator[tuple[str, str, str]]:
 
 
 def _plain_topics(source: Source) -> Iterator[tuple[str, str, str]]:
+    if is_tagged_topics(source.text):
+        yield from _tagged_topics(source)
+        return
     for number, line in _content_lines(source.text):
         found = re.fullmatch(r"([^\t]+)\t(.+)", line) or re.fullmatch(r"(\S+?)[:\s](.+)", line)
         if not found:
             raise source.error(f"line {number}", "a topic needs an id, a tab and its text. Mend it there.")
         yield f"line {number}", found[1].strip(), found[2].strip()
-
-
-def _add_qrels(source: Source, qrels: dict[str, dict[str, int]]) -> None:
-    records = _records(source, _QRELS_NAMES)
-    rows = _plain_qrels(source) if records is None else _named_rows(source, records, _QRELS_NAMES)
-    for place, topic, doc, written in rows:
-        grade = grade_of(written, source, place) or 0
-        if qrels.setdefault(topic, {}).setdefault(doc, grade) != grade:
-            raise source.error(place, f"{quoted(doc)} has two grades for topic {topic}. Keep one.")
 
 
 def _plain_qrels(source: Source) -> Iterator[tuple[str, str, str, str]]:
@@ -173,12 +173,12 @@ def _plain_qrels(source: Source) -> Iterator[tuple[str, str, str, str]]:
         columns = tabbed if len(tabbed) == 3 else line.split()
         if len(columns) not in (3, 4):
             raise source.error(f"line {number}", "qrels need `topic 0 document grade` on each line. Mend it there.")
-        if count or "grade" not in assign_roles(columns[-1:], CASE_NAMES, {}):
+        if count or "grade" not in assign_roles(columns[-1:], CASE_NAMES):
             yield f"line {number}", columns[0], columns[-2], columns[-1]
 
 
-def read_run(source: Source, by_score: bool) -> dict[str, list[tuple[str, float]]]:
-    """Each topic's documents with their scores, by rank, or `by_score` as trec_eval orders them."""
+def read_run(source: Source, by_score: bool) -> dict[str, list[dict[str, Any]]]:
+    """Each topic's blocks, by rank, or `by_score` as trec_eval orders them."""
     hits: dict[str, list[tuple[int, str, float]]] = {}
     for number, line in _content_lines(source.text):
         try:
@@ -199,7 +199,7 @@ def read_run(source: Source, by_score: bool) -> dict[str, list[tuple[str, float]
             source.remark(
                 "The ranks were kept, though the scores disagree (--by-score follows those)", f"topic {topic}"
             )
-        run[topic] = [(doc, score) for _, doc, score in ordered]
+        run[topic] = [{"docId": doc, "content": "", "score": score} for _, doc, score in ordered]
     return run
 
 

@@ -63,11 +63,11 @@ class Answer(NamedTuple):
 
 def read_answers(source: Source) -> Iterator[Answer]:
     def is_header(header: list[str]) -> bool:
-        roles = assign_roles(header, _NAMES, {}).keys()
+        roles = assign_roles(header, _NAMES).keys()
         return roles >= {"grade", "ref"} or roles >= {"grade", "id", "doc"}
 
     records = read_table(source, is_header, f"It needs the columns grade and ref, as `{command('judge')}` writes them.")
-    roles = assign_roles(records[0][1], _NAMES, {}) if records else {}
+    roles = assign_roles(records[0][1], _NAMES) if records else {}
     known = set(map(squeezed, [*HEADER, *roles.values()]))
     for place, record in records:
         notes = {name: from_text(cell) for name, cell in record.items() if cell and squeezed(name) not in known}

@@ -14,7 +14,7 @@ from ragsnap.gate.verdict import Verdict
 from ragsnap.render.account import changed_unlabelled
 from ragsnap.render.passages import excerpt, marked
 from ragsnap.suite.cases.golden import Case, params_text
-from ragsnap.suite.corpus.documents import Document, documents, plain_yaml
+from ragsnap.suite.corpus.documents import documents, plain_yaml
 from ragsnap.suite.recording.fixtures import FixtureTree
 from ragsnap.suite.suite import Suite
 
@@ -99,7 +99,7 @@ def awaits_review(case: Case) -> bool:
 def sheet_of_drafts(suite: Suite, cases: Sequence[Case]) -> Sheet:
     """Drafts can be reviewed before anything is recorded."""
     drafts = list(filter(awaits_review, cases))
-    rows = _Rows(None, _documents(suite, {doc for case in drafts for doc in case.relevant}))
+    rows = _Rows(suite, None, {doc for case in drafts for doc in case.relevant})
     return Sheet([], [rows.of_draft(case, []) for case in drafts], [], [])
 
 
@@ -112,7 +112,7 @@ def sheet_of_results(suite: Suite, verdict: Verdict) -> Sheet:
     }
     # No fixture need have the text of these.
     shown = {doc for result in drafts for doc in result.case.relevant}.union(*earlier.values())
-    rows = _Rows(FixtureTree(suite, [result.case for result in results]), _documents(suite, shown))
+    rows = _Rows(suite, FixtureTree(suite, [result.case for result in results]), shown)
     moved = [row for case_id, docs in earlier.items() for row in rows.of_change(unlabelled.pop(case_id), docs)]
     # A draft's other hits wait until it is known that its query stays.
     graded = (result for result in results if result.scores and not awaits_review(result.case))
@@ -125,15 +125,10 @@ def sheet_of_results(suite: Suite, verdict: Verdict) -> Sheet:
     )
 
 
-def _documents(suite: Suite, ids: set[str]) -> dict[str, Document]:
-    if not ids or not suite.corpus.exists():
-        return {}
-    return {document.doc_id: document for document in documents(suite, plain_yaml) if document.doc_id in ids}
-
-
 class _Rows:
-    def __init__(self, tree: FixtureTree | None, corpus: Mapping[str, Document]) -> None:
-        self._tree, self._corpus = tree, corpus
+    def __init__(self, suite: Suite, tree: FixtureTree | None, from_corpus: set[str]) -> None:
+        pages = documents(suite, plain_yaml) if from_corpus and suite.corpus.exists() else ()
+        self._tree, self._corpus = tree, {page.doc_id: page for page in pages if page.doc_id in from_corpus}
 
     def _recorded(self, case: Case) -> list[tuple[str, str, str]]:
         """The document, title and text of each block."""
