@@ -91,6 +91,19 @@ def test_qrels_that_are_kept_elsewhere(project, tmp_path):
     project.run("import", folder, "--qrels", tmp_path / "labels/x.tsv").expect(0, "Added (1): 2")
 
 
+def test_an_empty_file_of_qrels_is_named(project, tmp_path):
+    folder = lay_out(tmp_path / "set", parts("corpus.jsonl", "queries.jsonl"))
+    (folder / "qrels.jsonl").touch()
+    project.run("import", folder).expect(2, "qrels.jsonl", "empty")
+
+
+def test_hidden_files_and_folders_are_passed_over(project, tmp_path):
+    folder = lay_out(tmp_path / "set", parts("corpus.jsonl", "queries.jsonl", "qrels.tsv", "__MACOSX/qrels.tsv"))
+    lay_out(folder, {".cache/queries.jsonl": "queries", "._qrels.tsv": "other qrels"})
+    project.run("import", folder).expect(0)
+    assert list(project.golden()) == ["1"]
+
+
 def test_a_clone_without_its_large_files_says_so(project, tmp_path):
     folder = lay_out(tmp_path / "set", parts("corpus.jsonl", "queries.jsonl", "qrels.tsv"))
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 7\n"

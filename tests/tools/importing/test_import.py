@@ -168,6 +168,8 @@ def test_the_message_names_the_flag_that_settles_it(project, content, phrases, f
         ("a.csv", "query,doc,Doc\nq,a,b\n", "have one name"),
         ("a.csv", "query,doc\nq,\n", "gives no case"),
         ("a.csv", "query,docs\nq,[“a”; “b”]\n", "starts like a list"),
+        ("a.csv", "query,docs\nq,[{1: 'a'}]\n", "row 2: a document has no `id`"),
+        ("a.csv", "query,docs\nq,\"[('a', 1, 2)]\"\n", "row 2: text is needed"),
         ("a.csv", "", "it is empty"),
         ("a.jsonl", '{"query": "q", "doc": "a"}\n\n{"query": }\n', "line 3, column 11"),
         ("a.json", '[{"prose": "q"}]', 'prose: "q"'),

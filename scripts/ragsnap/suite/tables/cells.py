@@ -53,8 +53,9 @@ def is_no(value: Any) -> bool:
 
 
 def text_of(value: Any, source: Source, place: str) -> str:
-    if isinstance(value, dict | list):
-        raise source.error(place, f"text is needed, not {quoted(json.dumps(value), 60)}. Name another column or key.")
+    if isinstance(value, dict | list | tuple):
+        written = quoted(json.dumps(value, default=str), 60)
+        raise source.error(place, f"text is needed, not {written}. Name another column or key.")
     return "" if value is None else str(value).strip()
 
 
@@ -108,9 +109,13 @@ def literal(text: str) -> list[Any] | dict[str, Any] | None:
             value = ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
+    return _with_text_keys(value) if isinstance(value, list | dict) else None
+
+
+def _with_text_keys(value: Any) -> Any:
     if isinstance(value, dict):
-        return {str(key): item for key, item in value.items()}
-    return value if isinstance(value, list) else None
+        return {str(key): _with_text_keys(item) for key, item in value.items()}
+    return type(value)(map(_with_text_keys, value)) if isinstance(value, list | tuple) else value
 
 
 def tidy_query(query: str) -> str:

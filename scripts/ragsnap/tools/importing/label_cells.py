@@ -34,7 +34,8 @@ def labels_of(row: Row) -> Iterator[tuple[str, Any]]:
         named = labels.get(assign_roles(labels, _LABEL_NAMES).get("id", ""))
         labels = [labels] if isinstance(named, str) and not re.fullmatch(r"-?\d{1,2}", named) else labels.items()
     for label in labels:
-        doc, grade = label if isinstance(label, tuple) else (label, values.get("grade", "1"))
+        is_pair = isinstance(label, tuple) and len(label) == 2
+        doc, grade = label if is_pair else (label, values.get("grade", "1"))
         if isinstance(doc, dict):
             parts = _parts(row, "docs", doc, _LABEL_NAMES)
             if "id" not in parts:
