@@ -46,7 +46,9 @@ class Row(NamedTuple):
     paths: dict[str, str]
 
     def text(self, role: str) -> str:
-        return cells.text_of(self.values.get(role), self.source, self.place)
+        if role not in self.values:
+            return ""
+        return cells.text_of(self.values[role], self.source, self.place)
 
     def error(self, problem: str) -> InputError:
         return self.source.error(self.place, problem)
@@ -55,7 +57,7 @@ class Row(NamedTuple):
         self.source.remark(what, self.place)
 
     def tags(self) -> list[str]:
-        tags = cells.items_of(self.values.get("tags"), ",;|\n", self.source, self.place)
+        tags = cells.items_of(self.values.get("tags", []), ",;|\n", self.source, self.place)
         if isinstance(tags, dict):
             return [f"{name}:{value}" for name, value in tags.items() if not name.startswith("mlflow.")]
         return list(filter(None, (cells.text_of(tag, self.source, self.place) for tag in tags)))
@@ -75,6 +77,9 @@ def flattened(source: Source, records: Records) -> Records:
             for key, item in value.items():
                 yield from fields(f"{path}.{key}", item)
             return
+        if not isinstance(value, list | dict):
+            yield path, value
+            return
         if isinstance(value, list) and parent_and_name(path)[1] in ("args", "input", "inputs"):
             # The arguments of a call. Its only text is what it was asked.
             yield from (each for item in value if isinstance(item, dict) for each in fields(path, item))
@@ -82,7 +87,7 @@ def flattened(source: Source, records: Records) -> Records:
             yield from fields(path, texts[0]) if len(texts) == 1 else [(path, value)]
         else:
             yield path, value
-        for step, item in _steps_into(value) if chosen and isinstance(value, list | dict) else ():
+        for step, item in _steps_into(value) if chosen else ():
             if any(name.startswith(squeezed(f"{path}.{step}")) for name in chosen):
                 yield from fields(f"{path}.{step}", item)
 
