@@ -75,7 +75,7 @@ def test_diff_names_mended_readers_as_a_difference(mixed, model):
     stored = mixed.json("reports/baseline.json")
     del stored["lock"]["resolved"]["corpus"]["readers"]
     mixed.write("reports/baseline.json", stored)
-    mixed.run("diff").expect(0, "this release", "PDF")
+    mixed.run("diff", "--verbose").expect(0, "this release", "how it reads")
 
 
 def test_a_suite_is_told_how_to_read_a_type_that_it_leaves_out(project, model):
