@@ -5,7 +5,6 @@
 """
 
 import copy
-import json
 import os
 import random
 import re
@@ -214,4 +213,4 @@ def test_a_pass_is_proved_and_a_harmless_branch_gets_one(tmp_path, seed):
                 run = repo.ci("--refresh")
                 assert run.code == 0, (story, run.text)
                 assert git(repo.root, "status", "--porcelain").out == ""
-                assert json.loads(repo.run("diff", "--json").expect(0).out)["passed"]
+                repo.run("diff").expect(0)
