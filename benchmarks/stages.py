@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from ragsnap.base.jsonio import layout
-from ragsnap.engine.models.model_files import find_model
+from ragsnap.engine.models.model_files import ModelSource, onnx_files
 from ragsnap.engine.models.protocol import DEFAULT_MAX_TOKENS
 from ragsnap.engine.session import Session
 from ragsnap.suite.cases.golden import load_cases
@@ -33,7 +33,7 @@ def lock(suite: Suite) -> None:
 
 def inputs(suite: Suite, folder: Path) -> None:
     """Gives fastembed the same chunks, model file and token limit."""
-    files = find_model(suite)
+    files = onnx_files(ModelSource(suite, "embedding"))
     folder.mkdir()
     shutil.copyfile(files.weights, folder / "model.onnx")
     (folder / "config.json").write_text(json.dumps({"pad_token_id": 0}))

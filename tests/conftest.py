@@ -40,10 +40,11 @@ def model():
     """The default model's files, downloaded if need be. Commands that run in this process load it only once."""
     import onnxruntime
 
-    from ragsnap.engine.models.model_files import find_model
+    from ragsnap.engine.models.model_files import ModelSource, onnx_files
     from ragsnap.suite.suite import open_suite
 
-    files = find_model(open_suite(Path("/nonexistent"), {"remote.timeout": "150"}, must_exist=False))
+    suite = open_suite(Path("/nonexistent"), {"remote.timeout": "150"}, must_exist=False)
+    files = onnx_files(ModelSource(suite, "embedding"))
     load, loaded = onnxruntime.InferenceSession, []
 
     def load_once(path, *options):

@@ -25,7 +25,7 @@ from transformers import AutoTokenizer, BertConfig, BertForSequenceClassificatio
 
 from ragsnap.base.errors import InputError
 from ragsnap.engine.models.embedding import open_embedder
-from ragsnap.engine.models.model_files import model_source, torch_files
+from ragsnap.engine.models.model_files import ModelSource, torch_files
 from ragsnap.engine.models.reranking import open_reranker
 from ragsnap.suite.suite import open_suite
 from support import HANDBOOK, HANDBOOK_CASES, ROOT, case, process
@@ -52,7 +52,7 @@ def suite_with(section, model, **typed):
 
 
 def fetched(name):
-    return torch_files(model_source(suite_with("embedding", name), "embedding"))[0]
+    return torch_files(ModelSource(suite_with("embedding", name), "embedding"))[0]
 
 
 def assert_same_vectors(folder, providers=PROVIDERS):

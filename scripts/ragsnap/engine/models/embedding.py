@@ -9,7 +9,7 @@ import numpy as np
 from ragsnap.base.errors import InputError
 from ragsnap.base.text import quoted
 from ragsnap.engine.models.cache import Cache
-from ragsnap.engine.models.model_files import model_source
+from ragsnap.engine.models.model_files import ModelSource
 from ragsnap.engine.models.protocol import Model, ModelInput, Prompts, Vector
 from ragsnap.engine.progress import progress
 from ragsnap.suite.suite import Suite
@@ -140,11 +140,11 @@ def _model(suite: Suite) -> Model:
     if settings.provider == "onnx":
         from ragsnap.engine.models.onnx_models import OnnxModel
 
-        return OnnxModel(settings, model_source(suite, "embedding"))
+        return OnnxModel(settings, ModelSource(suite, "embedding"))
     if settings.provider == "sentence-transformers":
         from ragsnap.engine.models.torch_models import TorchModel
 
-        return TorchModel(settings, model_source(suite, "embedding"))
+        return TorchModel(settings, ModelSource(suite, "embedding"))
     from ragsnap.engine.models.services import ApiModel
 
     return ApiModel(settings, suite.settings.remote)

@@ -25,25 +25,18 @@ _ROUTED_MODULE = re.compile(r"(\w+/)?\w+_\d+_[A-Z]\w*/")
 _SMALL_SUFFIXES = (".json", ".txt", ".model", ".jinja", ".codes", ".tokenizer")
 
 
-class ModelSource(NamedTuple):
+class ModelSource:
     """A model as the settings name it."""
 
-    # "embedding" or "rerank".
-    section: str
-    name: str
-    revision: str
-    file: str
-    # None for a hub name.
-    folder: Path | None
-    patience: float
-
-    @property
-    def title(self) -> str:
-        return f"{self.section}.model {self.name}"
-
-    @property
-    def graph_names(self) -> Sequence[str]:
-        return [self.file] if self.file else ["onnx/model.onnx", "model.onnx"]
+    def __init__(self, suite: Suite, section: Literal["embedding", "rerank"]) -> None:
+        settings, remote = getattr(suite.settings, section), suite.settings.remote
+        self.section, self.name, self.revision = section, settings.model, settings.revision
+        self.title = f"{section}.model {settings.model}"
+        self.graph_names: list[str] = [settings.file] if settings.file else ["onnx/model.onnx", "model.onnx"]
+        self.patience = remote.timeout * (remote.retries + 1)
+        folder = suite.path_to(settings.model)
+        # None for a hub name.
+        self.folder = folder if folder.is_dir() else None
 
     def beyond_onnx(self, feature: str) -> InputError:
         return InputError(
@@ -82,19 +75,6 @@ class OnnxFiles(NamedTuple):
         folder = self.weights.parent
         namesakes = (path for path in folder.iterdir() if path.name.startswith(self.weights.name) and path.is_file())
         return [*sorted({*namesakes, *(folder / name for name in self.graph.external_files)}), self.tokenizer]
-
-
-def find_model(suite: Suite) -> OnnxFiles:
-    """The files of the suite's ONNX embedding model, downloaded if need be."""
-    return onnx_files(model_source(suite, "embedding"))
-
-
-def model_source(suite: Suite, section: Literal["embedding", "rerank"]) -> ModelSource:
-    settings, remote = getattr(suite.settings, section), suite.settings.remote
-    folder, patience = suite.path_to(settings.model), remote.timeout * (remote.retries + 1)
-    return ModelSource(
-        section, settings.model, settings.revision, settings.file, folder if folder.is_dir() else None, patience
-    )
 
 
 def onnx_files(source: ModelSource) -> OnnxFiles:

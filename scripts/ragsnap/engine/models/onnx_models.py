@@ -35,7 +35,7 @@ class _Encoder:
             raise source.beyond_onnx(feature)
         self.tokenizer = Tokenizer(files.tokenizer, files.declared, max_tokens)
 
-    def run(self, texts: Sequence[str | Pair], output: str) -> Iterator[layers.Array]:
+    def _run(self, texts: Sequence[str | Pair], output: str) -> Iterator[layers.Array]:
         """Runs each text alone. Nothing is padded, and even a quantized model's results owe nothing to a batch."""
         session, source = self._session, self._source
         kinds = {each.name: np.int32 if "int32" in each.type else np.int64 for each in session.get_inputs()}
@@ -95,17 +95,15 @@ class _Recipe(NamedTuple):
     modules: list[Module]
 
 
-class OnnxModel:
+class OnnxModel(_Encoder):
     is_remote = False
 
     def __init__(self, settings: EmbeddingSettings, source: ModelSource) -> None:
-        self._source = source
         files = onnx_files(source)
-        self._declared = declared = files.declared
+        declared = files.declared
         self.max_tokens = settings.max_tokens or _max_tokens(declared)
         self.prompts = declared.prompts
-        self._encoder = _Encoder(source, files, self.max_tokens)
-        self.tokenizer = self._encoder.tokenizer
+        super().__init__(source, files, self.max_tokens)
         self._recipe = _recipe(source, files, settings.pooling)
         self._skips_prompt = declared.pooling.get("include_prompt", bool) is False
         self._dimensions = declared.overall.get("truncate_dim", int)
@@ -137,7 +135,7 @@ class OnnxModel:
     def embed(self, inputs: Sequence[ModelInput]) -> Iterator[Vector]:
         prefixes = {each.prefix for each in inputs if each.prefix and self._skips_prompt}
         skips = {prefix: self.tokenizer.count_as_prompt(prefix) for prefix in prefixes}
-        outputs = self._encoder.run([each.whole for each in inputs], self._recipe.output)
+        outputs = self._run([each.whole for each in inputs], self._recipe.output)
         for given, states in zip(inputs, outputs, strict=True):
             vector = self._finished(states, skips.get(given.prefix, 0))[: self._dimensions]
             yield layers.unit_vector(vector, self._source.title)
@@ -159,7 +157,7 @@ class OnnxModel:
     def _check_pooled_by_graph(self, vector: layers.Array, skip: int) -> None:
         if skip:
             raise self._source.beyond_onnx("leaves its prompt out of a pooling that its graph does")
-        dense = [module for module in self._declared.modules if module.kind == "Dense"]
+        dense = [module for module in self._files.declared.modules if module.kind == "Dense"]
         if not dense:
             return
         size = dense[-1].config.get("out_features", int)
@@ -169,9 +167,6 @@ class OnnxModel:
     @cached_property
     def _layers(self) -> list[layers.Layer]:
         return [layers.load_layer(module) for module in self._recipe.modules]
-
-    def close(self) -> None:
-        self._encoder.close()
 
 
 def _max_tokens(declared: Declarations) -> int:
@@ -219,9 +214,8 @@ def _obstacle(declared: Declarations, poolings: list[str]) -> str:
     return next((f"has a {module.kind} module in {module.folder.name}" for module in unknown_modules), "")
 
 
-class OnnxScorer:
+class OnnxScorer(_Encoder):
     def __init__(self, settings: RerankSettings, source: ModelSource) -> None:
-        self._source = source
         files = onnx_files(source)
         declared, outputs = files.declared, files.graph.outputs
         self._output = "logits" if "logits" in outputs else next(iter(outputs))
@@ -236,22 +230,19 @@ class OnnxScorer:
             raise source.beyond_onnx(f"ends in {declared.activation}")
         self._activation, self._prompt = activation, declared.default_prompt
         max_tokens = settings.max_tokens or declared.max_tokens or DEFAULT_PAIR_TOKENS
-        self._encoder = _Encoder(source, files, max_tokens)
+        super().__init__(source, files, max_tokens)
         self.resolved: dict[str, Any] = {
             "weights": cached_digest(files.all),
             "activation": declared.activation.rpartition(".")[2],
             "max-tokens": max_tokens,
         }
-        self.resolved |= self._encoder.tokenizer.resolved
+        self.resolved |= self.tokenizer.resolved
         if self._prompt:
             self.resolved["prompt"] = self._prompt
         self.identity = repr(self.resolved)
 
     def score(self, pairs: Sequence[Pair]) -> Iterator[float]:
-        for logits in self._encoder.run([(self._prompt + query, text) for query, text in pairs], self._output):
+        for logits in self._run([(self._prompt + query, text) for query, text in pairs], self._output):
             if logits.size != 1:
                 raise self._source.no_cross_encoder()
             yield self._activation(logits).item()
-
-    def close(self) -> None:
-        self._encoder.close()

@@ -9,7 +9,7 @@ import numpy as np
 
 from ragsnap.base.errors import InputError
 from ragsnap.engine.models.cache import Cache, Numbers
-from ragsnap.engine.models.model_files import model_source
+from ragsnap.engine.models.model_files import ModelSource
 from ragsnap.engine.models.protocol import Pair, RerankModel
 from ragsnap.engine.progress import progress
 from ragsnap.suite.suite import Suite
@@ -49,11 +49,11 @@ def _scorer(suite: Suite) -> RerankModel:
     if settings.provider == "onnx":
         from ragsnap.engine.models.onnx_models import OnnxScorer
 
-        return OnnxScorer(settings, model_source(suite, "rerank"))
+        return OnnxScorer(settings, ModelSource(suite, "rerank"))
     if settings.provider == "sentence-transformers":
         from ragsnap.engine.models.torch_models import TorchScorer
 
-        return TorchScorer(settings, model_source(suite, "rerank"))
+        return TorchScorer(settings, ModelSource(suite, "rerank"))
     from ragsnap.engine.models.services import ApiScorer
 
     return ApiScorer(settings, suite.settings.remote)

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from ragsnap.engine.store.hits import TIE, Hit, order_hits
 from ragsnap.suite.settings.declarations import Settings
-from ragsnap.suite.settings.rules import Stage
 
 Places = NDArray[np.intp]
 Scores = NDArray[np.float64]
@@ -16,10 +15,6 @@ Scores = NDArray[np.float64]
 _NO_HIT = -1.0
 # Reciprocal ranks carry no noise, so only exact ties count there.
 _EXACT_TIE = 1e-12
-# The settings of fusion that apply only once the blocks are gathered.
-_AFTER_POOLING = [
-    f"retrieval.{name}" for name in ("fusion", "rrf-k", "dense-weight", "min-similarity", "blocks-per-doc")
-]
 
 
 class Legs(NamedTuple):
@@ -41,8 +36,6 @@ class Fusion(NamedTuple):
     rrf_k: int
     dense_weight: float
     floor: float | None
-    # Fusions with the same key gather the same blocks from the legs, and only weigh them otherwise.
-    pool_key: str
 
     def by_bm25_alone(self) -> "Fusion":
         """For a model that cannot read the corpus. Its similarities mean nothing, so no floor holds."""
@@ -57,7 +50,6 @@ def fusion_of(settings: Settings) -> Fusion:
         retrieval.rrf_k,
         retrieval.dense_weight,
         retrieval.min_similarity,
-        settings.cache_key(Stage.FUSION, without=_AFTER_POOLING),
     )
 
 
@@ -66,7 +58,8 @@ class OrderedLegs:
 
     def __init__(self, legs: Sequence[Legs], tie: float = TIE) -> None:
         self.legs, self.tie = [each.ordered(tie) for each in legs], tie
-        self._pools: dict[str, _Pool] = {}
+        # By depth. Fusions of one depth gather the same blocks, and only weigh them otherwise.
+        self._pools: dict[int, _Pool] = {}
 
     def fused(self, fusion: Fusion, dense_depth: int) -> list[Iterator[Hit]]:
         """Each query's hits, made only as they are read. `dense_depth` is for the dense leg alone.
@@ -77,9 +70,9 @@ class OrderedLegs:
         floor = fusion.floor
         if fusion.kind == "dense":
             return [_above(floor, legs.dense[:dense_depth]) for legs in self.legs]
-        if fusion.pool_key not in self._pools:
-            self._pools[fusion.pool_key] = _Pool([legs.down_to(fusion.depth) for legs in self.legs])
-        fused = self._pools[fusion.pool_key].fused(fusion, _EXACT_TIE if fusion.kind == "rrf" else self.tie)
+        if fusion.depth not in self._pools:
+            self._pools[fusion.depth] = _Pool([legs.down_to(fusion.depth) for legs in self.legs])
+        fused = self._pools[fusion.depth].fused(fusion, _EXACT_TIE if fusion.kind == "rrf" else self.tie)
         if floor is None:
             return fused
         is_on_topic = (bool(legs.dense) and legs.dense[0].score >= floor for legs in self.legs)

@@ -63,14 +63,9 @@ class Index:
         """Legs that were kept may be deeper than asked for, and may have BM25 unasked."""
         asked = tuple((case.query, case.scope or run_scope) for case in cases)
         kept = self._kept.get(asked)
-        serves = kept is not None and kept.depth >= depth and kept.with_bm25 >= with_bm25
-        if kept and serves and alter is None:
+        if kept and alter is None and kept.depth >= depth and kept.with_bm25 >= with_bm25:
             return kept
         self._check_scopes(cases, run_scope)
-        if kept and serves:
-            altered = self._search(asked, depth, False, alter)
-            pairs = zip(altered, kept.legs, strict=True)
-            return Fetched(depth, kept.with_bm25, [Legs(new.dense, old.bm25) for new, old in pairs])
         fetched = Fetched(depth, with_bm25, self._search(asked, depth, with_bm25, alter))
         if self._keeps_legs and alter is None:
             self._kept[asked] = fetched

@@ -95,7 +95,8 @@ class Pipeline:
 
     def _fetched(self, cases: Sequence[Case], deeper: int = 1, alter: Alteration | None = None) -> Fetched:
         depth = min(self._depth * deeper, _DEEPEST)
-        return self.index.fetch(cases, self._settings.kb_scope, depth, self.fusion.kind != "dense", alter)
+        with_bm25 = self.fusion.kind != "dense" and alter is None  # Other vectors change only the dense leg.
+        return self.index.fetch(cases, self._settings.kb_scope, depth, with_bm25, alter)
 
     def _tops(self, cases: Sequence[Case], ordered: OrderedLegs) -> list[list[Hit]]:
         """The blocks alone. Where fusion is the last stage, it need go no further than the cut."""
