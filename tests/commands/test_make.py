@@ -103,7 +103,7 @@ def test_the_http_extra_is_enough_for_a_service(installed, project, serve, tmp_p
     project.corpus({"a.md": "# A page\n\nIt gets a sketch."})
     from_wheel([installed], "loop", cwd=project.root).expect(2, "`http` extra")
     light = "requests urllib3 idna certifi charset_normalizer jsonschema jsonschema_specifications referencing rpds"
-    light += " attr attrs typing_extensions.py deepdiff orderly_set tqdm markdown_it mdurl yaml"
+    light += " attr attrs typing_extensions.py deepdiff orderly_set tenacity tqdm markdown_it mdurl yaml"
     for name in light.split():
         (tmp_path / name).symlink_to(Path(sysconfig.get_path("purelib"), name))
     from_wheel([installed, tmp_path], "loop", cwd=project.root).expect(0, "1 of 1")

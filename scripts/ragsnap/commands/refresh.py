@@ -16,7 +16,7 @@ from ragsnap.suite.suite import Suite
 if TYPE_CHECKING:
     from ragsnap.engine.session import Session
 
-_LIGHT_PACKAGES = {"deepdiff", "jsonschema", "markdown_it", "platformdirs", "requests", "tqdm", "urllib3"}
+_LIGHT_PACKAGES = {"deepdiff", "jsonschema", "markdown_it", "platformdirs", "requests", "tenacity", "tqdm", "urllib3"}
 _NOT_FOR_LATER = ("--allow-blocked", "--rebuild", "--resume", "--rewrite")
 _TORCH_PACKAGES = {"sentence_transformers", "torch", "transformers"}
 

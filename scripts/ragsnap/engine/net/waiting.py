@@ -5,14 +5,17 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
+
+import tenacity
 
 from ragsnap.base.errors import BlockedError, ReachedError
 from ragsnap.base.text import counted
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
-_FIRST_BACKOFF, _LONGEST_BACKOFF, _LONGEST_PAUSE = 0.5, 8.0, 60
+_BACKOFF = tenacity.wait_exponential(multiplier=0.5, max=8)
+_LONGEST_PAUSE = 60
 
 
 class TransientError(Exception):
@@ -70,36 +73,63 @@ def with_retries(
     attempt: Callable[[], Value], retries: int, service: str, abandoned: threading.Event | None = None
 ) -> Value:
     """Pauses twice as long after each TransientError, or as long as it asks, unless the work was `abandoned`."""
-    attempts, backoff, waited = 0, _FIRST_BACKOFF, 0.0
-    while True:
-        attempts += 1
-        try:
-            return attempt()
-        except TransientError as error:
-            failure = error
-        pause = max(backoff, failure.retry_after)
-        if round(pause) > _LONGEST_PAUSE:
-            raise BlockedError(f"{service}: {failure}. It asks for a pause of {pause:.0f} s.")
-        may_still_pass = retries > 0 and waited < failure.may_last
-        if attempts > retries and not may_still_pass:
-            kind = ReachedError if isinstance(failure, CrashError) else BlockedError
-            raise kind(f"{service}: {failure} ({counted(attempts, 'attempt')}).")
-        if (abandoned or threading.Event()).wait(pause):
+    try:
+        return attempt()  # Setting up the retries takes longer than many a Python lookup.
+    except TransientError as error:
+        first_failure = [error]
+
+    def next_attempt() -> Value:
+        if first_failure:
+            raise first_failure.pop()
+        return attempt()
+
+    def sleep(seconds: float) -> None:
+        if (abandoned or threading.Event()).wait(seconds):
             raise BlockedError(f"{service}: it was not asked again, since the work had ended.")
-        backoff, waited = min(2 * backoff, _LONGEST_BACKOFF), waited + pause
+
+    def is_last(state: tenacity.RetryCallState) -> bool:
+        may_still_pass = retries > 0 and state.idle_for < _failure(state).may_last
+        return _is_asked_too_much(state) or (state.attempt_number > retries and not may_still_pass)
+
+    def give_up(state: tenacity.RetryCallState) -> NoReturn:
+        if _is_asked_too_much(state):
+            raise BlockedError(f"{service}: {_failure(state)}. It asks for a pause of {state.upcoming_sleep:.0f} s.")
+        kind = ReachedError if isinstance(_failure(state), CrashError) else BlockedError
+        raise kind(f"{service}: {_failure(state)} ({counted(state.attempt_number, 'attempt')}).")
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(TransientError),
+        wait=lambda state: max(_BACKOFF(state), _failure(state).retry_after),
+        sleep=sleep,
+        stop=is_last,
+        retry_error_callback=give_up,
+    )
+    return retrying(next_attempt)
+
+
+def _failure(state: tenacity.RetryCallState) -> TransientError:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, TransientError)
+    return error
+
+
+def _is_asked_too_much(state: tenacity.RetryCallState) -> bool:
+    return round(state.upcoming_sleep) > _LONGEST_PAUSE
 
 
 def ordered_map(call: Callable[[Item], Value], items: Iterable[Item], workers: int) -> Generator[Value, None, None]:
     """Runs at most `workers` calls at once, and stops starting new ones at the first failure."""
+    failed = threading.Event()
     errors: list[BaseException] = []
 
     def guarded(item: Item) -> Value:
-        if errors:
+        if failed.is_set():
             raise errors[0]
         try:
             return call(item)
         except BaseException as error:
             errors.append(error)
+            failed.set()
             raise
 
     pool = ThreadPoolExecutor(workers)
