@@ -129,6 +129,17 @@ def test_a_case_follows_its_answer_and_is_held_there(origin, keywords):
     assert due(edited(case, MOVED, [("refunds", REFUND)], lost)) == {"q": "not found"}
 
 
+@pytest.mark.parametrize("row", ["- {}", "1. {}", "| {} |"])
+@pytest.mark.parametrize("answer_stays", [True, False])
+def test_a_case_goes_with_its_own_row_of_a_list_or_table(row, answer_stays):
+    answer, others = row.format(REFUND), "\n".join(row.format(prose(f"r{n}", 1)) for n in range(5))
+    whole = f"{others}\n{answer}"
+    first = run([refund()], [[("billing", whole)]], {"billing": {"All": whole}}, LOOSE)
+    home, away = ("billing", "new") if answer_stays else ("new", "billing")
+    verdict = through(first, run([refund()], [[(home, answer)]], {home: {"All": answer}, away: {"All": others}}, LOOSE))
+    assert ("NEWLY_FAILING" in reds(verdict), verdict.changes["q"].case.relevant) == (False, [home])
+
+
 def test_a_keyword_that_stood_elsewhere_all_along_is_no_move():
     login = {"Login": f"{prose('l', 5)} Staff never see refund_reason here."}
     first = run([refund()], [[("billing", REFUND)]], PAGES | {"login": login}, LOOSE)
@@ -298,6 +309,13 @@ def test_a_decision_covers_nothing_worse_than_it_names(outcome, case, reply, is_
 def test_a_loss_that_was_accepted_is_held_where_it_fell_to():
     runs = [run([KEYED], [[*ahead, ("a", "key")]], values=LOOSE) for ahead in ("", "xy", "x", "xy", "xyz")]
     assert [due(through(*runs[:end])) for end in (3, 4, 5)] == [{}, {}, {"q": "rank 4"}]
+
+
+@pytest.mark.parametrize(("decision", "outcome"), [(line("rank 3"), "not found"), (as_it_is("q", ""), None)], ids=str)
+def test_a_new_case_is_held_at_the_rank_that_its_line_names(decision, outcome):
+    first, added, lost = run([], []), *(run([KEYED], [reply], values=LOOSE) for reply in (["x", "y", "a"], ["x"]))
+    baseline = state_of(through(first, added, decisions=[decision]))
+    assert due(judge(resolve(Sides(baseline), lost), lost)).get("q") == outcome
 
 
 HUNDRED = [Case(f"c{n}", "query", {"a": 1}) for n in range(100)]

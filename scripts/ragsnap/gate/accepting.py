@@ -13,7 +13,7 @@ from ragsnap.gate.verdict import LISTED, NEWLY_FAILING, Change, Verdict
 from ragsnap.gate.whereabouts import answer_of
 from ragsnap.suite.baseline.reviewed import Acceptance, Baseline, BaselineCase, Lacks, LastChange
 from ragsnap.suite.baseline.sides import Sides
-from ragsnap.suite.cases.decisions import OF_RESULTS, OF_TESTS, SUITE, Decision, outcome_text
+from ragsnap.suite.cases.decisions import OF_RESULTS, OF_TESTS, RANK, SUITE, Decision, outcome_text
 from ragsnap.suite.cases.golden import Case
 
 # A length that is within this share of the baseline's is left as it is, so that an edit rewrites few rows.
@@ -80,7 +80,9 @@ def _entry(verdict: Verdict, change: Change, new: Result) -> BaselineCase:
     if not new.failure or not check(case, new.blocks, new.docs):  # A page that was cut is held to its new size.
         return entry
     rank = deciding_rank(case, new.docs)
-    held_rank = max(rank, old.held_rank) if old and (old.passed or old.held_rank) and rank > case.window else 0
+    is_named = any(term.kind == RANK and term.amount for each in change.decisions for term in each.outcome)
+    is_held = is_named or (old and (old.passed or old.held_rank))
+    held_rank = max(rank, old.held_rank if old else 0) if is_held and rank > case.window else 0
     failure = check(case._replace(window=max(case.window, held_rank)), new.blocks, new.docs) or Failure()
     documents = verdict.run.documents
     lacks = Lacks(list(failure.missing_keywords), [doc for doc in case.relevant if documents and doc not in documents])

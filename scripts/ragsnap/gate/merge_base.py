@@ -14,7 +14,7 @@ from ragsnap.gate import weakening
 from ragsnap.gate.judge import judge
 from ragsnap.gate.merging import outcome_of
 from ragsnap.gate.reading import reference_of
-from ragsnap.gate.reference import BASELINE, Base
+from ragsnap.gate.reference import BASELINE, MERGE_BASE, Base
 from ragsnap.gate.run import Run
 from ragsnap.gate.score.checks import check
 from ragsnap.gate.verdict import Verdict
@@ -22,7 +22,7 @@ from ragsnap.suite.baseline.history import baseline_at
 from ragsnap.suite.baseline.reviewed import Acceptance, Baseline, BaselineCase, gate_of
 from ragsnap.suite.baseline.sides import Sides
 from ragsnap.suite.cases.accept_files import Line, LineReader, is_accept_file, lines_in, read_lines
-from ragsnap.suite.cases.decisions import ANY_RESULT, REMOVED, SUITE, Decision, Term, outcome_from
+from ragsnap.suite.cases.decisions import ANY_RESULT, NOT_FOUND, RANK, REMOVED, SUITE, Decision, Term, outcome_from
 from ragsnap.suite.cases.golden import Case, parse_cases
 from ragsnap.suite.recording.blocks import Blocks
 from ragsnap.suite.recording.sketches import sketch_of
@@ -115,7 +115,12 @@ def verdict_since(merge_base: MergeBase, suite: Suite, sides: Sides | None, run:
         state = state._replace(drift=own.baseline.drift)
     reference = reference_of(suite, Sides(state), run)
     reference = reference._replace(kind=kind, base=base, is_merge=own.is_merge, changed_files=changed_files)
-    verdict = judge(reference, run, [*decisions, *reader.merged(inherited, with_bare=False)])
+    lowering = reader.merged(inherited, with_bare=False)
+    if kind == MERGE_BASE:  # Its results have those losses in them, and `page cut 30%` must not be spent twice.
+        lowering = [
+            each._replace(outcome=[t for t in each.outcome if t.kind in (RANK, NOT_FOUND)]) for each in lowering
+        ]
+    verdict = judge(reference, run, [*decisions, *(each for each in lowering if each.outcome)])
     # Its own baseline is what main will be held to, so a branch that has updated that must meet it too.
     if own_verdict and own_verdict.objections and not (verdict.objections or base.is_red):
         return own_verdict

@@ -16,6 +16,8 @@ _MOST = 0.5
 _SOME = 0.25
 _NO_PAGE = Sketch("", [], "", {})
 _HEADING = re.compile(r"(?m)^#{1,6} .*")
+# An item of a list and a row of a table can move alone.
+_PARAGRAPH_END = re.compile(r"\n\s*\n|\n(?=[-*+] |\d+\. |\|)")
 
 
 class Present(NamedTuple):
@@ -158,7 +160,7 @@ def answer_of(result: Result) -> Answer | None:
     words = keywords if _count(keywords, text) else query_words(result.case)
     # A block may be a whole page.
     section = max(_HEADING.split(text), key=lambda part: (_count(words, part), bool(part.strip())))
-    paragraphs = [part for part in re.split(r"\n\s*\n", section) if _count(words, part)]
+    paragraphs = [part for part in _PARAGRAPH_END.split(section) if _count(words, part)]
     runs = section_of("", "\n\n".join(paragraphs)).runs or section_of("", section).runs
     return Answer(doc, runs) if runs else None
 

@@ -111,6 +111,16 @@ def test_an_accept_file_on_main_covers_no_further_loss(repo):
     repo.commit().ci().expect(0, "the page is retired")
 
 
+def test_a_cut_that_main_accepted_is_not_granted_again(repo):
+    def with_sentences(count):
+        return {"ops/tls.md": TOPICS["ops/tls.md"] + "".join(f" Step {n} takes a while." for n in range(count))}
+
+    repo.corpus(with_sentences(20)).accept()
+    repo.corpus(with_sentences(10)).write("cases/accept/old.txt", "tls [page cut 50%]: those steps are automatic\n")
+    repo.commit().branch().corpus(with_sentences(9)).commit().ci().expect(0)
+    repo.corpus(with_sentences(5)).commit().ci().expect(1, "tls")
+
+
 def test_a_branch_may_accept_what_main_lost(repo):
     repo.corpus(HARMS_DISK).commit().branch().write("cases/accept/a.txt", "disk: the FAQ is as good\n")
     repo.commit().ci().expect(0, "the FAQ is as good")

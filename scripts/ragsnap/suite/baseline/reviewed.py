@@ -57,7 +57,7 @@ class BaselineCase(NamedTuple):
     # Why it failed, in words.
     reason: str = ""
     lacks: Lacks = Lacks()
-    # For a case that passed once and is now below its window: the rank that it must keep.
+    # For a case below its window that passed once, or whose rank was accepted: the rank that it must keep.
     held_rank: int = 0
     # For a case that fails because its loss was accepted: the reason, which may be empty.
     accepted: str | None = None
