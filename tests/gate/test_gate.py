@@ -163,7 +163,7 @@ def test_max_drop_and_unsaved_gains(project):
     assert project.json("reports/baseline.json")["lastChange"]["changes"]["moved"] == ["0", "1"]
     for number in (0, 1):
         project.fixture(number, "a")
-    project.run("diff").expect(0, "Warning: RR@10 is 0.1000 above the baseline")
+    project.run("diff").expect(0, "0.1000 above the baseline")
 
 
 def test_the_baseline_is_stable_and_diffs_by_line(gated):

@@ -24,7 +24,7 @@ def tagged(project):
 def test_a_tag_that_collapses_is_a_warning_until_it_has_a_limit(tagged):
     accept(tagged)
     tagged.fixture("legal")
-    tagged.run("diff").expect(0, 'Warning: nDCG@10 of the tag "legal" fell from 0.6309 to 0.0000')
+    tagged.run("diff").expect(0, 'Warning: Search quality for the tag "legal" fell from 0.6309 to 0.0000')
     tagged.run("diff", "--set=gate.max-tag-drop=0.7").expect(0)
     tagged.run("diff", "--set=gate.max-tag-drop=0.6").expect(1, "max-tag-drop is 0.6")
 

@@ -58,5 +58,13 @@ def overtakers(change: Change) -> list[str]:
     return [doc for doc in _ahead(change.new.docs, change.new.case.relevant) if doc not in before]
 
 
+def fallen_page(change: Change) -> str:
+    """The first of a case's pages that stands lower than it did, or is no longer found."""
+    if not (change.old and change.new):
+        return ""
+    relevant, docs = change.new.case.relevant, change.new.docs
+    return next((doc for at, doc in enumerate(change.old.docs, 1) if doc in relevant and doc not in docs[:at]), "")
+
+
 def _ahead(ranking: Sequence[str], relevant: Sequence[str]) -> Sequence[str]:
     return ranking[: next((at for at, doc in enumerate(ranking) if doc in relevant), len(ranking))]

@@ -8,7 +8,7 @@ from ragsnap.base.text import counted, listed, printable, quoted
 from ragsnap.gate.reference import NONE
 from ragsnap.gate.verdict import ADDED, FIXED, REMOVED, SHUFFLED, UNCHANGED, Change, Deed, Event, Kind, Verdict
 from ragsnap.render.fates import event_text, fate_of, question_of
-from ragsnap.render.findings import objection_text, questions, warning_lines
+from ragsnap.render.findings import limit_text, objection_text, questions, warning_lines
 from ragsnap.render.tables import tally
 from ragsnap.suite.cases.decisions import OF_RANKINGS, SUITE, outcome_text
 
@@ -190,7 +190,7 @@ def removed_text_lines(verdict: Verdict) -> list[str]:
     lines = []
     for doc, heading, cases in sorted(verdict.removed_text, key=lambda each: not each.cases):
         asked = listed([question_of(verdict.changes[case_id]) for case_id in cases], 2)
-        section = f"{quoted(heading, 60)} in {doc}" if heading else f"the start of {doc}"
+        section = f"{quoted(heading, 60)} in {doc}" if heading else f"a part of {doc} with no heading"
         lines.append(section + f", which answered {asked}" * bool(cases))
     return lines
 
@@ -205,9 +205,10 @@ def _advice(due: Sequence[Change]) -> str:
 
 def _figure(verdict: Verdict) -> str:
     change = verdict.gate_change
-    if not (change and (change.wins or change.losses)):
-        return ""
-    return f"Search quality ({change.name}): {change.before:.3f} -> {change.after:.3f}."
+    parts = list(filter(None, map(limit_text, verdict.objections)))[:3]
+    if change and (change.wins or change.losses):
+        parts.insert(0, f"Search quality ({change.name}): {change.before:.3f} -> {change.after:.3f}.")
+    return " ".join(parts)
 
 
 def next_step(account: Account, verdict: Verdict) -> str:

@@ -10,7 +10,7 @@ from ragsnap.gate.verdict import ADDED, FIXED, MOVED, NEWLY_FAILING, REMOVED, SH
 from ragsnap.render.account import changed_unlabelled, removed_text_lines
 from ragsnap.render.causes import cause_text
 from ragsnap.render.fates import fate_of, outdated_text, question_of
-from ragsnap.render.findings import difference_lines
+from ragsnap.render.findings import difference_lines, limit_text
 from ragsnap.render.tables import Table, group_row, tally
 
 STATUS_TITLES = {
@@ -40,6 +40,7 @@ def comparison_lines(verdict: Verdict) -> Iterator[str]:
             f"A question gets {now.blocks:.1f} passages and {now.characters:,.0f} characters, "
             f"against {before.blocks:.1f} and {before.characters:,.0f}."
         )
+    yield from filter(None, map(limit_text, verdict.objections))
     if verdict.drift > reference.baseline.drift:
         gate = verdict.run.gate
         yield f"Small losses that nobody accepted add up to {verdict.drift:.4f} (max-drift is {gate.max_drift:g})."

@@ -12,7 +12,7 @@ from ragsnap.gate.weakening import Weakening
 from ragsnap.render.account import changed_unlabelled
 from ragsnap.render.causes import reason
 from ragsnap.render.fates import outdated_text
-from ragsnap.render.findings import difference_lines, objection_text, warning_lines
+from ragsnap.render.findings import difference_lines, limit_text, objection_text, warning_lines
 from ragsnap.render.report_json import cause_fields, report_head, returned_fields, rounded
 from ragsnap.suite.cases.decisions import OF_RESULTS, OF_TESTS, SUITE, outcome_text
 
@@ -28,7 +28,9 @@ def diff_json(verdict: Verdict, more: Mapping[str, Any] = {}) -> str:
     changes = [*verdict.changes.values()]
     document = report_head(run.mode, run.scope, verdict.summary) | {
         "passed": not verdict.objections,
-        "objections": [objection_text(each, verdict) for each in verdict.objections],
+        "objections": [
+            ": ".join(filter(None, (objection_text(each, verdict), limit_text(each)))) for each in verdict.objections
+        ],
         "warnings": warning_lines(verdict),
         "reference": {"kind": reference.kind},
         **more,

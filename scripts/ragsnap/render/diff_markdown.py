@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ragsnap.base.text import printable, shorten
+from ragsnap.gate.events import fallen_page
 from ragsnap.gate.verdict import Change, Verdict
 from ragsnap.render import details, tables
 from ragsnap.render.account import CANNOT_TELL, Account, Group, accept_lines, next_step
@@ -101,11 +102,24 @@ def _passages(change: Change, earlier: Blocks | None) -> Iterator[str]:
     old, new = change.old, change.new
     if not new:
         return
+    before, now, fallen, page = "", "", fallen_page(change), ""
     if old and earlier and earlier.doc_ids:
-        page = next((doc for doc in earlier.doc_ids if doc in old.case.relevant), earlier.doc_ids[0])
-        yield f"  - Before, {_passage(earlier, page, old.case)}"
+        wanted = [
+            fallen,
+            *(new.failure.cut if new.failure else ()),
+            *(doc for doc in old.docs if doc in old.case.relevant),
+        ]
+        page = _first_of(wanted, earlier)
+        before = _passage(earlier, page, old.case)
     if new.docs:
-        yield f"  - Now, {_passage(new.blocks, new.docs[0], new.case)}"
+        wanted = [*(doc for docs in change.new_faults.values() for doc in docs), *([] if fallen else [page])]
+        now = _passage(new.blocks, _first_of(wanted, new.blocks), new.case)
+    if before != now:
+        yield from (f"  - {when}, {passage}" for when, passage in (("Before", before), ("Now", now)) if passage)
+
+
+def _first_of(pages: Sequence[str], blocks: Blocks) -> str:
+    return next((page for page in pages if page in blocks.doc_ids), blocks.doc_ids[0])
 
 
 def _passage(blocks: Blocks, page: str, case: Case) -> str:

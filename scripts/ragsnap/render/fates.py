@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted, listed, printable, quoted
-from ragsnap.gate.events import overtakers
+from ragsnap.gate.events import fallen_page, overtakers
 from ragsnap.gate.explain import causes
 from ragsnap.gate.passages import mean_length
 from ragsnap.gate.reference import MERGE_BASE
 from ragsnap.gate.run import Result
-from ragsnap.gate.verdict import Change, Deed, Event, Verdict
+from ragsnap.gate.verdict import Change, Deed, Event, Kind, Verdict
 from ragsnap.render.causes import cause_text, ordinal, reason
 from ragsnap.render.findings import difference_lines
 from ragsnap.suite.cases import decisions as kinds
@@ -41,10 +41,14 @@ def event_text(event: Event | None, verdict: Verdict) -> str:
         return f"{subject} affects the check as a whole."
     pages = list(map(printable, event.pages))
     match event.deed:
+        case Deed.DELETES_PAGE if event.pages[0] in verdict.run.passed_over:
+            return f"{subject} leaves {pages[0]} out of the search."
         case Deed.DELETES_PAGE:
             return f"{subject} deletes {pages[0]}."
+        case Deed.CUTS_PAGE if not verdict.page_words.get(event.pages[0]):
+            return f"{subject} leaves {pages[0]} empty, hidden from readers or unreadable."
         case Deed.CUTS_PAGE:
-            return f"{subject} cuts text from {pages[0]}, and no other page has it."
+            return f"{subject} cuts text from {pages[0]}, and no other page takes it over."
         case Deed.MOVES_ANSWER:
             return f"{subject} moves an answer from {pages[0]} to {pages[1]}."
         case Deed.ADDS_PAGE:
@@ -86,10 +90,11 @@ def fate_of(change: Change, verdict: Verdict) -> str:
     parts = list(_of_the_test(change))
     if change.new:
         parts += [*_of_the_ranking(change, change.new, verdict), *_of_the_answer(change, change.new)]
-        parts += _of_the_passages(change, change.new)
+        parts += _of_the_passages(change, change.new, verdict)
     if any(term.kind == kinds.NOISIER for term in change.losses):
         parts.append("the search gives a worse answer more often than it did")
-    if change.undecided and (accepted := [each for each in change.decisions if each.outcome != kinds.ANY_RESULT]):
+    accepted = [each for each in change.decisions if each.outcome != kinds.ANY_RESULT]
+    if accepted and change.case_id in verdict.due:
         parts.append(f"only [{outcome_text(term for each in accepted for term in each.outcome)}] was accepted")
     return "; ".join(parts) or "is as it was"
 
@@ -97,7 +102,8 @@ def fate_of(change: Change, verdict: Verdict) -> str:
 def cause_of(change: Change) -> str:
     """The step that lost the answer, where that is known and adds to the question's fate."""
     cause, event = change.cause, change.event
-    is_told = isinstance(cause, _SAID_BY_THE_RANKS) or (event and event.deed is Deed.DELETES_PAGE)
+    is_deleted = event and event.deed is Deed.DELETES_PAGE and not isinstance(cause, causes.PassedOver)
+    is_told = is_deleted or isinstance(cause, _SAID_BY_THE_RANKS)
     if cause is None or is_told or (isinstance(cause, causes.BelowWindow) and not cause.legs):
         return ""
     return cause_text(cause)
@@ -148,9 +154,10 @@ def _of_the_ranking(change: Change, new: Result, verdict: Verdict) -> Iterator[s
         place = f"{listed(new.case.relevant, 2)} is {_place(now)}"
     elif before != now or change.moves:
         place = f"was {_place(before)}, now {_place(now)}"
-    elif change.delta < 0:
-        place = f"is still {_place(now)}, but another of its pages fell"
     else:
+        if old and (page := fallen_page(change)):
+            was, now = (docs.index(page) + 1 if page in docs else 0 for docs in (old.docs, new.docs))
+            yield f"another of its pages, {printable(page)}, was {_place(was)}, now {_place(now)}"
         return
     if now != 1 and first and not is_relabelled:
         ahead = overtakers(change) or new.docs[:1]
@@ -176,7 +183,12 @@ def _of_the_answer(change: Change, new: Result) -> Iterator[str]:
         yield outdated_text(new)
     if not (failure and change.fails_anew):
         return
-    yield from (f"its page lost {percent}% of its words" for percent in failure.cut.values() if percent < 100)
+    for doc, percent in failure.cut.items():
+        page = printable(doc) if len(new.case.relevant) > 1 else "its page"
+        if percent < 100:
+            yield f"{page} lost {percent}% of its words"
+        elif doc != fallen_page(change):
+            yield f"all the text of {page} is gone"
     if isinstance(change.cause, causes.KeywordGone):
         yield cause_text(change.cause)
     elif failure.missing_keywords and not failure.missing_docs:
@@ -184,15 +196,14 @@ def _of_the_answer(change: Change, new: Result) -> Iterator[str]:
         yield f"the passage with {keywords} is {'no longer' if change.old else 'not'} returned"
     elif failure.missing_docs and len(new.case.relevant) > 1:
         yield reason(new.case, failure._replace(missing_keywords={}, cut={}))
-    elif not (failure.missing_docs or min(failure.cut.values(), default=0) < 100):
-        yield f"{listed(list(failure.cut))} has no text left"
     if change.likely:
         yield f"its answer may have moved to {printable(change.likely)}"
 
 
-def _of_the_passages(change: Change, new: Result) -> Iterator[str]:
+def _of_the_passages(change: Change, new: Result, verdict: Verdict) -> Iterator[str]:
     for kind, docs in change.new_faults.items():
         yield _FAULTS[kind].format(listed(docs, 2))
     shrunk = next((term for term in change.losses if term.kind == kinds.SHRUNK), None)
-    if shrunk and not change.fails_anew:
+    # Other passages are often shorter by chance.
+    if shrunk and any(each.kind is Kind.SHRUNK for each in (*verdict.objections, *verdict.warnings)):
         yield f"its passages are {shrunk.amount}% shorter, at {counted(mean_length(new) or 0, 'character')}"

@@ -29,7 +29,7 @@ def questions(count: int, one: str = "", several: str = "", among: float = 0) ->
 
 
 def objection_text(finding: Finding, verdict: Verdict) -> str:
-    kind, cases, _, names, before, after, limit = finding
+    kind, cases, _, names, before, after, _ = finding
     count = len(cases)
     match kind:
         case Kind.NEWLY_FAILING:
@@ -55,19 +55,32 @@ def objection_text(finding: Finding, verdict: Verdict) -> str:
         case Kind.GATE_EASED:
             return "the check itself was made less strict"
         case Kind.MEAN_FELL | Kind.PEOPLES_MEAN_FELL:
-            whose = " of people's questions" * (kind is Kind.PEOPLES_MEAN_FELL)
-            lower = questions(count, "finds its answer", "find their answer")
-            return f"{lower} further down: {names[0]}{whose} fell by {after:.4f} (max-drop is {limit:g})"
+            return questions(count, "has its answer", "have their answers") + " further down than the check allows"
         case Kind.TAG_FELL:
-            return f"{_tag_fall(finding)} (max-tag-drop is {limit:g})"
+            return f"the questions with the tag {quoted(names[0], 60)} have their answers further down"
         case Kind.DRIFT:
-            return f"small losses that nobody accepted add up to {after:.4f} of {names[0]} (max-drift is {limit:g})"
+            return "with this change, small losses that nobody accepted add up to more than the check allows"
         case Kind.MANY_OUTDATED:
             return f"one edit removed the words of {count:,} of {counted(int(before), 'drafted question')}"
         case Kind.MANY_CHANGED:
-            changed = f"{count:,} of {counted(int(before), 'unlabelled question')}"
-            return f"the results of {changed} changed (max-changed is {limit:g})"
+            return f"the results of {count:,} of {counted(int(before), 'unlabelled question')} changed"
     return noisier_text(Noisier(names[0], before, after))
+
+
+def limit_text(finding: Finding) -> str:
+    """The figure behind an objection, and the setting that limits it. No headline has these."""
+    kind, _, _, names, _, after, limit = finding
+    match kind:
+        case Kind.MEAN_FELL | Kind.PEOPLES_MEAN_FELL:
+            whose = " of people's questions" * (kind is Kind.PEOPLES_MEAN_FELL)
+            return f"{names[0]}{whose} fell by {after:.4f} (max-drop is {limit:g})."
+        case Kind.TAG_FELL:
+            return f"{_tag_fall(finding)} (max-tag-drop is {limit:g})."
+        case Kind.DRIFT:
+            return f"The small losses come to {after:.4f} of {names[0]} (max-drift is {limit:g})."
+        case Kind.MANY_CHANGED:
+            return f"Too many results changed (max-changed is {limit:g})."
+    return ""
 
 
 def _failing_text(cases: Sequence[str], verdict: Verdict) -> str:
@@ -76,20 +89,23 @@ def _failing_text(cases: Sequence[str], verdict: Verdict) -> str:
     if all(failure.missing_docs or failure.missing_keywords for failure in failures):
         return questions(len(cases), "no longer finds its answer", "no longer find their answer", total)
     if all(failure.cut for failure in failures):
-        return questions(len(cases), "has lost much of its page", "have lost much of their pages", total)
+        part = "much of " * any(100 not in failure.cut.values() for failure in failures)
+        return questions(
+            len(cases), f"lost {part}a page that answered it", f"lost {part}a page that answered them", total
+        )
     return questions(len(cases), "no longer passes", "no longer pass", total)
 
 
 def noisier_text(noisier: Noisier) -> str:
     metric, before, after = noisier
     if metric:
-        return f"the search is noisier: a try scores {after:.4f} {metric} below the recorded one, up from {before:.4f}"
+        return f"the search is noisier: a try scores {after:.4f} below the recorded one, up from {before:.4f}"
     return f"the search is noisier: {after:.0%} of single tries fail, up from {before:.0%}"
 
 
 def _tag_fall(finding: Finding) -> str:
-    tag, metric = finding.names
-    return f"{metric} of the tag {quoted(tag, 60)} fell from {finding.before:.4f} to {finding.after:.4f}"
+    tag = quoted(finding.names[0], 60)
+    return f"Search quality for the tag {tag} fell from {finding.before:.4f} to {finding.after:.4f}"
 
 
 def warning_lines(verdict: Verdict, kinds: Sequence[Kind] = tuple(Kind)) -> list[str]:
@@ -126,7 +142,7 @@ def _warning_text(finding: Finding, verdict: Verdict) -> str:
             )
         case Kind.UNSAVED_GAIN:
             return (
-                f"{names[0]} is {after - before:.4f} above the baseline. Run `{command('baseline-update')}` "
+                f"Search quality is {after - before:.4f} above the baseline. Run `{command('baseline-update')}` "
                 "to keep the gain: until then it would hide a loss of that size."
             )
         case Kind.TAG_FELL:
