@@ -17,7 +17,7 @@ diff: ## The CI gate: compare with the baseline (BASE=origin/main).
 	@$(OFFLINE) $(SCRIPTS)/diff_baseline.py $(FLAGS) $(BASE_FLAG) $(VERBOSE_FLAG)
 review: ## Decide on each failing or outdated case, one key each.
 	@$(OFFLINE) $(SCRIPTS)/run.py $@ $(FLAGS) $(BASE_FLAG)
-baseline-update: ## Accept the current results, or those of CASE='a b' (NOTE='why').
+baseline-update: ## Accept the current results, or those of CASE='a b' (NOTE='the reason').
 	@$(OFFLINE) $(SCRIPTS)/diff_baseline.py --update $(FLAGS) $(call flag,NOTE,note) $(call flag,CASE,make-cases) $(BASE_FLAG)
 ci: $(VENV)/live.txt ## A pull request's whole job, or main's with ARGS=--refresh.
 	@$(LIVE) $(SCRIPTS)/run.py $@ $(FLAGS) $(BASE_FLAG) $(VERBOSE_FLAG) $(BLOCKED_FLAG)

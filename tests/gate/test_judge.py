@@ -7,6 +7,8 @@ from ragsnap.gate.judge import judge
 from ragsnap.gate.reference import resolve
 from ragsnap.gate.run import result_of, run_of, scorer_for, strays_among
 from ragsnap.gate.whereabouts import Gone, Moved, PageEdits, Present, Reworded
+from ragsnap.render.account import account_of
+from ragsnap.render.fates import fate_of
 from ragsnap.suite.baseline.sides import Sides
 from ragsnap.suite.cases.decisions import Decision, as_it_is, outcome_from, outcome_text
 from ragsnap.suite.cases.golden import Case
@@ -214,6 +216,32 @@ def test_a_draft_that_slipped_is_held_at_that_rank(ahead, outcome):
     assert due(edited(draft, RIVALS, ["a", "b", ("billing", REFUND)], later)).get("q") == outcome
 
 
+@pytest.mark.parametrize(("origin", "is_outdated"), [("extracted", True), ("", False)])
+def test_a_draft_whose_text_was_cut_is_outdated_once_that_is_accepted(origin, is_outdated):
+    pages = PAGES | {"billing": without(BILLING, "Invoices", "Refunds")}
+    red, accepted = (edited(refund(origin), pages, ["login"], decisions=each) for each in ([], [line("not found")]))
+    assert [state_of(each).entries["q"].outdated for each in (red, accepted)] == [False, is_outdated]
+
+
+TYPO = {"billing": BILLING | {"More": "Typo."}}
+
+
+@pytest.mark.parametrize(
+    ("origin", "pages", "more", "deed", "named"),
+    [
+        ("", RIVALS, {}, "ADDS_PAGE", ("a",)),
+        ("", PAGES | TYPO, {}, "EDITS_PAGE", ("billing",)),
+        ("", RIVALS | TYPO, {}, "EDITS_PAGE", ("billing", "a")),
+        ("", MOVED, {}, "MOVES_ANSWER", ("billing", "refunds")),
+        ("", MOVED, CODE, "CHANGES_SETUP", ()),
+        ("extracted", NEW_OPTION, CODE, "CHANGES_SETUP", ()),
+    ],
+)
+def test_one_deed_is_blamed_alone_only_where_no_other_can_have_done_it(origin, pages, more, deed, named):
+    event = edited(refund(origin), pages, ["login", "a"], **more).changes["q"].event
+    assert (event.deed.name, event.pages) == (deed, named)
+
+
 def test_a_baseline_with_no_sketches_excuses_nothing_and_says_so():
     first = run([refund("extracted")], [[("billing", REFUND)]], PAGES, LOOSE)
     first = first._replace(lock=first.lock._replace(sketches={}))
@@ -260,6 +288,13 @@ def test_a_page_that_was_deleted_or_has_another_scope_is_red_where_it_is_new(cas
     scoped = [cases[0]._replace(scope="ours")]
     first, then = (run(scoped, [reply], SCOPED) for reply in (["a", "ours/a"], ["a", "ours/a", "theirs/b"]))
     assert (due(through(first, then)), reds(through(first, then, then))) == ({"c0": "out-of-scope 1"}, [])
+
+
+def test_a_page_that_was_deleted_some_baselines_ago_is_red_when_it_comes_back():
+    pages, own = {"a": {"A": "a"}}, {"lookup.source": "python", "lookup.function": "finder:search"}
+    first = run(UNLABELLED[:1], [["a"]], pages | {"b": {"B": "b"}}, own)
+    deleted, back = (run(UNLABELLED[:1], [reply], pages, own) for reply in (["a"], ["a", "b"]))
+    assert due(through(first, deleted, deleted, back)) == {"c0": "deleted 1"}
 
 
 @pytest.mark.parametrize(
@@ -347,6 +382,27 @@ def test_to_accept_the_last_small_loss_clears_the_drift_and_a_large_one_is_none(
     assert (reds(verdict), verdict.drift) == ([], 0)
     runs = list(map(fallen, [0, 2, 30]))
     assert through(*runs, decisions=offered(through(*runs))).drift == 0.01
+
+
+@pytest.mark.parametrize(("metric", "decisions"), [("R@5", ()), ("nDCG@10", ()), ("nDCG@10", [as_it_is("c0", "")])])
+def test_a_new_page_that_takes_first_place_is_named_on_a_pass(metric, decisions):
+    values, pages = LOOSE | {"gate.metric": metric}, {"a": {"A": "a"}}
+    first = run(HUNDRED[:1], [["a"]], pages, values)
+    then = run(HUNDRED[:1], [["old-copy", "a"]], pages | {"old-copy": {"A": "b"}}, values)
+    account = account_of(through(first, then, decisions=decisions))
+    assert account.word == "PASS" and "c0" in account.remarks[0] and "old-copy" in account.remarks[0]
+
+
+def test_a_case_with_two_pages_tells_of_the_one_that_was_deleted():
+    case, pages = Case("q", "query", {"a": 1, "b": 1}), {"a": {"A": prose("a", 1)}, "b": {"B": prose("b", 1)}}
+    verdict = through(run([case], [["a", "b"]], pages), run([case], [["a"]], without(pages, "b")))
+    assert "b, was 2nd, now not found" in fate_of(verdict.changes["q"], verdict)
+
+
+def test_no_headline_names_a_metric_or_a_limit():
+    for verdict in (through(fallen(0), fallen(3)), through(*map(fallen, [0, 2, 4, 6, 7]))):
+        account = account_of(verdict)
+        assert ("nDCG" in account.headline, "max-dr" in account.headline, "max-dr" in account.figure) == (0, 0, 1)
 
 
 def noisy(failing):

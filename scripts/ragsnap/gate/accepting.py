@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from ragsnap.base.text import listed, printable
 from ragsnap.gate.changes import deciding_rank
 from ragsnap.gate.judge import judge
-from ragsnap.gate.passages import mean_length
+from ragsnap.gate.passages import deleted_pages, mean_length
 from ragsnap.gate.reference import NONE, resolve
 from ragsnap.gate.run import Result, Run
 from ragsnap.gate.score.checks import Failure, check
@@ -14,7 +14,8 @@ from ragsnap.gate.whereabouts import answer_of
 from ragsnap.suite.baseline.reviewed import Acceptance, Baseline, BaselineCase, Lacks, LastChange
 from ragsnap.suite.baseline.sides import Sides
 from ragsnap.suite.cases.decisions import OF_RESULTS, OF_TESTS, RANK, SUITE, Decision, outcome_text
-from ragsnap.suite.cases.golden import Case
+from ragsnap.suite.cases.golden import EXTRACTED, Case
+from ragsnap.suite.settings.rules import SEEDED
 
 # A length that is within this share of the baseline's is left as it is, so that an edit rewrites few rows.
 _SAME_LENGTH = 0.1
@@ -26,7 +27,10 @@ def state_of(verdict: Verdict) -> Baseline:
     run, changes = verdict.run, verdict.changes
     entries = {new.case.case_id: _entry(verdict, changes[new.case.case_id], new) for new in verdict.results}
     returned = verdict.summary.returned
-    return Baseline(run.mode, run.scope, entries, run.gate, run.lock, drift=verdict.drift, returned=returned)
+    state = Baseline(run.mode, run.scope, entries, run.gate, run.lock, drift=verdict.drift, returned=returned)
+    if run.settings.source == SEEDED:
+        return state
+    return state._replace(deleted=sorted(deleted_pages(verdict.reference.baseline, run)))
 
 
 def as_baseline(run: Run, sides: Sides | None = None) -> Sides:
@@ -89,6 +93,8 @@ def _entry(verdict: Verdict, change: Change, new: Result) -> BaselineCase:
     accepted = change.reason if change.status == NEWLY_FAILING else old and old.accepted
     if old and (old.case, old.docs) == (case, new.docs) and set(lacks.keywords) <= set(old.lacks.keywords):
         entry = entry._replace(reason=old.reason)
+    if case.origin == EXTRACTED and new.failure.cut and not change.is_failing:  # So that its page gets a new draft.
+        entry = entry._replace(outdated=verdict.run.gate.drafts_follow_edits)
     return entry._replace(passed=False, lacks=lacks, held_rank=held_rank, accepted=accepted)
 
 

@@ -27,10 +27,10 @@ class Events:
                 return Event(Deed.DELETES_PAGE, (doc,))
             if doc in self._edited:
                 return Event(Deed.CUTS_PAGE, (doc,))
-        if change.moves:
+        if change.moves and not (change.losses and self._is_setup_changed):
             return Event(Deed.MOVES_ANSWER, next(iter(change.moves.items())))
         own = [doc for doc in new.case.relevant if doc in self._edited]
-        if own and (isinstance(change.cause, KeywordGone) or change.is_newly_outdated):
+        if own and (isinstance(change.cause, KeywordGone) or (change.is_newly_outdated and not change.fails_anew)):
             return Event(Deed.EDITS_PAGE, (own[0],))
         if change.weakening:
             return Event(Deed.EASES_CASE)
@@ -43,10 +43,9 @@ class Events:
             return Event(Deed.UNKNOWN)
         terms = {term.kind for term in change.losses}
         ahead = overtakers(change) if terms.intersection(OF_ANSWERS) or terms.isdisjoint(OF_PASSAGES) else []
-        if added := [doc for doc in ahead if doc in self._added]:
-            return Event(Deed.ADDS_PAGE, (added[0],))
-        if edited := [*own, *(doc for doc in ahead if doc in self._edited)]:
-            return Event(Deed.EDITS_PAGE, (edited[0],))
+        rivals = [doc for changed in (self._added, self._edited) for doc in ahead if doc in changed]
+        if pages := (*own[:1], *rivals[:1]):  # Where there are two, either may have done it.
+            return Event(Deed.ADDS_PAGE if pages[0] in self._added else Deed.EDITS_PAGE, pages)
         return Event(Deed.EDITS_OTHER_PAGES)
 
 

@@ -22,6 +22,7 @@ def merged(ancestor: Baseline | None, ours: Baseline, theirs: Baseline, run: Run
         accepted=_merged_history(ancestor, ours, theirs),
         last_change=LastChange(_both_notes(ancestor, ours, theirs)),
         drift=max(ours.drift, theirs.drift),
+        deleted=sorted({*ours.deleted, *theirs.deleted}),
     )
 
 

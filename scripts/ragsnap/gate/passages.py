@@ -17,8 +17,7 @@ class Passages:
     def __init__(self, baseline: Baseline, run: Run) -> None:
         self._run, self._scopes = run, dict[str, str]()
         self._had = baseline.lock.documents if baseline.lock else {}
-        known = {*self._had, *(run.lock.gone if run.lock else ())}
-        self._deleted = known.difference(run.documents) if run.documents else set()
+        self._deleted = deleted_pages(baseline, run)
         # Stands in for the length of a case that a baseline did not keep.
         overall = baseline.returned
         self._usual_length = round(overall.characters / overall.blocks) if overall and overall.blocks else 0
@@ -76,6 +75,15 @@ class Passages:
             yield Term(SHRUNK, 100 - 100 * now // before)
         if old.case.unlabelled and old.docs and not new.docs:
             yield Term(NOTHING_FOUND)
+
+
+def deleted_pages(baseline: Baseline, run: Run) -> set[str]:
+    known = {
+        *baseline.deleted,
+        *(baseline.lock.documents if baseline.lock else ()),
+        *(run.lock.gone if run.lock else ()),
+    }
+    return known.difference(run.documents) if run.documents else set()
 
 
 def mean_length(result: Result) -> int | None:

@@ -7,7 +7,7 @@ diff: ## The CI gate: compare with the baseline (BASE=origin/main).
 	@$(RAGSNAP) $@ $(FLAGS) $(BASE_FLAG) $(VERBOSE_FLAG)
 review: ## Decide on each failing or outdated case, one key each.
 	@$(RAGSNAP) $@ $(FLAGS) $(BASE_FLAG)
-baseline-update: ## Accept the current results, or those of CASE='a b' (NOTE='why').
+baseline-update: ## Accept the current results, or those of CASE='a b' (NOTE='the reason').
 	@$(RAGSNAP) $@ $(FLAGS) $(call flag,NOTE,note) $(call flag,CASE,make-cases) $(BASE_FLAG)
 ci: ## A pull request's whole job, or main's with ARGS=--refresh.
 	@$(RAGSNAP) $@ $(FLAGS) $(BASE_FLAG) $(VERBOSE_FLAG) $(BLOCKED_FLAG)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from ragsnap.base.hints import command
 from ragsnap.base.text import counted, listed, printable, quoted
+from ragsnap.gate.events import fallen_page, overtakers
 from ragsnap.gate.reference import NONE
-from ragsnap.gate.verdict import ADDED, FIXED, REMOVED, SHUFFLED, UNCHANGED, Change, Deed, Event, Kind, Verdict
+from ragsnap.gate.verdict import ADDED, FIXED, MOVED, REMOVED, SHUFFLED, UNCHANGED, Change, Deed, Event, Kind, Verdict
 from ragsnap.render.fates import event_text, fate_of, question_of
 from ragsnap.render.findings import limit_text, objection_text, questions, warning_lines
 from ragsnap.render.tables import tally
-from ragsnap.suite.cases.decisions import OF_RANKINGS, SUITE, outcome_text
+from ragsnap.suite.cases.decisions import SUITE, outcome_text
 
 PASS, FAIL, CANNOT_TELL, NO_BASELINE = "PASS", "FAIL", "CANNOT TELL", "NO BASELINE"
 # These follow from a lost answer, and add nothing to it in a headline.
@@ -107,10 +108,17 @@ def _notable(verdict: Verdict) -> list[Change]:
     return [each for each in changes if each.event or each.status not in (UNCHANGED, SHUFFLED)]
 
 
+def _is_lower(change: Change) -> bool:
+    """The gate's metric may not count every fall."""
+    return change.delta < 0 or (
+        change.status == MOVED and bool(change.scores and fallen_page(change)) and not change.delta
+    )
+
+
 def _passing_text(verdict: Verdict) -> str:
     changes, base = _notable(verdict), verdict.reference.base
     counts = {
-        ("finds its answer further down", "find their answer further down"): sum(each.delta < 0 for each in changes),
+        ("has its answer further down", "have their answers further down"): sum(map(_is_lower, changes)),
         ("follows its answer to another page", "follow their answers"): sum(bool(each.moves) for each in changes),
         ("is fixed", "are fixed"): sum(each.status == FIXED for each in changes),
         ("is new", "are new"): sum(each.status == ADDED for each in changes),
@@ -125,7 +133,7 @@ def _passing_text(verdict: Verdict) -> str:
         return "; ".join([tally(verdict.summary, verdict.run), *news[:3]])
     if any(each.status == SHUFFLED for each in verdict.changes.values()) or any(verdict.reference.documents):
         return f"every answer is found as before; {tally(verdict.summary, verdict.run)}"
-    against = printable(base.ref) if base and base.has_baseline else "the baseline"
+    against = printable(base.ref) if base and base.has_baseline and not base.doubt else "the baseline"
     return f"same results as {against}; {tally(verdict.summary, verdict.run)}"
 
 
@@ -159,8 +167,8 @@ def _groups(changes: Iterable[Change], verdict: Verdict) -> list[Group]:
 def _remarks(verdict: Verdict) -> Iterator[str]:
     """One line for each kind of thing. It names the first few, and --verbose has them all."""
     told = {*verdict.due, *(change.case_id for change in verdict.accepted)}
-    others = [change for change in verdict.changes.values() if change.event and change.case_id not in told]
-    fallen = [each for each in others if each.is_undecided(OF_RANKINGS) or each.slipped]
+    others = [change for change in _notable(verdict) if change.case_id not in told]
+    fallen, added = [each for each in others if _is_lower(each)], set(verdict.reference.documents.added)
 
     def line(lead: str, changes: Sequence[Change], most: int = 2) -> Iterator[str]:
         if texts := [f"{question_of(each)}: {fate_of(each, verdict)}{_reason(each)}" for each in changes[:most]]:
@@ -169,7 +177,7 @@ def _remarks(verdict: Verdict) -> Iterator[str]:
 
     yield from line("Accepted", verdict.accepted, 3)
     # An old copy that takes first place is the commonest way for an answer to go wrong.
-    fallen.sort(key=lambda each: not (each.event and each.event.deed is Deed.ADDS_PAGE))
+    fallen.sort(key=lambda each: added.isdisjoint(overtakers(each)))
     yield from line("Further down", fallen)
     if moved := [each for each in verdict.changes.values() if each.moves]:
         moves = [f"{question_of(each)} from {old} to {new}" for each in moved for old, new in each.moves.items()]

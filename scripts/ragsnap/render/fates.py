@@ -51,10 +51,10 @@ def event_text(event: Event | None, verdict: Verdict) -> str:
             return f"{subject} cuts text from {pages[0]}, and no other page takes it over."
         case Deed.MOVES_ANSWER:
             return f"{subject} moves an answer from {pages[0]} to {pages[1]}."
-        case Deed.ADDS_PAGE:
-            return f"{subject} adds {pages[0]}."
-        case Deed.EDITS_PAGE:
-            return f"{subject} edits {pages[0]}."
+        case Deed.ADDS_PAGE | Deed.EDITS_PAGE:
+            added = verdict.reference.documents.added
+            deeds = [f"{'adds' if page in added else 'edits'} {printable(page)}" for page in event.pages]
+            return f"{subject} {' and '.join(deeds)}."
         case Deed.EDITS_OTHER_PAGES:
             return f"{subject} {changes} other pages: {listed(_changed_pages(verdict), 3)}."
         case Deed.CHANGES_SETUP:
@@ -160,8 +160,9 @@ def _of_the_ranking(change: Change, new: Result, verdict: Verdict) -> Iterator[s
             yield f"another of its pages, {printable(page)}, was {_place(was)}, now {_place(now)}"
         return
     if now != 1 and first and not is_relabelled:
-        ahead = overtakers(change) or new.docs[:1]
-        added = "the new page " * (ahead[0] in verdict.reference.documents.added and len(ahead) == 1)
+        new_pages = verdict.reference.documents.added
+        ahead = sorted(overtakers(change), key=lambda doc: doc not in new_pages) or new.docs[:1]
+        added = "the new page " * (ahead[0] in new_pages and len(ahead) == 1)
         place += f", behind {added}{listed(ahead, 2)}" if now else f"; {first} comes first"
     if now > new.case.window and change.fails_anew:
         place += f" (it must be in the top {new.case.window})"
@@ -183,6 +184,7 @@ def _of_the_answer(change: Change, new: Result) -> Iterator[str]:
         yield outdated_text(new)
     if not (failure and change.fails_anew):
         return
+    lost = {term.kind for term in change.losses}
     for doc, percent in failure.cut.items():
         page = printable(doc) if len(new.case.relevant) > 1 else "its page"
         if percent < 100:
@@ -191,7 +193,7 @@ def _of_the_answer(change: Change, new: Result) -> Iterator[str]:
             yield f"all the text of {page} is gone"
     if isinstance(change.cause, causes.KeywordGone):
         yield cause_text(change.cause)
-    elif failure.missing_keywords and not failure.missing_docs:
+    elif kinds.MISSING_KEYWORDS in lost and kinds.NOT_FOUND not in lost:
         keywords = listed(list(map(quoted, failure.missing_keywords)), 2)
         yield f"the passage with {keywords} is {'no longer' if change.old else 'not'} returned"
     elif failure.missing_docs and len(new.case.relevant) > 1:

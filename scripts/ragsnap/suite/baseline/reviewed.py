@@ -114,6 +114,8 @@ class Baseline(NamedTuple):
     # How far the gate's metric has fallen through losses that nobody decided on.
     drift: float = 0.0
     returned: Returned | None = None
+    # The pages that earlier baselines had, and that a team's own index might return again.
+    deleted: Sequence[str] = ()
 
 
 def gate_of(settings: Settings) -> Gate:

@@ -125,7 +125,7 @@ def history_json(baseline: Baseline) -> dict[str, Any]:
         "lastChange": baseline.last_change._asdict(),
         "accepted": list(map(_acceptance_json, baseline.accepted)),
     }
-    return stored | _not_empty({"drift": baseline.drift})
+    return stored | _not_empty({"drift": baseline.drift, "deletedDocs": baseline.deleted})
 
 
 def entry_json(entry: BaselineCase) -> dict[str, Any]:
@@ -187,6 +187,7 @@ def _baseline_from(document: Mapping[str, Any], origin: str) -> Baseline:
         LastChange(document["lastChange"]["note"], document["lastChange"]["changes"]),
         document.get("drift", 0.0),
         Returned(returned["blocks"], returned["characters"], returned["mostBlocks"]) if returned else None,
+        document.get("deletedDocs", ()),
     )
 
 

@@ -33,7 +33,7 @@ _INCLUDES = {
     NOTHING_FOUND: (CHANGED,),
 }
 _ANY_KIND = "|".join(_KINDS)
-_PLACEHOLDER = r"(?:the|your|a) reason|<[^<>]*>|todo|tbd|\W*"
+_PLACEHOLDER = r"(?:the|your(?: own)?|a) reason|why it is meant|<[^<>]*>|todo|tbd|\W*"
 
 
 class Term(NamedTuple):
