@@ -375,6 +375,12 @@ def test_small_losses_add_up_and_gains_repay_them(counts, drift, red):
     assert (verdict.drift, reds(verdict), warned(verdict)) == (drift, red, [])
 
 
+@pytest.mark.parametrize(("ours", "theirs", "drift"), [(0.02, 0.015, 0.025), (0.0, 0.015, 0.005), (0.0, 0.0, 0.0)])
+def test_a_merge_has_the_drift_that_each_side_added_or_cleared(ours, theirs, drift):
+    sides = (state_of(through(fallen(0)))._replace(drift=each) for each in (ours, theirs, 0.01))
+    assert resolve(Sides(*sides), fallen(0)).baseline.drift == drift
+
+
 def test_to_accept_the_last_small_loss_clears_the_drift_and_a_large_one_is_none():
     runs = list(map(fallen, [0, 2, 4, 6, 7]))
     assert due(through(*runs)) == {"c6": "rank 3"}

@@ -15,13 +15,14 @@ _UNKNOWN: Any = object()
 
 def merged(ancestor: Baseline | None, ours: Baseline, theirs: Baseline, run: Run) -> Baseline:
     current = {case_id: result.case for case_id, result in run.results.items()}
+    earlier_drift = ancestor.drift if ancestor else min(ours.drift, theirs.drift)
     return ours._replace(
         entries=_merged_entries(ancestor.entries if ancestor else {}, ours.entries, theirs.entries, current),
         gate=Gate(**_merged_fields(ancestor and ancestor.gate, ours.gate, theirs.gate, run.gate)),
         lock=_merged_lock(ancestor and ancestor.lock, ours.lock, theirs.lock, run.lock),
         accepted=_merged_history(ancestor, ours, theirs),
         last_change=LastChange(_both_notes(ancestor, ours, theirs)),
-        drift=max(ours.drift, theirs.drift),
+        drift=max(0.0, round(ours.drift + theirs.drift - earlier_drift, 6)),
         deleted=sorted({*ours.deleted, *theirs.deleted}),
     )
 

@@ -89,7 +89,7 @@ def _failing_text(cases: Sequence[str], verdict: Verdict) -> str:
     if all(failure.missing_docs or failure.missing_keywords for failure in failures):
         return questions(len(cases), "no longer finds its answer", "no longer find their answer", total)
     if all(failure.cut for failure in failures):
-        part = "much of " * any(100 not in failure.cut.values() for failure in failures)
+        part = "much of " * any(doc in verdict.run.documents for failure in failures for doc in failure.cut)
         return questions(
             len(cases), f"lost {part}a page that answered it", f"lost {part}a page that answered them", total
         )
