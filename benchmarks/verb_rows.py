@@ -1,5 +1,6 @@
 """Each verb beside the earlier release, on a generated manual and on one ten times its size. And `ci` on a lookup."""
 
+import atexit
 import json
 import random
 import shutil
@@ -15,7 +16,6 @@ from sides import SETTINGS, Side, against_release, both_sides
 
 _SMALL, _LARGE = 100, 1000
 _RUNS = 3
-_services = ExitStack()
 _MOST_GROWTH = 12
 # By verb: its flags, and the most that it may take, as a share of the earlier release's time.
 VERBS: dict[str, tuple[list[str], float]] = {
@@ -146,7 +146,9 @@ def _timed(sides: list[Side], verb: str, flags: list[str]) -> list[Cost]:
 @cache
 def _port() -> int:
     """One service for all verbs, since its address is part of their suites."""
-    return _services.enter_context(embedding_service())
+    services = ExitStack()
+    atexit.register(services.close)
+    return services.enter_context(embedding_service())
 
 
 def one_verb(verb: str, work: Path) -> Iterator[Row]:
