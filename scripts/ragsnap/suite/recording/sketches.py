@@ -15,7 +15,7 @@ Sketches = Mapping[str, Any]
 
 # A letter of a script without spaces counts as a word.
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_WORD = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"  # It is slow to compile, and most commands do not use it.
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n\s*\n|\n(?=\s*(?:[-*+] |\d+\. |[#|>]|```))")
 # A text that moves has its links changed.
 _LINK_TARGET = re.compile(r"(?<=\])\([^()\n]*\)")
@@ -48,7 +48,7 @@ class Sketch(NamedTuple):
 
 
 def section_of(heading: str, text: str) -> Section:
-    sentences = [_WORD.findall(sentence.lower()) for sentence in SENTENCE_END.split(_LINK_TARGET.sub("", text))]
+    sentences = [re.findall(_WORD, sentence.lower()) for sentence in SENTENCE_END.split(_LINK_TARGET.sub("", text))]
     runs = [_run_of(words) for words in sentences if len(words) >= _SHORTEST_SENTENCE]
     return Section(heading, sum(map(len, sentences)), list(dict.fromkeys(runs)))
 
