@@ -266,6 +266,7 @@ def test_users_text_stays_text(project, open_report):
     page.get_by_label("Tag").select_option(MARKUP)
     page.get_by_label("Search").fill("{style} <!--")
     page.locator(".case summary").click()
+    expect(page).to_have_url(re.compile("case=q"))  # The browser tells of an opened case a moment after the click.
     page.reload()
     expect(page.locator(".passage mark")).to_have_text(["<!--", "{style}"])
     assert (page.title(), page.locator("img").count()) == ("ragsnap: FAIL", 0)

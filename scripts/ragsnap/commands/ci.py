@@ -37,6 +37,7 @@ from ragsnap.tools.ci.main_branch import MainBranch, find_base
 from ragsnap.tools.ci.reachability import is_out_of_reach
 from ragsnap.tools.ci.services import PullRequest
 
+_NEW_DRAFT = "This draft is new, and fails from the start, so nothing was lost."
 _COMMIT_MESSAGE = "Refresh the retrieval baseline\n\nRecorded by `ragsnap ci --refresh`. The gate passed."
 
 
@@ -109,9 +110,8 @@ def _refresh(suite: Suite, args: Namespace) -> int:
     if was_run and not verdict.objections and _renew_drafts(suite):
         _record(suite, args)
         renewed = verdict_now()
-        # A new draft that fails from the start has lost nothing.
         drafts = renewed.run.results.keys() - verdict.run.results.keys()
-        verdict = with_decisions(renewed, (as_it_is(case_id, "") for case_id in drafts))
+        verdict = with_decisions(renewed, (as_it_is(case_id, _NEW_DRAFT) for case_id in drafts))
     if verdict.objections or not was_run:
         inform("Nothing was committed.")
         return _conclude(suite, args, verdict, was_run)
