@@ -24,6 +24,7 @@ from ragsnap.gate.verdict import Verdict
 from ragsnap.render.account import account_of
 from ragsnap.render.diff_json import diff_json
 from ragsnap.render.diff_text import diff_text
+from ragsnap.suite.baseline.reviewed import Baseline
 from ragsnap.suite.baseline.sides import load_sides
 from ragsnap.suite.baseline.stored import absence_notice
 from ragsnap.suite.cases.decisions import as_it_is
@@ -67,22 +68,26 @@ def _check(suite: Suite, args: Namespace, pull: PullRequest | None) -> int:
     with MainBranch(suite, merge_base, typed) as main:
         with services.tokens_withheld():
             main.start()
-            was_run = _record_or_do_without(suite, args, pull)
+            was_run = _record_or_do_without(suite, args, pull, merge_base.committed)
             sides, recorded = load_sides(suite, finishing_merge=False), read_run(suite)
             merge_base = main.finish(can_run=was_run)
         return _conclude(suite, args, verdict_since(merge_base, suite, sides, recorded), was_run, pull, main.recorded)
 
 
-def _record(suite: Suite, args: Namespace) -> None:
+def _record(suite: Suite, args: Namespace, mains: Baseline | None = None) -> None:
+    """Of what is committed, it trusts only the sketches that `mains` baseline has too."""
+    cases, proved = load_cases(suite.golden), mains.lock.sketches if mains and mains.lock else {}
     with services.tokens_withheld(), own_collection(suite) as job:
-        summary = snapshot.record(job, load_cases(suite.golden), seeding=True, anew=True, verbose=args.verbose)
-    inform(summary if args.verbose else summary.partition("\n")[0])
+        lines = snapshot.record(job, cases, seeding=True, proved_sketches=proved, verbose=args.verbose)
+    inform("\n".join(lines) if args.verbose else next(lines))
 
 
-def _record_or_do_without(suite: Suite, args: Namespace, pull: PullRequest | None) -> bool:
+def _record_or_do_without(
+    suite: Suite, args: Namespace, pull: PullRequest | None, mains: Baseline | None = None
+) -> bool:
     """Returns whether the source was asked. Only --allow-blocked does without, and only if it answers nothing."""
     try:
-        _record(suite, args)
+        _record(suite, args, mains)
     except (BlockedError, InputError) as error:
         if not (args.allow_blocked and is_out_of_reach(suite, error, pull)):
             raise

@@ -33,8 +33,8 @@ def run(suite: Suite, args: Namespace) -> int:
     scorer_for(suite.settings)
     try:
         with refreshing(suite, args):
-            summary = snapshot.record(suite, cases, seeding=True, verbose=args.verbose)
-        inform(summary if args.verbose else summary.partition("\n")[0])
+            lines = snapshot.record(suite, cases, seeding=True, verbose=args.verbose)
+            inform("\n".join(lines) if args.verbose else next(lines))
     except BlockedError as error:
         if not args.allow_blocked:
             raise

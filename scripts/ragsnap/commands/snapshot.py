@@ -18,6 +18,7 @@ from ragsnap.suite.cases.golden import Case, load_cases
 from ragsnap.suite.corpus.digests import document_digests
 from ragsnap.suite.recording.fixture_writer import Written
 from ragsnap.suite.recording.lock import CODE, INDEX, previous_lock, read_lock
+from ragsnap.suite.recording.sketches import Sketches
 from ragsnap.suite.recording.staleness import lock_differences, staleness
 from ragsnap.suite.settings.rules import Stage
 from ragsnap.suite.suite import Suite
@@ -41,7 +42,7 @@ def run(suite: Suite, args: Namespace) -> int:
     cases = load_cases(suite.golden)
     if not args.check:
         with refreshing(suite, args):
-            say(record(suite, cases, rewrite=args.rewrite, resume=args.resume, verbose=args.verbose))
+            say("\n".join(record(suite, cases, rewrite=args.rewrite, resume=args.resume, verbose=args.verbose)))
         return PASSED
     # A check that is blocked leaves no record, which would excuse the very fixtures that it doubts.
     if problems := disproofs(suite, cases):
@@ -58,11 +59,14 @@ def record(
     seeding: bool = False,
     rewrite: bool = False,
     resume: bool = False,
-    anew: bool = False,
+    proved_sketches: Sketches | None = None,
     verbose: bool = False,
-) -> str:
-    """Returns an account of it. To record `anew` trusts neither an earlier ingest nor an earlier sketch."""
-    with live_session(suite, rebuild=anew) as session:
+) -> Iterator[str]:
+    """Gives a line that sums it up, and then, only if they are read, lines on what changed.
+
+    With `proved_sketches`, it trusts no other sketch, and no earlier ingest.
+    """
+    with live_session(suite, rebuild=proved_sketches is not None) as session:
         from ragsnap.engine.recording import Purpose, Recorder
 
         if seeding and suite.corpus.exists():
@@ -70,7 +74,9 @@ def record(
         if seeding:
             session.seed(suite)
         purpose = Purpose.REWRITE if rewrite else Purpose.RECORD
-        recorder = Recorder(suite, cases, session, previous_lock(suite.lock), purpose, anew or rewrite)
+        recorder = Recorder(
+            suite, cases, session, previous_lock(suite.lock), purpose, {} if rewrite else proved_sketches
+        )
         with _offering_resume(recorder):
             recorder.ask(resume)
             written = recorder.finish()
@@ -84,7 +90,7 @@ def record(
             f"{edited.capitalize()} changed, and no result did. Was the index rebuilt? If not, these fixtures are of "
             "the old one. Set lookup.ingest, and ragsnap rebuilds it when that is due."
         )
-    return "\n".join(_summary(suite, recorder, written, verbose))
+    return _summary(suite, recorder, written, verbose)
 
 
 def disproofs(suite: Suite, cases: list[Case]) -> list[str]:
@@ -95,7 +101,7 @@ def disproofs(suite: Suite, cases: list[Case]) -> list[str]:
     with live_session(suite) as session:
         from ragsnap.engine.recording import Purpose, Recorder
 
-        recorder = Recorder(suite, cases, session, lock, Purpose.CHECK, sketches_anew=True)
+        recorder = Recorder(suite, cases, session, lock, Purpose.CHECK, proved_sketches={})
         recorder.ask()
         tried = recorder.finish()
     differing = [recorder.change_line(old, new) for old, new in tried.changed]

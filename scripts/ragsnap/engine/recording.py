@@ -30,6 +30,7 @@ from ragsnap.suite.recording.fixture_writer import (
     write_tree,
 )
 from ragsnap.suite.recording.lock import CODE, Lock, Noise, Parts, new_lock
+from ragsnap.suite.recording.sketches import Sketches
 from ragsnap.suite.recording.staleness import differences
 from ragsnap.suite.recording.trace import Trace, trace_from, trace_json
 from ragsnap.suite.recording.watch import watched_digests
@@ -57,7 +58,7 @@ class Recorder:
         session: Session,
         previous: Lock | None,
         purpose: Purpose,
-        sketches_anew: bool = False,
+        proved_sketches: Sketches | None = None,
     ) -> None:
         self._suite, self._cases, self._previous, self._purpose = suite, cases, previous, purpose
         lookup = suite.settings.lookup
@@ -66,7 +67,7 @@ class Recorder:
         self._ignored = [*lookup.ignore, lookup.version.rpartition(".")[2]] if lookup.version else lookup.ignore
         # A slip in the corpus or in lookup.watch should show before the lookups.
         self.lock = new_lock(suite, _with_named_files({}, suite), cases, previous)
-        self._sketches = sketches_of(suite, cases, previous, sketches_anew) if self.lock.documents else {}
+        self._sketches = sketches_of(suite, cases, previous, proved_sketches) if self.lock.documents else {}
         self._retriever = session.retriever(suite)
         self._lookups: dict[str, Lookup] = {}
         # The cases whose fixtures differ from the replies only by noise.

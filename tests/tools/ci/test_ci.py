@@ -197,6 +197,17 @@ def test_what_the_job_records_is_judged_and_not_what_was_committed(repo):
     assert "Expand the volume" in repo.text("reports/diff.md") and "full, full, full" in repo.text("reports/diff.md")
 
 
+def test_a_sketch_that_the_branch_wrote_by_hand_hides_no_cut(repo):
+    repo.corpus({"ops/disk.md": TOPICS["ops/disk.md"] + " Nobody asks about this long remark." * 9}).accept()
+    whole = repo.json("fixtures/snapshot.lock")["sketches"]["ops/disk.md"]["sections"]
+    repo.branch().corpus({"ops/disk.md": TOPICS["ops/disk.md"] + " Nobody asks." * 9}).run("snapshot").expect(0)
+    lock = repo.json("fixtures/snapshot.lock")
+    lock["sketches"]["ops/disk.md"]["sections"] = whole
+    repo.write("fixtures/snapshot.lock", lock)
+    repo.commit().run("diff").expect(0)
+    repo.ci().expect(1, "cuts text from ops/disk.md")
+
+
 def test_a_source_that_cannot_be_reached(repo, monkeypatch):
     monkeypatch.setenv("SOURCE", "down")
     repo.branch().ci().expect(3)

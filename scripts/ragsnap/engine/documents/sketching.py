@@ -18,9 +18,13 @@ from ragsnap.suite.suite import Suite
 _REVISION = 1
 
 
-def sketches_of(suite: Suite, cases: Sequence[Case], previous: Lock | None, anew: bool = False) -> Sketches:
-    """Unless all are made `anew`, a page whose text is the same keeps the sketch of the `previous` recording."""
+def sketches_of(suite: Suite, cases: Sequence[Case], previous: Lock | None, proved: Sketches | None = None) -> Sketches:
+    """A page whose text is the same keeps the sketch of the `previous` recording.
+
+    Where that recording is in doubt, it keeps only one that is among the `proved`.
+    """
     earlier = previous.sketches if previous else {}
+    proved = earlier if proved is None else proved
     expected: dict[str, set[str]] = defaultdict(set)
     for case in cases:
         for doc in case.relevant:
@@ -29,7 +33,7 @@ def sketches_of(suite: Suite, cases: Sequence[Case], previous: Lock | None, anew
     for document in _readable(suite):
         doc, digest = document.doc_id, _digest(document)
         old = sketch_of(earlier, doc) or Sketch("", [], "", {})
-        if not anew and old.digest == digest and expected[doc] == old.has.keys():
+        if old.digest == digest and expected[doc] == old.has.keys() and earlier[doc] == proved.get(doc):
             sketches[doc] = earlier[doc]
         else:
             sketches[doc] = sketch_json(_sketch(document, digest, expected[doc], old))
