@@ -165,7 +165,7 @@ def _of_the_ranking(change: Change, new: Result, verdict: Verdict) -> Iterator[s
         added = "the new page " * (ahead[0] in new_pages and len(ahead) == 1)
         place += f", behind {added}{listed(ahead, 2)}" if now else f"; {first} comes first"
     if now > new.case.window and change.fails_anew:
-        place += f" (it must be in the top {new.case.window})"
+        place += " (it must be first)" if new.case.window == 1 else f" (it must be in the top {new.case.window})"
     yield place
 
 

@@ -4,11 +4,11 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from ragsnap.base.errors import InputError
 from ragsnap.base.text import normalize
 from ragsnap.engine.documents.reading import read_document
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.corpus import files as corpus
-from ragsnap.suite.corpus.digests import id_and_digest
 from ragsnap.suite.corpus.documents import Document
 from ragsnap.suite.recording.lock import Lock
 from ragsnap.suite.recording.sketches import Sketch, Sketches, expected_words, section_of, sketch_json, sketch_of
@@ -43,12 +43,13 @@ def sketches_of(suite: Suite, cases: Sequence[Case], previous: Lock | None, prov
 def _readable(suite: Suite) -> Iterator[Document]:
     """A team's own pipeline may take files that ragsnap cannot read. The gate excuses nothing about those."""
     for content in corpus.contents(suite):
-        if content.problem or (content.kind == corpus.RECORD and not id_and_digest(content)):
-            continue
         try:
             yield read_document(suite, content)
         except ModuleNotFoundError:
             continue
+        except InputError:
+            if not (content.problem or content.kind == corpus.RECORD):
+                raise
 
 
 def _digest(document: Document) -> str:
