@@ -100,7 +100,7 @@ def _new_machine(folder: Path) -> dict[str, str]:
     """The variables for a Python that has only pip, as actions/setup-python leaves it."""
     venv.create(folder / "python", symlinks=True, with_pip=True)
     caches = {"PIP_CACHE_DIR": str(folder / "pip"), "UV_CACHE_DIR": str(folder / "uv")}
-    return caches | {"RUNNER_TEMP": str(folder), "FIRST_ON_PATH": str(folder / "python/bin"), "MAKEFLAGS": ""}
+    return caches | {"RUNNER_TEMP": str(folder), "FIRST_ON_PATH": str(folder / "python/bin")}
 
 
 def _in_bash(script: str, folder: Path, variables: Mapping[str, str]) -> Cost:

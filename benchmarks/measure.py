@@ -15,8 +15,9 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 LAST_RELEASE = "bcc4767"
 ALTERNATIVES_BIN = ROOT / ".venv-bench" / "bin"
-# Bytecode must be cached, and `ci` must not take the benchmark's own job for its pull request.
-_WITHHELD = ("PYTHONDONTWRITEBYTECODE", "GITHUB_", "GITLAB_", "CI_")
+# Bytecode must be cached, `ci` must not take the benchmark's own job for its pull request, and a timed `make` must not
+# get the variables of `make bench`.
+_WITHHELD = ("PYTHONDONTWRITEBYTECODE", "GITHUB_", "GITLAB_", "CI_", "MAKE", "ARGS", "RAGSNAP_ARGS")
 Command = Sequence[str | Path]
 
 
