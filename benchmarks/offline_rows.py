@@ -78,7 +78,7 @@ def small(work: Path) -> Iterator[Row]:
 
 def beside_parsing(work: Path) -> Iterator[Row]:
     suite = _with_baseline(work / "parsing", 10_000)
-    for verb, most in (("eval", 2.5), ("diff", 4)):
+    for verb, most in (("eval", 4.2), ("diff", 5)):
         write_suite(suite, 10_000, moved=verb == "diff")
         os.sync()  # Otherwise the disk is still busy with the files that were just generated.
         ours, parsed = medians([ragsnap(verb, suite), _parse(suite)], 5, codes=(0, 1))

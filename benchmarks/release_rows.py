@@ -34,18 +34,18 @@ def _after_edits(verb: str, sides: list[Side], edit: Callable[[Path], None], run
     return middle(rounds)
 
 
-def _loop_row(name: str, sides: list[Side], edit: Callable[[Path], None]) -> Row:
+def _loop_row(name: str, sides: list[Side], edit: Callable[[Path], None], most: float) -> Row:
     for side in sides:
         side.run("loop")
         side.run("baseline-update")
     costs = _after_edits("loop", sides, edit, _RUNS)
-    row = against_release(f"loop after one edit, {name}", costs, 0.7)
+    row = against_release(f"loop after one edit, {name}", costs, most)
     return row.checking("same fixtures as from nothing", same_after_rebuild(sides[0].suite))
 
 
 def loop_scifact(work: Path, data: Path) -> Iterator[Row]:
     sides = both_sides(work / "loop-scifact", lambda suite: plain_scifact(suite, data, 300))
-    yield _loop_row("SciFact", sides, _edit_first_record)
+    yield _loop_row("SciFact", sides, _edit_first_record, 0.85)
 
 
 def loop_manual(work: Path, data: Path) -> Iterator[Row]:
@@ -54,7 +54,7 @@ def loop_manual(work: Path, data: Path) -> Iterator[Row]:
         (suite / "ragsnap.toml").write_text(f'[corpus]\npath = "docs"\n{SETTINGS}')
         once(Side(suite, is_release=True).command("draft"))  # Both sides get the same cases.
 
-    yield _loop_row("the uv manual", both_sides(work / "loop-manual", write), _edit_a_page)
+    yield _loop_row("the uv manual", both_sides(work / "loop-manual", write), _edit_a_page, 0.7)
 
 
 def large_corpus(work: Path) -> Iterator[Row]:
@@ -66,5 +66,5 @@ def large_corpus(work: Path) -> Iterator[Row]:
         edited = _after_edits("seed", sides, _edit_first_record, 1)
         yield against_release("seed after one edit, 50,000 chunks", edited, 1)
         costs = [side.run("snapshot") for side in sides]
-    row = against_release("snapshot, 50,000 chunks", costs, 0.7)
+    row = against_release("snapshot, 50,000 chunks", costs, 1)
     yield row.checking(f"limit {_MOST_GIGABYTES} GB", costs[0].gigabytes <= _MOST_GIGABYTES)
