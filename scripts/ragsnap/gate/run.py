@@ -1,5 +1,6 @@
 """A run: what each case got, and the inputs that made it. It knows of no baseline."""
 
+import marshal
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -24,8 +25,8 @@ class Result(NamedTuple):
     docs: list[str]
     scores: Scores | None
     failure: Failure | None
-    # As the fixture has it. Most are never looked at, so `trace` reads it only on demand.
-    recorded_trace: Any = None
+    # As the fixture has it, but packed. Most are never looked at, and unpacked they take much memory.
+    packed_trace: bytes = marshal.dumps(None)
     # The documents whose blocks state another scope than the one that was asked for.
     strays: Sequence[str] = ()
     # The judge sets these. `case` is then what it is held to, and `written` is the case as the golden set has it.
@@ -39,7 +40,7 @@ class Result(NamedTuple):
 
     @property
     def trace(self) -> Trace:
-        return trace_from(self.recorded_trace)
+        return trace_from(marshal.loads(self.packed_trace))
 
     def stage_ranks(self) -> dict[str, Ranks]:
         """Each relevant document's rank at each stage."""
@@ -87,7 +88,8 @@ def scorer_for(settings: Settings) -> Scorer:
 
 def result_of(case: Case, blocks: Blocks, scorer: Scorer, recorded_trace: Any = None) -> Result:
     docs = blocks.docs
-    return Result(case, blocks, docs, scorer.score(docs, case.grades), check(case, blocks, docs), recorded_trace)
+    scores, failure = scorer.score(docs, case.grades), check(case, blocks, docs)
+    return Result(case, blocks, docs, scores, failure, marshal.dumps(recorded_trace))
 
 
 def strays_among(raw_blocks: Iterable[Any], blocks: Blocks, scope: str) -> list[str]:
