@@ -17,7 +17,7 @@ from ragsnap.gate.judge import with_decisions
 from ragsnap.gate.reading import verdict_of
 from ragsnap.gate.reference import NONE
 from ragsnap.gate.verdict import Kind, Verdict
-from ragsnap.render.account import account_of
+from ragsnap.render.account import NO_BASELINE, account_of
 from ragsnap.render.baseline import baseline_texts
 from ragsnap.render.diff_text import diff_text
 from ragsnap.render.findings import difference_lines
@@ -68,7 +68,10 @@ def run(suite: Suite, args: Namespace) -> int:
 def _show(verdict: Verdict, step: str | None = None) -> None:
     """Someone who is updating the baseline needs no advice to."""
     needless = (Kind.UNSAVED_GAIN, Kind.MERGING, Kind.NO_SKETCHES) if step == "" else ()
-    show(diff_text(account_of(verdict, without=needless), verdict, wants_colour(), step=step))
+    account = account_of(verdict, without=needless)
+    if account.word == NO_BASELINE and step == "":
+        account = account._replace(word="FIRST BASELINE")
+    show(diff_text(account, verdict, wants_colour(), step=step))
 
 
 def _named_cases(case_ids: list[str], words: str | None, known: Collection[str]) -> list[str]:

@@ -77,7 +77,8 @@ def _setup_text(verdict: Verdict) -> str:
     reference = verdict.reference
     files = reference.changed_files
     parts = [f"{name} ({values})" if values else name for name, values in files.items()]
-    parts = [*difference_lines([each for each in reference.other_changes if each.name not in files]), *parts]
+    others = difference_lines([each for each in reference.other_changes if each.name not in files])
+    parts = [*(f"the search ({line})" for line in others), *parts]
     if pages := _changed_pages(verdict):
         parts.insert(min(len(parts), 3), counted(len(pages), "page"))
     if len(parts) == 1:

@@ -25,7 +25,7 @@ def ndcg(project, *flags):
 
 def test_compare_gives_what_snapshots_give(example):
     before = example.stored()
-    run = example.run("compare").expect(0, "Won by dense", "Lost by dense", "95% interval", "each leg alone", "BM25")
+    run = example.run("compare").expect(0, "Won by dense", "Lost by dense", "95% interval", "each search alone", "BM25")
     assert example.stored() == before
     assert f"nDCG@10 {ndcg(example, '--search-mode=dense'):.4f} against {ndcg(example):.4f}" in run.out
 

@@ -245,7 +245,7 @@ def _leg_table(first: Side, second: Side) -> list[str]:
     rows |= {f"{leg} ({second.name})": means for leg, means in _legs_alone(second).items() if means != rows.get(leg)}
     if not rows:
         return []
-    header = ["each leg alone", *next(iter(rows.values()))]
+    header = ["each search alone", *next(iter(rows.values()))]
     return table([header, *([leg, *(f"{value:.4f}" for value in means.values())] for leg, means in rows.items())])
 
 
