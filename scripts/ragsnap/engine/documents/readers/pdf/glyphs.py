@@ -29,6 +29,8 @@ _ODD_CHARACTERS = re.compile("[\ufb00-\ufb06\ufb50-\ufdff\ufe70-\ufefc\xa0]|[\ud
 # TeX's older fonts draw an accent, and then the letter below it. Before other letters, an acute may be an apostrophe.
 _LOOSE_ACCENT = re.compile("([\xa8\xb4\u02c6\u02dc])([aeiouAEIOU\u0131]|(?<=\u02dc)[nN])")
 _ACCENTS = {"\xa8": "\u0308", "\xb4": "\u0301", "\u02c6": "\u0302", "\u02dc": "\u0303"}
+# Most text has none of these, which is quick to find out.
+_MAY_NEED_SPELLING = re.compile(f"[\ufb00-\ufefc\xa0\ud800-\udfff{''.join(_ACCENTS)}{_RAISED}]")
 # Control and private characters, and another alphabet read as Latin-1.
 _JUNK = re.compile("[\x00\x01\x03-\x08\x0b-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]+|[\xc0-\xff]{3,}")
 # A font that numbers its glyphs as they come gives these for its most common letters.
@@ -58,8 +60,10 @@ class Glyphs:
         self._matrix, self._box = pdfium.FS_MATRIX(), pdfium.FS_RECTF()
         self._to_x, self._to_y = ctypes.byref(self._x), ctypes.byref(self._y)
         self._to_matrix, self._to_box = ctypes.byref(self._matrix), ctypes.byref(self._box)
-        self._font = ctypes.create_string_buffer(_LONGEST_FONT_NAME)
-        self._font_room = ctypes.c_ulong(_LONGEST_FONT_NAME)
+        self._font, self._font_room = (
+            ctypes.create_string_buffer(_LONGEST_FONT_NAME),
+            ctypes.c_ulong(_LONGEST_FONT_NAME),
+        )
 
     def text(self) -> str:
         """One character for each of PDFium's, so that a position in the text is the index of a glyph."""
@@ -78,7 +82,7 @@ class Glyphs:
         _read_matrix(self._handle, index, self._to_matrix)
         x, y, across, up = self._x.value, self._y.value, self._matrix.a, self._matrix.b
         scale = math.hypot(across, up) or 1.0
-        size = round(abs(_font_size(self._handle, index) * scale), 1) or 0.1
+        size = _rounded(_font_size(self._handle, index) * scale)
         if not up and across > 0:
             return x, y, size, True
         return (x * across + y * up) / scale, (y * across - x * up) / scale, size, across > 0.99 * scale
@@ -118,6 +122,12 @@ class Glyphs:
 @lru_cache(maxsize=256)
 def _is_monospaced(font: bytes) -> bool:
     return bool(_MONOSPACED.search(font))
+
+
+@lru_cache(maxsize=256)
+def _rounded(size: float) -> float:
+    """A document has few sizes, and rounding to a decimal is slow."""
+    return round(abs(size), 1) or 0.1
 
 
 def mended_text(glyphs: Glyphs) -> str:
@@ -165,6 +175,8 @@ def _is_turned(shape: str) -> bool:
 
 def spelled_out(text: str) -> str:
     """With ligatures as their letters, ^ before what is raised, and a letter and its accent as one character."""
+    if not _MAY_NEED_SPELLING.search(text):
+        return text
     return _RAISED_RUN.sub(_lowered, _LOOSE_ACCENT.sub(_accented, _ODD_CHARACTERS.sub(_plain, text)))
 
 
