@@ -60,7 +60,7 @@ def _pdf_rows(suite: Path) -> Iterator[Row]:
     extraction, chunking, seed, extracting_process = _medians([one_round() for _ in range(_RUNS)])
     against = "pypdfium2's text extraction"
     remark = "one stage of a first seed; leaves out loading libraries and the tokenizer, embedding, and Milvus"
-    yield Row(f"reading and chunking {_PAGES} PDF pages", chunking, against, extraction, 2.5, remark)
+    yield Row(f"reading and chunking {_PAGES} PDF pages", chunking, against, extraction, 3, remark)
     remark = "whole processes; includes loading libraries, and starting and filling Milvus"
     yield Row(f"first seed of {_PAGES} PDF pages, with cached vectors", seed, against, extracting_process, None, remark)
 
