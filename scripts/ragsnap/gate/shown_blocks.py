@@ -47,11 +47,9 @@ def recorded_blocks(
     suite: Suite, verdict: Verdict, case_ids: Sequence[str], base_suite: Suite | None = None
 ) -> Iterator[ShownBlocks]:
     """`base_suite` is a scratch copy in which the merge base was recorded. Without one, git has its fixtures."""
-    results, base = verdict.run.results, verdict.reference.base
+    results = verdict.run.results
     tree = FixtureTree(suite, [result.case for result in results.values()])
-    earlier = (
-        _BaseFixtures(suite, verdict, base.commit, base_suite) if case_ids and base and base.has_baseline else None
-    )
+    earlier = _base_fixtures(suite, verdict, base_suite) if case_ids else None
     for start in range(0, len(case_ids), _BATCH):
         batch = case_ids[start : start + _BATCH]
         old = earlier.read(batch) if earlier else {}
@@ -63,11 +61,17 @@ def recorded_blocks(
 def worst_before(suite: Suite, verdict: Verdict, base_suite: Suite | None = None) -> dict[str, Blocks]:
     """What the worst cases got at the merge base."""
     case_ids = list(verdict.due)[:_WORST]
+    earlier = _base_fixtures(suite, verdict, base_suite) if case_ids else None
     return {
         case_id: Blocks([block.doc for block in before], [block.text for block in before])
-        for case_id, (before, _) in zip(case_ids, recorded_blocks(suite, verdict, case_ids, base_suite), strict=True)
+        for case_id, before in (earlier.read(case_ids) if earlier else {}).items()
         if before
     }
+
+
+def _base_fixtures(suite: Suite, verdict: Verdict, base_suite: Suite | None) -> "_BaseFixtures | None":
+    base = verdict.reference.base
+    return _BaseFixtures(suite, verdict, base.commit, base_suite) if base and base.has_baseline else None
 
 
 def _blocks(fixture: dict[str, Any], reader: BlockReader, renamed: Mapping[str, str]) -> list[Block]:
