@@ -9,7 +9,7 @@ from ragsnap.render import tables
 
 Item = TypeVar("Item")
 _COLOURS = {"PASS": "32", "FAIL": "31"}
-DETAILED, BRIEF, _WIDTH = 8, 5, 400
+DETAILED, _WIDTH = 8, 400
 
 
 def headline(word: str, text: str, colour: bool) -> str:
