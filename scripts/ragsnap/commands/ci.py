@@ -76,7 +76,7 @@ def _check(suite: Suite, args: Namespace, pull: PullRequest | None) -> int:
 
 def _record(suite: Suite, args: Namespace, mains: Baseline | None = None) -> None:
     """Of what is committed, it trusts only the sketches that `mains` baseline has too."""
-    cases, proved = load_cases(suite.golden), mains.lock.sketches if mains and mains.lock else {}
+    cases, proved = load_cases(suite.golden), mains.sketches if mains else {}
     with services.tokens_withheld(), own_collection(suite) as job:
         lines = snapshot.record(job, cases, seeding=True, proved_sketches=proved, verbose=args.verbose)
     inform("\n".join(lines) if args.verbose else next(lines))

@@ -25,7 +25,7 @@ Ranks = Mapping[str, int]
 class Comparer:
     def __init__(self, reference: Reference, run: Run) -> None:
         self._reference, self._run, self._at = reference, run, run.metric_at
-        sketches = reference.baseline.lock.sketches if reference.baseline.lock else {}
+        sketches = reference.baseline.sketches
         self.edits = PageEdits(sketches, run.sketches, reference.documents)
         self.passages = Passages(reference.baseline, run)
         self._follows_edits = run.gate.drafts_follow_edits

@@ -170,6 +170,6 @@ def _standing(baseline: Baseline, case_id: str) -> object:
     lock, entry = baseline.lock, baseline.entries.get(case_id)
     if entry is None:
         return lock.noise if lock and case_id == SUITE else None
-    sketches = (sketch_of(lock.sketches if lock else {}, doc) for doc in entry.case.relevant)
+    sketches = (sketch_of(baseline.sketches, doc) for doc in entry.case.relevant)
     sizes = [sketch and sketch.words for sketch in sketches]
     return outcome_of(entry), entry.length, entry.faults, entry.page_words, sizes

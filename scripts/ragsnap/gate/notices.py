@@ -41,8 +41,7 @@ def _of_the_reference(facts: Facts) -> Iterator[Finding]:
     reference = facts.reference
     if reference.is_merge:
         yield Finding(Kind.MERGING)
-    before = reference.baseline.lock.sketches if reference.baseline.lock else {}
-    documents = reference.documents
+    before, documents = reference.baseline.sketches, reference.documents
     unknown = [doc for doc in documents.edited if doc not in before or doc not in facts.run.sketches]
     if unknown := [*unknown, *(doc for doc in documents.removed if doc not in before)]:
         yield Finding(Kind.NO_SKETCHES, names=unknown)

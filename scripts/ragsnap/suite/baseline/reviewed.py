@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from ragsnap.suite.cases.golden import Case
 from ragsnap.suite.recording.blocks import PATH_SETTINGS
 from ragsnap.suite.recording.lock import Lock
+from ragsnap.suite.recording.sketches import Sketches
 from ragsnap.suite.recording.trace import Ranks
 from ragsnap.suite.settings.declarations import Settings
 
@@ -116,6 +117,10 @@ class Baseline(NamedTuple):
     returned: Returned | None = None
     # The pages that earlier baselines had, and that a team's own index might return again.
     deleted: Sequence[str] = ()
+
+    @property
+    def sketches(self) -> Sketches:
+        return self.lock.sketches if self.lock else {}
 
 
 def gate_of(settings: Settings) -> Gate:

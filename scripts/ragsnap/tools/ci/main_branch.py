@@ -131,7 +131,7 @@ class MainBranch:
         if not (lock and baseline and baseline.lock and baseline == self._merge_base.state):
             return False
         has_lengths = all(entry.length is not None for entry in baseline.entries.values() if entry.docs)
-        has_sketches = baseline.lock.sketches or not lock.documents
+        has_sketches = baseline.sketches or not lock.documents
         if not (lock.recording == baseline.lock.recording != "" and has_lengths and has_sketches):
             return False
         changed = self._repository.changed_between(self._baseline_commit, self._commit)
